@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(stiletto VERSION 0.0.1 DESCRIPTION "Mixed-precision matrix multiplication, compiled at run time" LANGUAGES CXX)
+
+option(STILETTO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(STILETTO_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/device_headers.cmake)
+
+# Gives `target` the sources of the named folders, and the settings that all of our code shares.
+function(stiletto_add_folders target)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                                           $<$<BOOL:${STILETTO_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+add_library(stiletto STATIC)
+add_library(stiletto::stiletto ALIAS stiletto)
+stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/epilogue src/problem src/reference src/cpu src/gpu
+                     src/library)
+stiletto_embed_device_headers(stiletto)
+target_compile_features(stiletto PUBLIC cxx_std_20)
+target_compile_definitions(stiletto PRIVATE STILETTO_VERSION="${PROJECT_VERSION}")
+target_include_directories(stiletto PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(stiletto PRIVATE hwy::hwy xxhash::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+
+if(STILETTO_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,47 @@
+// The memory and numbers of one call.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "stiletto/block.h"
+#include "stiletto/tensor.h"
+
+namespace stiletto {
+
+// A matrix, or a batch of them, whose elements are each multiplied by the scale of their block.
+struct OperandView {
+  OperandView() = default;
+  OperandView(const TensorView& elements) : data(elements) {}
+  OperandView(const Tensor& elements) : data(elements.view()) {}
+  OperandView(const TensorView& elements, const TensorView& block_scales, Block scale_block)
+      : data(elements), scales(block_scales), block(scale_block) {}
+
+  TensorView data;
+  std::optional<TensorView> scales;
+  Block block;
+};
+
+// The epilogue's inputs by name. Tensors broadcast against [batch, M, N] as in NumPy.
+using Inputs = std::map<std::string, std::variant<double, TensorView>, std::less<>>;
+
+// Views have shape [rows, columns] or [batch, rows, columns], with any strides and alignment. An input without a batch
+// axis, or with one of length 1, serves every entry. D may overlap nothing else, except that it may be C.
+struct GemmArguments {
+  OperandView a = {}, b = {};
+  std::optional<TensorView> c = {};  // Not read when beta is 0.
+  TensorView d = {};
+  double alpha = 1, beta = 0;
+  Inputs inputs = {};
+};
+
+// Scratch memory on the operation's device. It may hold anything, and must not be shared by calls that overlap in time.
+struct Workspace {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+}  // namespace stiletto

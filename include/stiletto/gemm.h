@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "stiletto/arguments.h"
+#include "stiletto/planning.h"
+
+namespace stiletto {
+
+// Each field means what it does in GemmProblem, GemmArguments, PlanOptions or Operation::run.
+struct GemmOptions {
+  std::optional<TensorView> c = {};
+  double alpha = 1, beta = 0;
+  std::string epilogue = {};
+  Inputs inputs = {};
+  bool fast_accumulation = false;
+  Backend backend = Backend::automatic;
+  int sm_limit = 0;
+  bool pdl = true;
+  Stream stream = nullptr;
+};
+
+// d = epilogue(alpha * a * b + beta * c), on the device where the tensors live. On a GPU it queues the work and
+// returns.
+void gemm(const OperandView& a, const OperandView& b, const TensorView& d, const GemmOptions& options = {});
+
+}  // namespace stiletto

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stiletto/arguments.h"
+#include "stiletto/planning.h"
+#include "stiletto/problem.h"
+
+namespace stiletto {
+
+// A planned problem, for repeated use. It is cheap to copy, and any number of threads may run it at once.
+class Operation {
+ public:
+  // The planner's choice. Compiles nothing yet.
+  explicit Operation(const GemmProblem& problem, const PlanOptions& options = {});
+
+  const GemmProblem& problem() const;
+  const std::string& name() const;
+  const KernelDescription& kernel() const;
+  Backend backend() const;  // Never `automatic`.
+  Device device() const;    // Where the tensors must live.
+
+  // What `run` needs for tightly packed tensors that start on 16 bytes, or for these very arguments.
+  std::size_t workspace_bytes() const;
+  std::size_t workspace_bytes(const GemmArguments& arguments) const;
+
+  // Compiles and loads the kernels now, which otherwise the first `run` does.
+  void prepare() const;
+
+  // Queues the work on `stream` and returns; on the CPU, does it. The arguments must have the problem's sizes and
+  // types, and may have any strides and alignment. Without a workspace, what is needed is allocated in stream order.
+  void run(const GemmArguments& arguments, Stream stream = nullptr, Workspace workspace = {}) const;
+
+ private:
+  friend class Manifest;
+  class State;
+  explicit Operation(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+// The operations that can serve a problem and, for the others, why not.
+class Manifest {
+ public:
+  explicit Manifest(const GemmProblem& problem, const PlanOptions& options = {});
+
+  // The one predicted to be fastest comes first.
+  const std::vector<Operation>& operations() const { return operations_; }
+  const std::vector<Rejection>& rejections() const { return rejections_; }
+
+ private:
+  std::vector<Operation> operations_;
+  std::vector<Rejection> rejections_;
+};
+
+}  // namespace stiletto

@@ -1,0 +1,62 @@
+// What to compute. A problem holds no pointers, so it can be compared, printed and planned before any memory exists.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stiletto/block.h"
+#include "stiletto/data_type.h"
+#include "stiletto/tensor.h"
+
+namespace stiletto {
+
+struct BlockScales {
+  Block block = {};
+  Layout layout = Layout::row_major;
+  DataType type = DataType::f32;
+  bool operator==(const BlockScales&) const = default;
+};
+
+struct Operand {
+  DataType type = DataType::f32;
+  Layout layout = Layout::row_major;
+  std::optional<BlockScales> scales = {};
+  bool operator==(const Operand&) const = default;
+};
+
+// How an epilogue's input spreads over the M x N result.
+enum class InputShape {
+  value,       // A number that is passed by value.
+  scalar,      // [] in memory.
+  per_column,  // [N]: a bias.
+  per_row,     // [M, 1]
+  full,        // [M, N]
+};
+
+struct EpilogueInput {
+  std::string name;
+  DataType type = DataType::f32;
+  InputShape shape = InputShape::value;
+  Layout layout = Layout::row_major;
+  bool operator==(const EpilogueInput&) const = default;
+};
+
+// D = epilogue(alpha * A * B + beta * C) for each entry of a batch. A is M x K, B is K x N, C and D are M x N.
+struct GemmProblem {
+  std::int64_t m = 0, n = 0, k = 0;
+  std::int64_t batch_count = 1;
+  Operand a = {}, b = {};
+  std::optional<Operand> c = {};
+  Operand d = {};
+  // Text such as "gelu_tanh(acc + bias)". Empty means "acc".
+  std::string epilogue = {};
+  std::vector<EpilogueInput> inputs = {};
+  // Lets FP8 sums stay in the tensor cores' narrower accumulator for all of K. No effect under scales that vary along
+  // K.
+  bool fast_accumulation = false;
+  bool operator==(const GemmProblem&) const = default;
+};
+
+}  // namespace stiletto

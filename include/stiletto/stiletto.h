@@ -1,0 +1,7 @@
+// All of Stiletto's public interface.
+#pragma once
+
+#include "stiletto/error.h"
+#include "stiletto/gemm.h"
+#include "stiletto/operation.h"
+#include "stiletto/tensor.h"

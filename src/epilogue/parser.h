@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "epilogue/graph.h"
+
+namespace stiletto::epilogue {
+
+// The graph of `text`, with `inputs` in the given order. An output without a cast gets `default_type`; empty text means
+// "acc". Throws Status::invalid_argument with the line, the column and a caret under the fault. A name that is not
+// declared, and an input that is not used, are faults.
+Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType default_type);
+
+}  // namespace stiletto::epilogue

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "problem/contraction.h"
+#include "runtime/compiler.h"
+#include "stiletto/planning.h"
+
+namespace stiletto {
+
+// One engine's way to run one contraction. Making a plan is cheap and needs no GPU; after that it never changes.
+class Plan {
+ public:
+  virtual ~Plan() = default;
+
+  // The engine and its tiling, such as "hopper_128x256x64_2x1". It ends the operation's name, and finds the same
+  // choice again among the plans for other strides.
+  virtual std::string variant() const = 0;
+  virtual KernelDescription describe() const = 0;
+  virtual std::size_t workspace_bytes() const { return 0; }
+
+  // What `prepare` would compile, so that many plans can be compiled at once.
+  virtual std::vector<KernelSource> sources() const { return {}; }
+  virtual void prepare() const {}
+
+  // Prepares if need be. The workspace starts on 256 bytes. An empty result (M, N or the batch count is 0) does
+  // nothing.
+  virtual void run(const Bindings& bindings, void* workspace, Stream stream) const = 0;
+};
+
+// A back end's answer to a contraction.
+struct Offers {
+  std::vector<std::shared_ptr<const Plan>> plans;  // The one predicted to be fastest comes first.
+  std::vector<Rejection> rejections;
+};
+
+}  // namespace stiletto

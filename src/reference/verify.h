@@ -1,0 +1,26 @@
+// The float64 reference, and the check of a result against it. It shares no lowering or indexing with the engines.
+#pragma once
+
+#include <string>
+
+#include "stiletto/arguments.h"
+#include "stiletto/problem.h"
+
+namespace stiletto::reference {
+
+// Computes D from the definition, and rounds once. The tensors may be on any device.
+void gemm(const GemmProblem& problem, const GemmArguments& arguments);
+
+// What did the sums, which decides how far off they may be.
+enum class Accumulation { f32, tensor_cores };
+
+struct Verdict {
+  bool passed = false;
+  std::string summary;  // For people: the worst element with its coordinates, value and bounds, and the error's norm.
+};
+
+// Checks each element of arguments.d, and the norm of their errors. arguments.c must hold what C held before the call.
+// The sums are computed on the device where A lives.
+Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation);
+
+}  // namespace stiletto::reference

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/tensor_map.cuh"
+
+namespace stiletto {
+
+// A three-dimensional tensor as TMA sees it, innermost axis first. The address and the strides are multiples of 16.
+struct TensorMapShape {
+  int element_bytes = 0;
+  std::array<std::uint64_t, 3> extents = {};
+  std::array<std::uint64_t, 2> stride_bytes = {};  // Of axes 1 and 2.
+  std::array<std::uint32_t, 2> box = {};           // Along axes 0 and 1; always 1 along axis 2.
+  int swizzle_bytes = 0;                           // 0, 32, 64 or 128.
+};
+
+// Call inside a GpuScope.
+TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape);
+
+}  // namespace stiletto

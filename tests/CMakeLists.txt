@@ -1,0 +1,16 @@
+# Each folder here becomes one program, <folder>_tests.
+include(GoogleTest)
+
+file(GLOB test_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_test.cpp)
+list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+
+foreach(folder IN LISTS folders)
+  add_executable(${folder}_tests)
+  stiletto_add_folders(${folder}_tests ${folder})
+  target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_options(${folder}_tests PRIVATE -O0) # The library does the work; optimising tests only slows the build.
+  target_link_libraries(${folder}_tests PRIVATE stiletto GTest::gmock GTest::gtest_main rapidcheck)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST
+                       PROPERTIES ENVIRONMENT STILETTO_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
+endforeach()
