@@ -1,0 +1,18 @@
+// The work that a problem stands for, from which speeds are derived. The formulas are cutlass_profiler's, so that the
+// two programs' figures can be compared. Both throw Status::invalid_argument if the count does not fit 64 bits.
+#pragma once
+
+#include <cstdint>
+
+#include "stiletto/problem.h"
+
+namespace stiletto {
+
+// 2 (mnk + mn) for each entry of the batch, whatever the epilogue.
+std::int64_t flop_count(const GemmProblem& problem);
+
+// Each of A, B, their scales, D and the epilogue's inputs once, and C if there is one and beta is not 0. Unlike in
+// cutlass_profiler, D is charged at its own size, with or without a C, and the scales of partial blocks count.
+std::int64_t byte_count(const GemmProblem& problem, double beta);
+
+}  // namespace stiletto
