@@ -7,9 +7,9 @@
 
 namespace stiletto::epilogue {
 
-// The graph of `text`, with `inputs` in the given order. An output without a cast gets `default_type`; empty text means
-// "acc". Throws Status::invalid_argument with the line, the column and a caret under the fault. A name that is not
-// declared, and an input that is not used, are faults.
-Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType default_type);
+// The graph of `text`, with `inputs` in the given order. Its output has `d_type`, which an outermost cast must agree
+// with; empty text means "acc". Throws Status::invalid_argument with the line, the column and a caret under the fault.
+// A name that is not declared, and an input that is not used, are faults.
+Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type);
 
 }  // namespace stiletto::epilogue
