@@ -1,8 +1,10 @@
 // NVRTC, without any cache.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace stiletto {
 
@@ -22,7 +24,14 @@ struct CompiledKernel {
   bool serialises_wgmma = false;  // ptxas gave up on asynchronous wgmma, or added waits or fences of its own.
 };
 
+// Threads may compile at the same time.
 CompiledKernel compile(const KernelSource& source);
+
+// The options that shape the code. They are known without loading NVRTC.
+std::vector<std::string> compiler_options(int compute_capability);
+
+// How often this process has run the compiler.
+std::int64_t compilation_count();
 
 // Such as "13.0"; nothing when NVRTC is not installed.
 std::optional<std::string> nvrtc_version();

@@ -20,6 +20,9 @@ struct GpuProperties {
 // Throws Status::unavailable, with the cause and its remedy, when there is no such GPU.
 const GpuProperties& gpu_properties(int gpu);
 
+// The driver's CUdevice for a GPU.
+int driver_handle(int gpu);
+
 // The published figures of an H100 SXM, for planning and compiling without one.
 const GpuProperties& h100_properties();
 

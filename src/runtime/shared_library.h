@@ -19,6 +19,9 @@ class SharedLibrary {
     function = reinterpret_cast<Function*>(address_of(symbol));
   }
 
+  // Where the loader found it.
+  std::string path() const;
+
  private:
   void* address_of(const char* symbol) const;
 

@@ -1,0 +1,71 @@
+#include "runtime/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <random>
+#include <system_error>
+
+#include "runtime/fail.h"
+
+namespace stiletto {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::error_code write_whole(const fs::path& path, const char* mode, std::string_view contents) {
+  File file(std::fopen(path.c_str(), mode));
+  if (!file) return last_error();
+  if (!contents.empty() && std::fwrite(contents.data(), contents.size(), 1, file.get()) != 1) return last_error();
+  // A full disk may show only now, when the buffer is flushed.
+  return std::fclose(file.release()) == 0 ? std::error_code() : last_error();
+}
+
+std::error_code replace(const fs::path& path, fs::file_status old_file, std::string_view contents) {
+  std::error_code error;
+  const fs::path target = fs::exists(old_file) ? fs::canonical(path, error) : path;
+  if (error) return error;
+  // Process ids alone repeat among the machines and containers that share a folder.
+  const fs::path draft = target.parent_path() / fmt::format(".draft-{}-{:08x}", getpid(), std::random_device()());
+  error = write_whole(draft, "wbxe", contents);
+  std::error_code ignored;
+  if (!error && fs::exists(old_file)) fs::permissions(draft, old_file.permissions(), ignored);
+  if (!error) fs::rename(draft, target, error);
+  if (error) fs::remove(draft, ignored);
+  return error;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  std::string contents;
+  std::array<char, 1 << 14> chunk;
+  while (file && !std::feof(file.get()) && !std::ferror(file.get()))
+    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+  if (!file || std::ferror(file.get())) {
+    const std::error_code error = last_error();
+    fail(Status::io_failed, "cannot read '{}': {}", path.string(), error.message());
+  }
+  return contents;
+}
+
+void write_file_atomically(const fs::path& path, std::string_view contents) {
+  std::error_code ignored;
+  const fs::file_status old_file = fs::status(path, ignored);
+  const bool in_place = fs::exists(old_file) && !fs::is_regular_file(old_file);
+  const std::error_code error = in_place ? write_whole(path, "wbe", contents) : replace(path, old_file, contents);
+  if (error) fail(Status::io_failed, "cannot write '{}': {}", path.string(), error.message());
+}
+
+}  // namespace stiletto

@@ -1,0 +1,59 @@
+#include "runtime/tensor_map.h"
+
+#include "runtime/driver.h"
+#include "runtime/fail.h"
+
+namespace stiletto {
+namespace {
+
+cuda::MapType map_type(int element_bytes) {
+  switch (element_bytes) {
+    case 1: return cuda::MapType::u8;
+    case 2: return cuda::MapType::u16;
+    case 4: return cuda::MapType::u32;
+    case 8: return cuda::MapType::u64;
+    default: fail(Status::invalid_argument, "tensor map: element_bytes is {}; use 1, 2, 4 or 8", element_bytes);
+  }
+}
+
+cuda::MapSwizzle map_swizzle(int swizzle_bytes) {
+  switch (swizzle_bytes) {
+    case 0: return cuda::MapSwizzle::none;
+    case 32: return cuda::MapSwizzle::bytes_32;
+    case 64: return cuda::MapSwizzle::bytes_64;
+    case 128: return cuda::MapSwizzle::bytes_128;
+    default: fail(Status::invalid_argument, "tensor map: swizzle_bytes is {}; use 0, 32, 64 or 128", swizzle_bytes);
+  }
+}
+
+// From the first element to the end of the last.
+std::uint64_t span_bytes(const TensorMapShape& shape) {
+  return shape.extents[0] * shape.element_bytes + (shape.extents[1] - 1) * shape.stride_bytes[0] +
+         (shape.extents[2] - 1) * shape.stride_bytes[1];
+}
+
+}  // namespace
+
+TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape) {
+  const cuda::MapType type = map_type(shape.element_bytes);
+  const cuda::MapSwizzle swizzle = map_swizzle(shape.swizzle_bytes);
+  const std::array<std::uint32_t, 3> box = {shape.box[0], shape.box[1], 1};
+  const std::array<std::uint32_t, 3> steps = {1, 1, 1};
+  const cuda::Driver& driver = cuda::driver();
+  TensorMap map = {};
+  const cuda::Result result = driver.cuTensorMapEncodeTiled.unchecked(
+      &map, type, 3, data, shape.extents.data(), shape.stride_bytes.data(), box.data(), steps.data(),
+      cuda::MapInterleave::none, swizzle, cuda::MapPromotion::bytes_256, cuda::MapFill::zeros);
+  if (result != cuda::Result::success)
+    fail(Status::device_failed,
+         "the driver refused a tensor map of {}x{}x{} {}-byte elements at {}, with strides of {} and {} bytes, a {}x{} "
+         "box and a {}-byte swizzle: {}",
+         shape.extents[0], shape.extents[1], shape.extents[2], shape.element_bytes, data, shape.stride_bytes[0],
+         shape.stride_bytes[1], box[0], box[1], shape.swizzle_bytes, driver.describe(result));
+
+  // Drivers up to CUDA 13.1 can set a bit that is safe only for tensors of 128 KiB or more.
+  if (driver.version <= 13010 && span_bytes(shape) < std::uint64_t{128} * 1024) map.opaque[1] &= ~(u64{1} << 21);
+  return map;
+}
+
+}  // namespace stiletto
