@@ -34,6 +34,10 @@ target_compile_definitions(stiletto PRIVATE STILETTO_VERSION="${PROJECT_VERSION}
 target_include_directories(stiletto PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(stiletto PRIVATE hwy::hwy xxhash::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 
+add_library(stiletto_profiling STATIC)
+stiletto_add_folders(stiletto_profiling src/peers src/profiler)
+target_link_libraries(stiletto_profiling PUBLIC stiletto PRIVATE nlohmann_json::nlohmann_json)
+
 if(STILETTO_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

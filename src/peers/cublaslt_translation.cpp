@@ -1,0 +1,163 @@
+#include "peers/cublaslt_translation.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "epilogue/parser.h"
+#include "runtime/fail.h"
+#include "runtime/integers.cuh"
+
+namespace stiletto::peers::cublaslt {
+namespace {
+
+constexpr std::int64_t scale_block = 128;
+
+ElementType element_type(DataType type) {
+  constexpr std::pair<DataType, ElementType> types[] = {{DataType::f32, ElementType::f32},
+                                                        {DataType::f16, ElementType::f16},
+                                                        {DataType::bf16, ElementType::bf16},
+                                                        {DataType::e4m3, ElementType::e4m3},
+                                                        {DataType::e5m2, ElementType::e5m2}};
+  for (const auto& [ours, theirs] : types)
+    if (ours == type) return theirs;
+  fail(Status::not_supported, "cuBLASLt is not compared in {}", name_of(type));
+}
+
+bool is_fp8(const GemmProblem& problem) { return bits_of(problem.a.type) == 8; }
+
+// Blocks here have K along their columns, for B too.
+Block along_k(Block block, bool is_a) { return is_a ? block : Block{block.columns, block.rows}; }
+
+bool spans_whole_scale_blocks(std::int64_t size) { return size == Block::whole || size % scale_block == 0; }
+
+// The modes of our A and B. Scales that are coarser than a mode's are repeated to fit it.
+std::pair<ScaleMode, ScaleMode> scale_modes(const GemmProblem& problem) {
+  if (!problem.a.scales || !problem.b.scales || !is_fp8(problem))
+    fail(Status::not_supported, "cuBLASLt takes scales only for two FP8 operands");
+  if (problem.batch_count > 1) fail(Status::not_supported, "cuBLASLt has no batch stride for scales");
+
+  const Block a = along_k(problem.a.scales->block, true);
+  const Block b = along_k(problem.b.scales->block, false);
+  if (a == Block::per_tensor() && b == Block::per_tensor()) return {ScaleMode::scalar, ScaleMode::scalar};
+  if (a.columns == Block::whole && b.columns == Block::whole) return {ScaleMode::outer_vector, ScaleMode::outer_vector};
+  if (!spans_whole_scale_blocks(a.columns) || !spans_whole_scale_blocks(b.columns))
+    fail(Status::not_supported, "cuBLASLt's scale blocks are {} deep", scale_block);
+  // Only one of the two may have square blocks.
+  if (spans_whole_scale_blocks(b.rows)) return {ScaleMode::vector_128, ScaleMode::block_128x128};
+  return {spans_whole_scale_blocks(a.rows) ? ScaleMode::block_128x128 : ScaleMode::vector_128, ScaleMode::vector_128};
+}
+
+Factor factor_of(const GemmProblem& problem, bool is_a) {
+  const Operand& operand = is_a ? problem.a : problem.b;
+  const std::int64_t length = is_a ? problem.m : problem.n;
+  const bool k_contiguous = operand.layout == (is_a ? Layout::row_major : Layout::column_major);
+  const bool is_first = is_a == (problem.d.layout == Layout::column_major);
+  const ElementType type = element_type(operand.type);
+  return {.is_our_a = is_a,
+          .stored = k_contiguous ? Matrix{type, problem.k, length} : Matrix{type, length, problem.k},
+          .transpose = k_contiguous == is_first ? Transpose::yes : Transpose::no};
+}
+
+struct Activation {
+  const char* function;
+  Epilogue alone, after_bias;
+  const char* as_computed;  // A function of `computed_sum`.
+};
+
+// Its GELU rests on the hardware's tanh, which is good to 2^-11 or so. A detour through 2^14 rounds an F32 to about as
+// much, which gives verification that slack and no other.
+constexpr Activation activations[] = {
+    {"", Epilogue::none, Epilogue::bias, nullptr},
+    {"relu", Epilogue::relu, Epilogue::relu_bias, nullptr},
+    {"gelu_tanh", Epilogue::gelu, Epilogue::gelu_bias,
+     "0.5 * computed_sum * ((tanh(0.7978845608028654 * computed_sum * (1 + 0.044715 * computed_sum * computed_sum))"
+     " + 16384) - 16383)"},
+};
+
+// The ways to write what cuBLASLt can put under an activation; none if the inputs are not a bias that it can read.
+std::vector<std::string> fusable_sums(const GemmProblem& problem) {
+  if (problem.inputs.empty()) return {"acc"};
+  const EpilogueInput& bias = problem.inputs.front();
+  const InputShape shape = problem.d.layout == Layout::row_major ? InputShape::per_column : InputShape::per_row;
+  const DataType type = is_fp8(problem) && problem.d.type == DataType::f32 ? DataType::bf16 : problem.d.type;
+  if (problem.inputs.size() > 1 || bias.shape != shape || bias.type != type) return {};
+  return {"acc + " + bias.name, bias.name + " + acc"};
+}
+
+void translate_epilogue(const GemmProblem& problem, Translation& translation) {
+  const auto graph_of = [&](const std::string& text) { return epilogue::parse(text, problem.inputs, problem.d.type); };
+  const epilogue::Graph wanted = graph_of(problem.epilogue);
+  for (const std::string& sum : fusable_sums(problem)) {
+    for (const Activation& activation : activations) {
+      if (graph_of(fmt::format("{}({})", activation.function, sum)) != wanted) continue;
+      translation.epilogue = problem.inputs.empty() ? activation.alone : activation.after_bias;
+      if (!problem.inputs.empty() && problem.inputs.front().type != problem.d.type)
+        translation.bias_type = element_type(problem.inputs.front().type);
+      if (activation.as_computed != nullptr)
+        translation.computed.epilogue = fmt::format("computed_sum = {}; {}", sum, activation.as_computed);
+      return;
+    }
+  }
+  fail(Status::not_supported, "cuBLASLt cannot fuse this epilogue");
+}
+
+}  // namespace
+
+Translation translate(const GemmProblem& problem) {
+  const auto [smallest, largest] = std::minmax({problem.m, problem.n, problem.k, problem.batch_count});
+  if (smallest < 1 || largest > std::numeric_limits<std::int32_t>::max())
+    fail(Status::not_supported, "cuBLASLt is compared only for sizes from 1 to 2^31 - 1");
+  if (problem.c && (problem.c->type != problem.d.type || problem.c->layout != problem.d.layout))
+    fail(Status::not_supported, "cuBLASLt needs C in the type and layout of D");
+
+  Translation translation{.first = factor_of(problem, true),
+                          .second = factor_of(problem, false),
+                          .result = {element_type(problem.d.type), problem.m, problem.n},
+                          .fast_accumulation = problem.fast_accumulation && is_fp8(problem),
+                          .computed = problem};
+  if (problem.a.scales || problem.b.scales) {
+    const auto [a_mode, b_mode] = scale_modes(problem);
+    translation.first.scale_mode = a_mode;
+    translation.second.scale_mode = b_mode;
+    if (a_mode != ScaleMode::scalar && a_mode != ScaleMode::outer_vector) translation.fast_accumulation = false;
+  }
+  if (problem.d.layout == Layout::row_major) {
+    std::swap(translation.first, translation.second);
+    std::swap(translation.result.rows, translation.result.columns);
+  }
+  translate_epilogue(problem, translation);
+  return translation;
+}
+
+std::vector<float> arrange_scales(const Factor& factor, const GemmArguments& arguments) {
+  const OperandView& operand = factor.is_our_a ? arguments.a : arguments.b;
+  const auto with_k_last = [&](const TensorView& view) { return factor.is_our_a ? view : view.transposed(); };
+  const Extents shape = with_k_last(operand.data).shape;
+  const TensorView ours = with_k_last(operand.scales.value());
+  const Block our_block = along_k(operand.block, factor.is_our_a);
+  const std::vector<double> values = read_values(ours);
+
+  const ScaleMode mode = factor.scale_mode.value();
+  const Block block = mode == ScaleMode::scalar         ? Block::per_tensor()
+                      : mode == ScaleMode::outer_vector ? Block::per_row()
+                      : mode == ScaleMode::vector_128   ? Block{1, scale_block}
+                                                        : Block{scale_block, scale_block};
+  const std::int64_t rows = divide_up(shape[-2], block.rows);
+  const std::int64_t steps = divide_up(shape[-1], block.columns);
+  // Square blocks have K contiguous, padded to 16 bytes. In the other modes the rows are contiguous.
+  const bool square = mode == ScaleMode::block_128x128;
+  const std::int64_t padded_steps = square ? round_up(steps, 4) : steps;
+
+  std::vector<float> arranged(rows * padded_steps);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t step = 0; step < steps; ++step) {
+      const std::int64_t from =
+          row * block.rows / our_block.rows * ours.shape[-1] + step * block.columns / our_block.columns;
+      arranged[square ? row * padded_steps + step : step * rows + row] = static_cast<float>(values[from]);
+    }
+  }
+  return arranged;
+}
+
+}  // namespace stiletto::peers::cublaslt

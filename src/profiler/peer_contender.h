@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "peers/peer.h"
+#include "profiler/timing.h"
+#include "profiler/workload.h"
+
+namespace stiletto::profiler {
+
+struct PeerContender {
+  std::string name;
+  Launch launch;
+  GemmProblem problem;      // What to verify it against,
+  GemmArguments arguments;  // and the part of the workload's first copy that this problem names.
+};
+
+enum class PeerEpilogue { fused, left_out };
+
+// The fastest of the peer's candidates in a brief race. Throws as Peer::plan does.
+PeerContender peer_contender(const peers::Peer& peer, const Workload& workload,
+                             PeerEpilogue epilogue = PeerEpilogue::fused, int sm_limit = 0);
+
+}  // namespace stiletto::profiler
