@@ -1,5 +1,5 @@
 // The work that a problem stands for, from which speeds are derived. The formulas are cutlass_profiler's, so that the
-// two programs' figures can be compared. Both throw Status::invalid_argument if the count does not fit 64 bits.
+// two programs' figures can be compared. Both throw for an invalid problem, and if the count does not fit 64 bits.
 #pragma once
 
 #include <cstdint>

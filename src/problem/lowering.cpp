@@ -1,0 +1,131 @@
+#include "problem/lowering.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "epilogue/builder.h"
+#include "epilogue/parser.h"
+#include "problem/validation.h"
+
+namespace stiletto {
+namespace {
+
+using Role = Slot::Role;
+
+std::string name_in_graph(const Slot& slot) { return slot.role == Role::input ? slot.name : "gemm." + slot.name; }
+
+// The number of slots if none has that role.
+std::size_t position_of(const std::vector<Slot>& slots, Role role) {
+  return std::ranges::find(slots, role, &Slot::role) - slots.begin();
+}
+
+// Where an operand's scales are, if they must be applied inside the sum.
+std::optional<std::size_t> position_of_block_scales(const std::vector<Slot>& slots, Role role) {
+  const std::size_t position = position_of(slots, role);
+  if (position == slots.size() || slots[position].shape != InputShape::full) return std::nullopt;
+  return position;
+}
+
+Source transposed(Source source) {
+  std::swap(source.storage.row_stride, source.storage.column_stride);
+  if (source.scales) {
+    std::swap(source.scales->storage.row_stride, source.scales->storage.column_stride);
+    std::swap(source.scales->block_rows, source.scales->block_depth);
+  }
+  return source;
+}
+
+}  // namespace
+
+Lowering::Lowering(GemmProblem problem) : problem_(std::move(problem)) {
+  validate(problem_);
+  slots_ = slots_of(problem_);
+  const epilogue::Graph written = epilogue::parse(problem_.epilogue, problem_.inputs, problem_.d.type);
+  without_c_ = compose(written, false);
+  if (problem_.c) with_c_ = compose(written, true);
+}
+
+Lowering::Epilogue Lowering::compose(const epilogue::Graph& written, bool reads_c) const {
+  using epilogue::Primitive;
+  epilogue::GraphBuilder builder;
+  const auto load = [&](const Slot& slot) {
+    return builder.load(builder.declare({name_in_graph(slot), slot.type, slot.shape, slot.layout}));
+  };
+
+  epilogue::NodeId acc = builder.accumulator();
+  for (const Slot& slot : slots_) {
+    const bool is_scale = slot.role == Role::a_scales || slot.role == Role::b_scales;
+    if (slot.role == Role::alpha || (is_scale && slot.shape != InputShape::full))
+      acc = builder.apply(Primitive::multiply, {acc, load(slot)});
+  }
+  if (reads_c) {
+    const epilogue::NodeId addend = builder.apply(Primitive::multiply, {load(slots_[position_of(slots_, Role::beta)]),
+                                                                        load(slots_[position_of(slots_, Role::c)])});
+    acc = builder.apply(Primitive::add, {acc, addend});
+  }
+
+  Epilogue whole{builder.finish(builder.insert(written, acc))};
+  for (const EpilogueInput& input : whole.graph.inputs)
+    whole.slots.push_back(static_cast<int>(std::ranges::find(slots_, input.name, name_in_graph) - slots_.begin()));
+  return whole;
+}
+
+Placement Lowering::packed() const {
+  Placement placement{problem_.c.has_value()};
+  for (const Slot& slot : slots_) placement.storages.push_back(packed_storage(slot, problem_.batch_count));
+  return placement;
+}
+
+Contraction Lowering::contraction(const Placement& placement) const {
+  const std::vector<Storage>& storages = placement.storages;
+  const auto source_of = [&](const Operand& operand, Role data, Role scales) {
+    Source source{storages[position_of(slots_, data)]};
+    if (const auto position = position_of_block_scales(slots_, scales); position && operand.scales)
+      source.scales = Scales{storages[*position], operand.scales->block.rows, operand.scales->block.columns};
+    return source;
+  };
+
+  const Epilogue& chosen = epilogue_for(placement);
+  Contraction result{.batch_count = problem_.batch_count,
+                     .m = problem_.m,
+                     .n = problem_.n,
+                     .k = problem_.k,
+                     .a = source_of(problem_.a, Role::a, Role::a_scales),
+                     .b = transposed(source_of(problem_.b, Role::b, Role::b_scales)),
+                     .fast_accumulation = problem_.fast_accumulation,
+                     .epilogue = chosen.graph,
+                     .outputs = {storages[position_of(slots_, Role::d)]}};
+  for (const int slot : chosen.slots) result.inputs.push_back(storages[slot]);
+  return result;
+}
+
+Lowering::Call Lowering::bind(const GemmArguments& arguments, std::optional<Device> device, Workspace workspace) const {
+  PlacedArguments placed = place(problem_, slots_, arguments, device, workspace);
+  const auto operand_of = [&](const OperandView& view, Role scales) {
+    const std::optional<std::size_t> position = position_of_block_scales(slots_, scales);
+    return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr};
+  };
+
+  Bindings bindings{.a = operand_of(arguments.a, Role::a_scales),
+                    .b = operand_of(arguments.b, Role::b_scales),
+                    .outputs = {arguments.d.data}};
+  const std::vector<int>& input_slots = epilogue_for(placed.placement).slots;
+  bindings.inputs.reserve(input_slots.size());
+  for (const int slot : input_slots) bindings.inputs.push_back(placed.contents[slot]);
+  return {std::move(placed.placement), std::move(bindings)};
+}
+
+Contraction lower(const GemmProblem& problem) {
+  const Lowering lowering(problem);
+  return lowering.contraction(lowering.packed());
+}
+
+LoweredCall lower(const GemmProblem& problem, const GemmArguments& arguments) {
+  const Lowering lowering(problem);
+  Lowering::Call call = lowering.bind(arguments, arguments.d.device);
+  return {lowering.contraction(call.placement), std::move(call.bindings)};
+}
+
+}  // namespace stiletto

@@ -1,0 +1,82 @@
+#include "problem/slots.h"
+
+#include "runtime/fail.h"
+#include "runtime/integers.cuh"
+
+namespace stiletto {
+namespace {
+
+using Role = Slot::Role;
+
+std::int64_t block_count(std::int64_t extent, std::int64_t block) {
+  return block == Block::whole ? 1 : divide_up(extent, block);
+}
+
+// A scale that is constant along K can wait until after the sum. `vector` is what it is then with blocks of 1.
+InputShape shape_of_scales(std::int64_t block_across, std::int64_t block_depth, InputShape vector) {
+  if (block_depth != Block::whole) return InputShape::full;
+  if (block_across == Block::whole) return InputShape::scalar;
+  return block_across == 1 ? vector : InputShape::full;
+}
+
+Slot matrix_slot(Role role, const char* name, const Operand& operand, std::int64_t rows, std::int64_t columns) {
+  return {role, name, operand.type, InputShape::full, rows, columns, operand.layout};
+}
+
+Slot scales_slot(Role role, const Slot& operand, const BlockScales& scales) {
+  const Block& block = scales.block;
+  const InputShape shape = role == Role::a_scales ? shape_of_scales(block.rows, block.columns, InputShape::per_row)
+                                                  : shape_of_scales(block.columns, block.rows, InputShape::per_column);
+  const std::int64_t rows = block_count(operand.rows, block.rows);
+  const std::int64_t columns = block_count(operand.columns, block.columns);
+  return {role, operand.name + ".scales", scales.type, shape, rows, columns, scales.layout};
+}
+
+Slot input_slot(const EpilogueInput& input, const GemmProblem& problem) {
+  Slot slot{Role::input, input.name, input.type, input.shape, 1, 1, input.layout};
+  if (slot.varies_by_row()) slot.rows = problem.m;
+  if (slot.varies_by_column()) slot.columns = problem.n;
+  return slot;
+}
+
+}  // namespace
+
+std::vector<Slot> slots_of(const GemmProblem& problem) {
+  const Slot a = matrix_slot(Role::a, "a", problem.a, problem.m, problem.k);
+  const Slot b = matrix_slot(Role::b, "b", problem.b, problem.k, problem.n);
+  std::vector<Slot> slots = {matrix_slot(Role::d, "d", problem.d, problem.m, problem.n), a, b};
+  if (problem.a.scales) slots.push_back(scales_slot(Role::a_scales, a, *problem.a.scales));
+  if (problem.b.scales) slots.push_back(scales_slot(Role::b_scales, b, *problem.b.scales));
+  slots.push_back({Role::alpha, "alpha"});
+  if (problem.c) {
+    slots.push_back({Role::beta, "beta"});
+    slots.push_back(matrix_slot(Role::c, "c", *problem.c, problem.m, problem.n));
+  }
+  for (const EpilogueInput& input : problem.inputs) slots.push_back(input_slot(input, problem));
+  return slots;
+}
+
+std::string label_of(const Slot& slot) {
+  return slot.role == Role::input ? fmt::format("the input '{}'", slot.name) : slot.name;
+}
+
+Storage packed_storage(const Slot& slot, std::int64_t batch_count) {
+  Storage storage{slot.type};
+  if (slot.is_batched() && batch_count > 1) storage.batch_stride = slot.rows * slot.columns;
+  if (slot.varies_by_row()) storage.row_stride = slot.layout == Layout::row_major ? slot.columns : 1;
+  if (slot.varies_by_column()) storage.column_stride = slot.layout == Layout::row_major ? 1 : slot.rows;
+  return storage;
+}
+
+std::int64_t packed_bytes(const Slot& slot, std::int64_t batch_count) {
+  if (slot.shape == InputShape::value) return 0;
+  const std::int64_t entries = slot.is_batched() ? batch_count : 1;
+  std::int64_t bytes = bits_of(slot.type) / 8;
+  for (const std::int64_t extent : {slot.rows, slot.columns, entries})
+    if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > max_tensor_bytes)
+      fail(Status::invalid_argument, "gemm: {} would hold {} x {} x {} values, more than 2^60 bytes; check the sizes",
+           label_of(slot), entries, slot.rows, slot.columns);
+  return bytes;
+}
+
+}  // namespace stiletto

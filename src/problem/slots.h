@@ -1,0 +1,44 @@
+// A problem as the list of what a call must pass. Validation, counts and lowering all walk this one list.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "problem/contraction.h"
+#include "stiletto/problem.h"
+
+namespace stiletto {
+
+struct Slot {
+  enum class Role { d, a, b, a_scales, b_scales, alpha, beta, c, input };
+
+  Role role;
+  std::string name;  // A field of GemmArguments, such as "a.scales", or the name of an epilogue's input.
+  DataType type = DataType::f32;
+  // Along which axes it varies. Only what is `full` varies along both; scales that stay with their operand are.
+  InputShape shape = InputShape::value;
+  std::int64_t rows = 1, columns = 1;
+  Layout layout = Layout::row_major;
+
+  bool varies_by_row() const { return shape == InputShape::full || shape == InputShape::per_row; }
+  bool varies_by_column() const { return shape == InputShape::full || shape == InputShape::per_column; }
+  // Whether, tightly packed, each entry of a batch has its own.
+  bool is_batched() const { return role == Role::input ? shape == InputShape::full : shape != InputShape::value; }
+};
+
+// In the order of their roles, so D comes first, and the inputs in the problem's order. Blocks must be positive.
+std::vector<Slot> slots_of(const GemmProblem& problem);
+
+// How a message refers to it: "a.scales", or "the input 'bias'".
+std::string label_of(const Slot& slot);
+
+Storage packed_storage(const Slot& slot, std::int64_t batch_count);
+
+// Throws Status::invalid_argument if no address space could hold that many.
+std::int64_t packed_bytes(const Slot& slot, std::int64_t batch_count);
+
+// Sums of a few offsets below this cannot overflow.
+inline constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 60;
+
+}  // namespace stiletto
