@@ -6,8 +6,6 @@
 namespace stiletto {
 namespace {
 
-using Role = Slot::Role;
-
 // Column-major if that gives the view a contiguous axis that row-major would not. Only speed depends on the choice.
 Layout layout_of(const TensorView& view) {
   if (view.shape.rank() < 2 || view.strides.rank() < 2) return Layout::row_major;
@@ -23,7 +21,7 @@ Operand operand_of(const OperandView& view) {
 }
 
 EpilogueInput input_of(const std::string& name, const TensorView& view) {
-  check_rank({Role::input, name}, view, 0);
+  check_rank(label_of_input(name), view, 0);
   const auto [entries, rows, columns] = extents_of(view);
   if (rows != 1 && columns != 1) return {name, view.type, InputShape::full, layout_of(view)};
   if (rows != 1) return {name, view.type, InputShape::per_row};
@@ -33,9 +31,9 @@ EpilogueInput input_of(const std::string& name, const TensorView& view) {
 }  // namespace
 
 GemmProblem infer_problem(const GemmArguments& arguments) {
-  check_rank({Role::a, "a"}, arguments.a.data, 2);
-  check_rank({Role::b, "b"}, arguments.b.data, 2);
-  check_rank({Role::d, "d"}, arguments.d, 2);
+  check_rank("a", arguments.a.data, 2);
+  check_rank("b", arguments.b.data, 2);
+  check_rank("d", arguments.d, 2);
   GemmProblem problem{.m = arguments.a.data.shape[-2],
                       .n = arguments.b.data.shape[-1],
                       .k = arguments.a.data.shape[-1],

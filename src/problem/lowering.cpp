@@ -14,7 +14,9 @@ namespace {
 
 using Role = Slot::Role;
 
-std::string name_in_graph(const Slot& slot) { return slot.role == Role::input ? slot.name : "gemm." + slot.name; }
+std::string name_in_graph(const Slot& slot) {
+  return slot.role == Role::input ? slot.input_name : "gemm." + slot.label;
+}
 
 // The number of slots if none has that role.
 std::size_t position_of(const std::vector<Slot>& slots, Role role) {

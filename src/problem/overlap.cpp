@@ -1,14 +1,17 @@
 #include "problem/overlap.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <numeric>
+
+#include "tensor/views.h"
 
 namespace stiletto {
 namespace {
 
-// The set of all sums of step * x, with one whole x from 0 to `most` for each term. Both questions about overlap come
-// down to whether it holds some number.
+// The set of all sums of step * x, with one whole x from 0 to `most` for each term.
 class Sums {
  public:
   void add(std::int64_t step, std::int64_t most) {
@@ -31,7 +34,7 @@ class Sums {
   struct Term {
     std::int64_t step, most;
   };
-  static constexpr int max_terms = 7;
+  static constexpr int max_terms = 2 * (Extents::max_rank + 1);
 
   // A term whose gaps a finer one fills only lengthens that one. This leaves two or three terms for common views.
   void merge_terms() {
@@ -71,57 +74,23 @@ class Sums {
   int tries_left_ = 1 << 22;
 };
 
-struct AddressRange {
-  std::uintptr_t first, last;
-};
-
-AddressRange range_of(const Footprint& footprint) {
-  AddressRange range{footprint.address, footprint.address + footprint.element_bytes - 1};
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::int64_t offset = footprint.strides[axis] * (footprint.extents[axis] - 1) * footprint.element_bytes;
-    (offset < 0 ? range.first : range.last) += offset;
-  }
-  return range;
-}
-
-// The stride of an axis of length 1 is never used, so it may be anything.
-std::int64_t step_of(const Footprint& footprint, int axis) {
-  return footprint.extents[axis] > 1 ? std::abs(footprint.strides[axis]) : 0;
-}
-
 }  // namespace
 
-Overlap overlap(const Footprint& first, const Footprint& second) {
-  if (first.is_empty() || second.is_empty()) return Overlap::no;
-  const AddressRange one = range_of(first);
-  const AddressRange other = range_of(second);
-  if (one.last < other.first || other.last < one.first) return Overlap::no;
+Overlap overlap(const TensorView& first, const TensorView& second) {
+  if (!spans_overlap(first, second)) return Overlap::no;
 
-  // They meet if some walk up from the first byte of one, and some walk down from the last of the other, end together.
+  // They meet if some walk up from the lowest byte of one, and some walk down from the highest of the other, end
+  // together: if the steps of both add up to the distance between those bytes.
   Sums walks;
-  walks.add(1, first.element_bytes + second.element_bytes - 2);
-  for (const Footprint* footprint : {&first, &second})
-    for (int axis = 0; axis < 3; ++axis)
-      walks.add(step_of(*footprint, axis) * footprint->element_bytes, footprint->extents[axis] - 1);
-  return walks.holds(static_cast<std::int64_t>(other.last - one.first));
-}
-
-Overlap self_overlap(const Footprint& footprint) {
-  if (footprint.is_empty()) return Overlap::no;
-  // Two elements coincide if a move of at least 1 along the first axis on which they differ is undone by moves in
-  // either direction along the later ones.
-  for (int lead = 0; lead < 3; ++lead) {
-    if (footprint.extents[lead] == 1) continue;
-    Sums moves;
-    moves.add(step_of(footprint, lead), footprint.extents[lead] - 2);
-    std::int64_t target = -step_of(footprint, lead);
-    for (int axis = lead + 1; axis < 3; ++axis) {
-      moves.add(step_of(footprint, axis), 2 * (footprint.extents[axis] - 1));
-      target += step_of(footprint, axis) * (footprint.extents[axis] - 1);
-    }
-    if (const Overlap found = moves.holds(target); found != Overlap::no) return found;
+  for (const TensorView* view : {&first, &second}) {
+    const int element_bytes = bits_of(view->type) / 8;
+    walks.add(1, element_bytes - 1);
+    for (int axis = 0; axis < view->shape.rank(); ++axis)
+      if (view->shape[axis] > 1) walks.add(std::abs(view->strides[axis]) * element_bytes, view->shape[axis] - 1);
   }
-  return Overlap::no;
+  const std::intptr_t lowest = reinterpret_cast<std::intptr_t>(first.data) + byte_span(first).begin;
+  const std::intptr_t highest = reinterpret_cast<std::intptr_t>(second.data) + byte_span(second).end - 1;
+  return walks.holds(highest - lowest);
 }
 
 }  // namespace stiletto

@@ -1,7 +1,5 @@
 #include "problem/placement.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <string>
@@ -9,6 +7,7 @@
 #include "problem/overlap.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
+#include "tensor/views.h"
 
 namespace stiletto {
 namespace {
@@ -21,14 +20,15 @@ std::array<std::int64_t, 3> last_three(const Extents& values, std::int64_t missi
   return padded;
 }
 
-Footprint footprint_of(const TensorView& view) {
-  return {reinterpret_cast<std::uintptr_t>(view.data), bits_of(view.type) / 8, extents_of(view),
-          last_three(view.strides, 0)};
+// The batch, row and column strides, with 0 where the view has no such axis, or one of length 1.
+std::array<std::int64_t, 3> steps_of(const TensorView& view) {
+  Extents strides = view.strides;
+  for (int axis = 0; axis < strides.rank(); ++axis)
+    if (view.shape[axis] == 1) strides[axis] = 0;
+  return last_three(strides, 0);
 }
 
-std::string text_of(const Extents& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
-
-std::string text_of(Device device) { return device.is_cuda() ? fmt::format("GPU {}", device.index) : "the host"; }
+bool is_empty(const TensorView& view) { return std::ranges::count(view.shape, 0) != 0; }
 
 std::string text_of(const Block& block) {
   const auto side = [](std::int64_t size) { return size == Block::whole ? "whole" : std::to_string(size); };
@@ -78,13 +78,13 @@ struct Given {
 };
 
 Given given_input(const Slot& slot, const Inputs& inputs) {
-  const auto found = inputs.find(slot.name);
+  const auto found = inputs.find(slot.input_name);
   if (found == inputs.end())
-    fail(Status::invalid_argument, "gemm: {} is missing; add it to the arguments' inputs", label_of(slot));
+    fail(Status::invalid_argument, "gemm: {} is missing; add it to the arguments' inputs", slot.label);
   const auto* view = std::get_if<TensorView>(&found->second);
   if ((view == nullptr) != (slot.shape == InputShape::value))
     fail(Status::invalid_argument, "gemm: {} is a {}, but the problem declares a {}; pass that, or change its shape",
-         label_of(slot), view != nullptr ? "tensor" : "number", view != nullptr ? "number" : "tensor");
+         slot.label, view != nullptr ? "tensor" : "number", view != nullptr ? "number" : "tensor");
   return view != nullptr ? Given{view} : Given{nullptr, std::get<double>(found->second)};
 }
 
@@ -114,118 +114,82 @@ std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
 
 void check_shape(const Slot& slot, const TensorView& view, const GemmProblem& problem) {
   const bool broadcasts = slot.role == Role::input;
-  check_rank(slot, view, broadcasts ? 0 : 2);
+  check_rank(slot.label, view, broadcasts ? 0 : 2);
   const auto [entries, rows, columns] = extents_of(view);
   const auto fits = [&](std::int64_t extent, std::int64_t wanted) {
     return extent == wanted || (broadcasts && extent == 1);
   };
   if (!fits(rows, slot.rows) || !fits(columns, slot.columns))
-    fail(Status::invalid_argument, "gemm: {} has shape {}, but with {} it must {} [{}, {}]", label_of(slot),
-         text_of(view.shape), reason_for_shape(slot, problem), broadcasts ? "broadcast to" : "end in", slot.rows,
+    fail(Status::invalid_argument, "gemm: {} has shape {}, but with {} it must {} [{}, {}]", slot.label,
+         to_string(view.shape), reason_for_shape(slot, problem), broadcasts ? "broadcast to" : "end in", slot.rows,
          slot.columns);
   const bool may_be_shared = slot.role != Role::d;
   if (entries != problem.batch_count && !(may_be_shared && entries == 1))
     fail(Status::invalid_argument,
-         "gemm: {0} has shape {1}, but the batch count is {2}; give it a batch axis of {2}{3}", label_of(slot),
-         text_of(view.shape), problem.batch_count, may_be_shared ? " or 1, or none" : "");
+         "gemm: {0} has shape {1}, but the batch count is {2}; give it a batch axis of {2}{3}", slot.label,
+         to_string(view.shape), problem.batch_count, may_be_shared ? " or 1, or none" : "");
 }
 
-// Whether every byte has an address, and every offset leaves room in 64 bits.
-bool is_addressable(const Footprint& footprint) {
-  std::int64_t below = 0;
-  std::int64_t above = footprint.element_bytes;
-  for (int axis = 0; axis < 3; ++axis) {
-    std::int64_t offset = (footprint.extents[axis] - 1) * footprint.element_bytes;
-    if (__builtin_mul_overflow(offset, footprint.strides[axis], &offset)) return false;
-    if (offset < -max_tensor_bytes || offset > max_tensor_bytes) return false;
-    (offset < 0 ? below : above) += std::abs(offset);
-  }
-  return below + above <= max_tensor_bytes && footprint.address > static_cast<std::uintptr_t>(below) &&
-         footprint.address + above > footprint.address;
-}
-
-Footprint checked_footprint(const Slot& slot, const TensorView& view, const GemmProblem& problem,
-                            std::optional<Device> device) {
+void check_tensor(const Slot& slot, const TensorView& view, const GemmProblem& problem, std::optional<Device> device) {
   check_shape(slot, view, problem);
   if (view.type != slot.type)
     fail(Status::invalid_argument, "gemm: {} has type {}, but the problem says {}; convert it, or change the problem",
-         label_of(slot), name_of(view.type), name_of(slot.type));
+         slot.label, name_of(view.type), name_of(slot.type));
   if (device && view.device != *device)
     fail(Status::invalid_argument,
          "gemm: {} is on {}, but the operation runs on {}; move it there with Tensor::to, or choose another back end",
-         label_of(slot), text_of(view.device), text_of(*device));
-
-  const Footprint footprint = footprint_of(view);
-  if (footprint.is_empty()) return footprint;
-  if (view.data == nullptr)
-    fail(Status::invalid_argument, "gemm: {} is a null pointer with shape {}; only an empty tensor may be null",
-         label_of(slot), text_of(view.shape));
-  if (footprint.address % footprint.element_bytes != 0)
-    fail(Status::invalid_argument, "gemm: {} starts at {}, but {} values must be aligned to {} bytes", label_of(slot),
-         view.data, name_of(view.type), footprint.element_bytes);
-  if (!is_addressable(footprint))
-    fail(Status::invalid_argument,
-         "gemm: {} has shape {} and strides {}, which reach outside the address space; strides count elements",
-         label_of(slot), text_of(view.shape), text_of(view.strides));
-  return footprint;
+         slot.label, to_string(view.device), to_string(*device));
+  try {
+    (slot.role == Role::d ? check_output_view : check_view)(view, slot.label);
+  } catch (const Error& error) {
+    fail(error.status(), "gemm: {}", error.what());
+  }
+  const int element_bytes = bits_of(view.type) / 8;
+  if (reinterpret_cast<std::uintptr_t>(view.data) % element_bytes != 0 && !is_empty(view))
+    fail(Status::invalid_argument, "gemm: {} starts at {}, but {} values must be aligned to {} bytes", slot.label,
+         view.data, name_of(view.type), element_bytes);
 }
 
-// Strides that are never used take their packed values, so that they cannot cause another plan.
-Storage storage_of(const Slot& slot, const Footprint& footprint, std::int64_t batch_count) {
+// Strides that are never followed take their packed values, so that they cannot cause another plan.
+Storage storage_of(const Slot& slot, const TensorView* view, std::int64_t batch_count) {
   Storage storage = packed_storage(slot, batch_count);
-  if (footprint.is_empty()) return storage;
-  const auto stride = [&](int axis) { return footprint.extents[axis] == 1 ? 0 : footprint.strides[axis]; };
-  storage.batch_stride = stride(0);
-  if (slot.rows > 1) storage.row_stride = stride(1);
-  if (slot.columns > 1) storage.column_stride = stride(2);
-  storage.alignment = 1 << std::countr_zero(footprint.address | 16);
+  if (view == nullptr || is_empty(*view)) return storage;
+  const auto [batch_stride, row_stride, column_stride] = steps_of(*view);
+  storage.batch_stride = batch_stride;
+  if (slot.rows > 1) storage.row_stride = row_stride;
+  if (slot.columns > 1) storage.column_stride = column_stride;
+  storage.alignment = 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(view->data) | 16);
   return storage;
 }
 
 const char* verb_for(Overlap found) { return found == Overlap::yes ? "overlaps" : "may overlap"; }
 
-bool are_same_elements(const TensorView& first, const TensorView& second) {
-  const Footprint one = footprint_of(first);
-  const Footprint other = footprint_of(second);
-  for (int axis = 0; axis < 3; ++axis)
-    if (one.extents[axis] > 1 && one.strides[axis] != other.strides[axis]) return false;
-  return first.data == second.data && first.type == second.type && one.extents == other.extents;
-}
-
 // D must have passed its own checks.
-void check_apart_from_d(const Slot& slot, const TensorView& view, const Footprint& footprint, const TensorView& d) {
-  if (slot.role == Role::d) {
-    if (const Overlap found = self_overlap(footprint); found != Overlap::no)
-      fail(Status::invalid_argument,
-           "gemm: d, of shape {} and strides {}, {} itself; give each element its own address", text_of(d.shape),
-           text_of(d.strides), verb_for(found));
-  } else if (view.device == d.device && !(slot.role == Role::c && are_same_elements(view, d))) {
-    if (const Overlap found = overlap(footprint, footprint_of(d)); found != Overlap::no)
-      fail(Status::invalid_argument,
-           "gemm: d {} {}; write to other memory, or to exactly c, with its address, type, shape and strides",
-           verb_for(found), label_of(slot));
-  }
+void check_apart_from_d(const Slot& slot, const TensorView& view, const TensorView& d) {
+  if (slot.role == Role::d) return;
+  if (slot.role == Role::c && view.data == d.data && view.type == d.type && steps_of(view) == steps_of(d)) return;
+  if (const Overlap found = overlap(view, d); found != Overlap::no)
+    fail(Status::invalid_argument,
+         "gemm: d {} {}; write to other memory, or to exactly c, with its address, type, shape and strides",
+         verb_for(found), slot.label);
 }
 
-void check_apart_from_workspace(const Slot& slot, const Footprint& footprint, Workspace workspace) {
+void check_apart_from_workspace(const Slot& slot, const TensorView& view, Workspace workspace) {
+  if (workspace.data == nullptr) return;
   const auto bytes = static_cast<std::int64_t>(std::min<std::size_t>(workspace.bytes, max_tensor_bytes));
-  const Footprint scratch{reinterpret_cast<std::uintptr_t>(workspace.data), 1, {1, 1, bytes}, {0, 0, 1}};
-  if (const Overlap found = overlap(footprint, scratch); found != Overlap::no)
-    fail(Status::invalid_argument, "gemm: the workspace {} {}; give it memory of its own", verb_for(found),
-         label_of(slot));
+  const TensorView scratch{workspace.data, DataType::e4m3, {bytes}, {1}, view.device};  // Any type of one byte.
+  if (const Overlap found = overlap(view, scratch); found != Overlap::no)
+    fail(Status::invalid_argument, "gemm: the workspace {} {}; give it memory of its own", verb_for(found), slot.label);
 }
 
 }  // namespace
 
 std::array<std::int64_t, 3> extents_of(const TensorView& view) { return last_three(view.shape, 1); }
 
-void check_rank(const Slot& slot, const TensorView& view, int least) {
+void check_rank(std::string_view label, const TensorView& view, int least) {
   if (view.shape.rank() < least || view.shape.rank() > 3)
-    fail(Status::invalid_argument, "gemm: {} has shape {}, but it must {}[batch, rows, columns]", label_of(slot),
-         text_of(view.shape), least > 0 ? "be [rows, columns] or " : "broadcast to ");
-  if (view.strides.rank() != view.shape.rank())
-    fail(Status::invalid_argument, "gemm: {} has shape {}, but strides {}; give one stride for each axis",
-         label_of(slot), text_of(view.shape), text_of(view.strides));
+    fail(Status::invalid_argument, "gemm: {} has shape {}, but it must {}[batch, rows, columns]", label,
+         to_string(view.shape), least > 0 ? "be [rows, columns] or " : "broadcast to ");
 }
 
 PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const GemmArguments& arguments,
@@ -240,13 +204,12 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
   placed.contents.reserve(slots.size());
   for (const Slot& slot : slots) {
     const auto [view, value] = given_for(slot, arguments);
-    Footprint footprint;
     if (view != nullptr) {
-      footprint = checked_footprint(slot, *view, problem, device);
-      check_apart_from_d(slot, *view, footprint, arguments.d);
-      check_apart_from_workspace(slot, footprint, workspace);
+      check_tensor(slot, *view, problem, device);
+      check_apart_from_d(slot, *view, arguments.d);
+      check_apart_from_workspace(slot, *view, workspace);
     }
-    placed.placement.storages.push_back(storage_of(slot, footprint, problem.batch_count));
+    placed.placement.storages.push_back(storage_of(slot, view, problem.batch_count));
     placed.contents.push_back({view != nullptr ? view->data : nullptr, value});
   }
   return placed;

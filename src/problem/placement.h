@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "problem/contraction.h"
@@ -33,7 +34,7 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
 // The batch, rows and columns of a view of rank 3 or less, with 1 for the axes that it lacks.
 std::array<std::int64_t, 3> extents_of(const TensorView& view);
 
-// Throws unless the view has from `least` to 3 axes, and a stride for each.
-void check_rank(const Slot& slot, const TensorView& view, int least);
+// Throws unless the view has from `least` to 3 axes.
+void check_rank(std::string_view label, const TensorView& view, int least);
 
 }  // namespace stiletto

@@ -19,8 +19,8 @@ InputShape shape_of_scales(std::int64_t block_across, std::int64_t block_depth, 
   return block_across == 1 ? vector : InputShape::full;
 }
 
-Slot matrix_slot(Role role, const char* name, const Operand& operand, std::int64_t rows, std::int64_t columns) {
-  return {role, name, operand.type, InputShape::full, rows, columns, operand.layout};
+Slot matrix_slot(Role role, const char* label, const Operand& operand, std::int64_t rows, std::int64_t columns) {
+  return {role, label, operand.type, InputShape::full, rows, columns, operand.layout};
 }
 
 Slot scales_slot(Role role, const Slot& operand, const BlockScales& scales) {
@@ -29,11 +29,11 @@ Slot scales_slot(Role role, const Slot& operand, const BlockScales& scales) {
                                                   : shape_of_scales(block.columns, block.rows, InputShape::per_column);
   const std::int64_t rows = block_count(operand.rows, block.rows);
   const std::int64_t columns = block_count(operand.columns, block.columns);
-  return {role, operand.name + ".scales", scales.type, shape, rows, columns, scales.layout};
+  return {role, operand.label + ".scales", scales.type, shape, rows, columns, scales.layout};
 }
 
 Slot input_slot(const EpilogueInput& input, const GemmProblem& problem) {
-  Slot slot{Role::input, input.name, input.type, input.shape, 1, 1, input.layout};
+  Slot slot{Role::input, label_of_input(input.name), input.type, input.shape, 1, 1, input.layout, input.name};
   if (slot.varies_by_row()) slot.rows = problem.m;
   if (slot.varies_by_column()) slot.columns = problem.n;
   return slot;
@@ -56,9 +56,7 @@ std::vector<Slot> slots_of(const GemmProblem& problem) {
   return slots;
 }
 
-std::string label_of(const Slot& slot) {
-  return slot.role == Role::input ? fmt::format("the input '{}'", slot.name) : slot.name;
-}
+std::string label_of_input(std::string_view name) { return fmt::format("the input '{}'", name); }
 
 Storage packed_storage(const Slot& slot, std::int64_t batch_count) {
   Storage storage{slot.type};
@@ -74,8 +72,9 @@ std::int64_t packed_bytes(const Slot& slot, std::int64_t batch_count) {
   std::int64_t bytes = bits_of(slot.type) / 8;
   for (const std::int64_t extent : {slot.rows, slot.columns, entries})
     if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > max_tensor_bytes)
-      fail(Status::invalid_argument, "gemm: {} would hold {} x {} x {} values, more than 2^60 bytes; check the sizes",
-           label_of(slot), entries, slot.rows, slot.columns);
+      fail(Status::invalid_argument,
+           "gemm: {} would hold {} x {} x {} values, which is 2^60 bytes or more; check the sizes", slot.label, entries,
+           slot.rows, slot.columns);
   return bytes;
 }
 

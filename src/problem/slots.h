@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "problem/contraction.h"
@@ -14,12 +15,14 @@ struct Slot {
   enum class Role { d, a, b, a_scales, b_scales, alpha, beta, c, input };
 
   Role role;
-  std::string name;  // A field of GemmArguments, such as "a.scales", or the name of an epilogue's input.
+  // How messages refer to it: a field of GemmArguments, such as "a.scales", or "the input 'bias'".
+  std::string label;
   DataType type = DataType::f32;
   // Along which axes it varies. Only what is `full` varies along both; scales that stay with their operand are.
   InputShape shape = InputShape::value;
   std::int64_t rows = 1, columns = 1;
   Layout layout = Layout::row_major;
+  std::string input_name = {};
 
   bool varies_by_row() const { return shape == InputShape::full || shape == InputShape::per_row; }
   bool varies_by_column() const { return shape == InputShape::full || shape == InputShape::per_column; }
@@ -30,15 +33,14 @@ struct Slot {
 // In the order of their roles, so D comes first, and the inputs in the problem's order. Blocks must be positive.
 std::vector<Slot> slots_of(const GemmProblem& problem);
 
-// How a message refers to it: "a.scales", or "the input 'bias'".
-std::string label_of(const Slot& slot);
+std::string label_of_input(std::string_view name);
 
 Storage packed_storage(const Slot& slot, std::int64_t batch_count);
 
 // Throws Status::invalid_argument if no address space could hold that many.
 std::int64_t packed_bytes(const Slot& slot, std::int64_t batch_count);
 
-// Sums of a few offsets below this cannot overflow.
-inline constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 60;
+// The most that a checked view can span, so that sums of a few offsets cannot overflow.
+inline constexpr std::int64_t max_tensor_bytes = (std::int64_t{1} << 60) - 1;
 
 }  // namespace stiletto

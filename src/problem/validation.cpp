@@ -26,8 +26,8 @@ void check_type(const Slot& slot) {
   std::string choices(name_of(accepted.front()));
   for (const DataType type : accepted.subspan(1))
     choices += fmt::format("{}{}", type == accepted.back() ? " or " : ", ", name_of(type));
-  fail(Status::not_supported, "gemm: {} has type {}, which is not supported {}; use {}", label_of(slot),
-       name_of(slot.type), slot.shape == InputShape::value ? "for a number passed by value" : "there", choices);
+  fail(Status::not_supported, "gemm: {} has type {}, which is not supported {}; use {}", slot.label, name_of(slot.type),
+       slot.shape == InputShape::value ? "for a number passed by value" : "there", choices);
 }
 
 void check_size(const char* name, std::int64_t size) {
