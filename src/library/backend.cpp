@@ -1,0 +1,42 @@
+#include "library/backend.h"
+
+#include "cpu/planner.h"
+#include "gpu/planner.h"
+#include "runtime/device.h"
+#include "runtime/fail.h"
+
+namespace stiletto {
+namespace {
+
+// It only describes itself. The reference must not depend on lowering, so an Operation hands it the call as it came.
+class ReferencePlan final : public Plan {
+ public:
+  std::string variant() const override { return "reference"; }
+  KernelDescription describe() const override { return {.engine = "reference"}; }
+  void run(const Bindings& /*bindings*/, void* /*workspace*/, Stream /*stream*/) const override {
+    fail(Status::not_supported, "the reference runs a problem, not its contraction; call reference::gemm");
+  }
+};
+
+}  // namespace
+
+PlanOptions resolve(PlanOptions options) {
+  if (options.gpu < 0) fail(Status::invalid_argument, "gemm: gpu is {}; GPUs are numbered from 0", options.gpu);
+  if (options.sm_limit < 0)
+    fail(Status::invalid_argument, "gemm: sm_limit is {}; give a number of SMs, or 0 for all", options.sm_limit);
+  if (options.backend == Backend::automatic) options.backend = gpu_count() > 0 ? Backend::cuda : Backend::cpu;
+  if (options.backend == Backend::cuda) gpu_properties(options.gpu);
+  return options;
+}
+
+Device device_of(const PlanOptions& options) {
+  return options.backend == Backend::cuda ? Device::cuda(options.gpu) : Device::host();
+}
+
+Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
+  if (options.backend == Backend::cuda) return gpu::plan(contraction, gpu_properties(options.gpu), options);
+  if (options.backend == Backend::cpu) return cpu::plan(contraction);
+  return {.plans = {std::make_shared<ReferencePlan>()}};
+}
+
+}  // namespace stiletto

@@ -1,0 +1,74 @@
+#include "stiletto/operation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "library/backend.h"
+#include "library/operation_state.h"
+#include "library/workspace.h"
+#include "reference/verify.h"
+#include "runtime/memory.h"
+
+namespace stiletto {
+namespace {
+
+// The reference follows only the default stream, so what the caller queued must be done before it starts.
+void run_reference(const GemmProblem& problem, const GemmArguments& arguments, Stream stream) {
+  const auto wait_for = [&](const TensorView& view) { synchronize(view.device, stream); };
+  for (const OperandView* operand : {&arguments.a, &arguments.b}) {
+    wait_for(operand->data);
+    if (operand->scales) wait_for(*operand->scales);
+  }
+  if (arguments.c) wait_for(*arguments.c);
+  wait_for(arguments.d);
+  for (const auto& [name, input] : arguments.inputs)
+    if (const auto* view = std::get_if<TensorView>(&input)) wait_for(*view);
+  reference::gemm(problem, arguments);
+}
+
+}  // namespace
+
+Operation::Operation(const GemmProblem& problem, const PlanOptions& options) {
+  auto lowering = std::make_shared<const Lowering>(problem);
+  const PlanOptions resolved = resolve(options);
+  auto plan = best_of(offers_for(lowering->contraction(lowering->packed()), resolved));
+  state_ = std::make_shared<const State>(std::move(lowering), resolved, std::move(plan));
+}
+
+Operation::Operation(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+const GemmProblem& Operation::problem() const { return state_->lowering->problem(); }
+
+const std::string& Operation::name() const { return state_->name; }
+
+const KernelDescription& Operation::kernel() const { return state_->kernel; }
+
+Backend Operation::backend() const { return state_->options.backend; }
+
+Device Operation::device() const { return device_of(state_->options); }
+
+std::size_t Operation::workspace_bytes() const {
+  Placement without_c = state_->lowering->packed();
+  without_c.reads_c = false;  // A beta of 0 has a plan of its own.
+  return with_slack(std::max(state_->plan->workspace_bytes(), state_->plan_for(without_c)->workspace_bytes()));
+}
+
+std::size_t Operation::workspace_bytes(const GemmArguments& arguments) const {
+  return with_slack(state_->bind(arguments).plan->workspace_bytes());
+}
+
+void Operation::prepare() const { state_->plan->prepare(); }
+
+void Operation::run(const GemmArguments& arguments, Stream stream, Workspace workspace) const {
+  const auto [plan, bindings] = state_->bind(arguments, workspace);
+  const std::size_t needed = plan->workspace_bytes();
+  if (backend() == Backend::reference) {
+    run_reference(problem(), arguments, stream);
+  } else if (workspace.data != nullptr || workspace.bytes != 0 || needed == 0) {
+    plan->run(bindings, aligned_start(workspace, needed), stream);
+  } else {
+    plan->run(bindings, allocate_in_stream(device(), needed, stream).get(), stream);
+  }
+}
+
+}  // namespace stiletto
