@@ -5,10 +5,17 @@ file(GLOB test_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 
+# Where NVIDIA's headers are installed, tests hold our declarations against them.
+find_path(STILETTO_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
+          PATH_SUFFIXES include)
+
 foreach(folder IN LISTS folders)
   add_executable(${folder}_tests)
   stiletto_add_folders(${folder}_tests ${folder})
   target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  if(STILETTO_CUDA_HEADERS)
+    target_include_directories(${folder}_tests SYSTEM PRIVATE ${STILETTO_CUDA_HEADERS})
+  endif()
   target_compile_options(${folder}_tests PRIVATE -O0) # The library does the work; optimising tests only slows the build.
   target_link_libraries(${folder}_tests PRIVATE stiletto GTest::gmock GTest::gtest_main rapidcheck)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST

@@ -61,7 +61,7 @@ struct PoolProperties {
 };
 
 struct LaunchAttribute {
-  enum class Id { cluster_shape = 4, pdl = 6 };
+  enum class Id { ignore = 0, cluster_shape = 4, pdl = 6 };
 
   Id id;
   alignas(8) std::array<unsigned, 16> value;

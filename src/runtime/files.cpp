@@ -31,13 +31,23 @@ std::error_code write_whole(const fs::path& path, const char* mode, std::string_
   return std::fclose(file.release()) == 0 ? std::error_code() : last_error();
 }
 
+// The file at the end need not exist.
+fs::path follow_links(fs::path path) {
+  constexpr int most_links = 40;  // As in Linux.
+  std::error_code not_a_link;
+  for (int links = 0; links < most_links; ++links) {
+    const fs::path target = fs::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
 std::error_code replace(const fs::path& path, fs::file_status old_file, std::string_view contents) {
-  std::error_code error;
-  const fs::path target = fs::exists(old_file) ? fs::canonical(path, error) : path;
-  if (error) return error;
+  const fs::path target = follow_links(path);
   // Process ids alone repeat among the machines and containers that share a folder.
   const fs::path draft = target.parent_path() / fmt::format(".draft-{}-{:08x}", getpid(), std::random_device()());
-  error = write_whole(draft, "wbxe", contents);
+  std::error_code error = write_whole(draft, "wbxe", contents);
   std::error_code ignored;
   if (!error && fs::exists(old_file)) fs::permissions(draft, old_file.permissions(), ignored);
   if (!error) fs::rename(draft, target, error);

@@ -34,7 +34,8 @@ std::shared_ptr<void> allocate_on_host(std::size_t bytes) {
   const std::size_t capacity = host_memory_bytes();
   void* data = nullptr;
   if (bytes <= capacity) {
-    if ((bytes_in_use += bytes) <= capacity && posix_memalign(&data, alignment, bytes) == 0)
+    const bool fits = bytes_in_use.fetch_add(bytes) + bytes <= capacity;
+    if (fits && posix_memalign(&data, alignment, bytes) == 0)
       return {data, [bytes](void* owned) {
                 std::free(owned);
                 bytes_in_use -= bytes;

@@ -152,8 +152,8 @@ int thread_count() {
   const auto text = environment_variable("STILETTO_THREADS");
   if (!text) return host_core_count();
   int count = 0;
-  const char* end = text->data() + text->size();
-  if (std::from_chars(text->data(), end, count).ptr != end || count < 1 || count > most_threads)
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), count);
+  if (error != std::errc() || *end != '\0' || count < 1 || count > most_threads)
     fail(Status::invalid_argument, "STILETTO_THREADS is '{}'; give a whole number from 1 to {}, or unset it", *text,
          most_threads);
   return count;
