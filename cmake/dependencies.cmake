@@ -1,11 +1,49 @@
+# Each dependency is found installed, or else fetched at a pinned release and built with the project.
+include(FetchContent)
+
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
+
+# `package` is the name that find_package knows. The remaining arguments are build options to turn off.
+function(stiletto_fetch package repository revision)
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets plain variables stand in for a dependency's options.
+  foreach(option IN LISTS ARGN ITEMS BUILD_SHARED_LIBS BUILD_TESTING)
+    set(${option} OFF)
+  endforeach()
+  message(STATUS "${package} is not installed; fetching ${repository} at ${revision}")
+  FetchContent_Declare(${package} URL https://github.com/${repository}/archive/${revision}.tar.gz SYSTEM)
+  FetchContent_MakeAvailable(${package})
+endfunction()
+
+# A macro, because packages may define variables that their targets need.
+macro(stiletto_require package oldest_version)
+  find_package(${package} ${oldest_version} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    stiletto_fetch(${package} ${ARGN})
+  endif()
+endmacro()
+
+stiletto_require(fmt 9 fmtlib/fmt 9.1.0 FMT_INSTALL)
+stiletto_require(nlohmann_json 3.11 nlohmann/json v3.11.3)
+stiletto_require(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
+
+stiletto_require(hwy 1.0.3 google/highway 1.0.7 HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL
+                 HWY_ENABLE_TESTS)
+if(NOT TARGET hwy::hwy)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+
+# xxHash is used as a single header, which distributions ship without a CMake package.
+find_path(STILETTO_XXHASH_HEADERS xxhash.h)
+if(NOT STILETTO_XXHASH_HEADERS)
+  stiletto_fetch(xxhash Cyan4973/xxHash v0.8.2)
+  FetchContent_GetProperties(xxhash SOURCE_DIR STILETTO_XXHASH_HEADERS)
+endif()
 add_library(xxhash::xxhash INTERFACE IMPORTED)
-target_link_libraries(xxhash::xxhash INTERFACE libxxhash.a)
+target_include_directories(xxhash::xxhash INTERFACE ${STILETTO_XXHASH_HEADERS})
+target_compile_definitions(xxhash::xxhash INTERFACE XXH_INLINE_ALL)
+
 if(STILETTO_BUILD_TESTS)
-  find_package(GTest REQUIRED)
-  find_package(rapidcheck REQUIRED)
+  stiletto_require(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
+  # RapidCheck has neither versions nor releases.
+  stiletto_require(rapidcheck "" emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
 endif()
