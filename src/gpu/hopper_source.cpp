@@ -1,0 +1,85 @@
+#include "gpu/hopper_source.h"
+
+#include <fmt/core.h>
+
+#include "gpu/source_text.h"
+
+namespace stiletto::gpu {
+namespace {
+
+std::string operand_struct(char name, const HopperConfig::Operand& operand) {
+  return fmt::format(R"(  struct {} {{
+    static constexpr bool k_major = {};
+    static constexpr u32 element_bytes = {}, rows = {}, shares = {};
+    static constexpr u32 scale_count = {}, scale_granule = {}, scale_rows = {}, steps_per_scale = {};
+  }};
+)",
+                     name, operand.k_major, bits_of(operand.type) / 8, operand.rows, operand.shares,
+                     operand.scale_count, operand.scale_granule, operand.scale_rows, operand.steps_per_scale);
+}
+
+std::string output_struct(const HopperConfig& config) {
+  const HopperConfig::Output& output = config.output;
+  return fmt::format(R"(  struct Output {{
+    using Element = {};
+    static constexpr bool row_major = {}, by_tma = {};
+    static constexpr int chunk_columns = {}, box_columns = {}, buffers = {}, held_chunks = {}, staging_bytes = {};
+  }};
+)",
+                     element_name(output.type), output.row_major, output.by_tma, output.chunk_columns,
+                     output.box_columns, output.buffers, output.held_chunks, config.staging_bytes());
+}
+
+// The instruction names each of its sums, so no template can spell it for every width. The four instructions of a step
+// share one statement, because compile time grows with the number of operands that asm statements have.
+std::string wgmma_function(const HopperConfig& config) {
+  const int count = config.tiling.piece_columns / 2;
+  std::string registers, sums, instructions, descriptors;
+  for (int i = 0; i < count; ++i) {
+    registers += fmt::format("{}%{}", i > 0 ? ", " : "", i);
+    sums += fmt::format("{}\"+f\"(sums[{}])", i > 0 ? ", " : "", i);
+  }
+  const std::string transposes =
+      bits_of(config.a.type) == 16 ? fmt::format(", {:d}, {:d}", !config.a.k_major, !config.b.k_major) : "";
+  for (int quarter = 0; quarter < 4; ++quarter) {
+    instructions += fmt::format(
+        "      \"wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {{{}}}, %{}, %{}, {}, 1, 1{};\"\n",
+        config.tiling.piece_columns, config.step_depth() / 4, ptx_name(config.a.type), ptx_name(config.b.type),
+        registers, count + 1 + 2 * quarter, count + 2 + 2 * quarter, quarter == 0 ? "add" : "1", transposes);
+    descriptors += fmt::format(R"(, "l"(a.quarters[{0}]), "l"(b.quarters[{0}]))", quarter);
+  }
+  return fmt::format(
+      R"(  static __forceinline__ void wgmma(float (&sums)[{0}], Descriptors a, Descriptors b, bool add) {{
+    asm volatile("{{.reg .pred add; setp.ne.b32 add, %{0}, 0;"
+{1}      "}}" : {2} : "r"(int{{add}}){3});
+  }}
+)",
+      count, instructions, sums, descriptors);
+}
+
+}  // namespace
+
+KernelSource hopper_source(const Contraction& contraction, const HopperConfig& config) {
+  const Tiling& tiling = config.tiling;
+  const std::string members =
+      fmt::format(R"(  using Arguments = HopperArguments<{}>;
+  static constexpr int consumers = {}, slabs = {}, piece_columns = {}, cluster_m = {}, cluster_n = {};
+  static constexpr int stages = {}, unroll = {}, shared_bytes = {};
+  static constexpr int threads = {}, producer_registers = {}, consumer_registers = {};
+  static constexpr bool rolls_epilogue = {};
+)",
+                  input_slots(contraction), tiling.consumers, tiling.slabs, tiling.piece_columns, tiling.cluster_m,
+                  tiling.cluster_n, config.stages, config.unroll, config.shared_bytes(), tiling.threads(),
+                  config.producer_registers, config.consumer_registers, config.rolls_epilogue) +
+      operand_struct('A', config.a) + operand_struct('B', config.b) + output_struct(config) + wgmma_function(config) +
+      epilogue_struct(contraction);
+  return assemble(
+      {fmt::format("stiletto_hopper_gemm_{}x{}", tiling.rows(), tiling.columns()),
+       {"hopper_gemm.cuh", config.promotes ? "promoting_consumer.cuh" : "direct_consumer.cuh", "primitives.cuh"},
+       members,
+       "Config::threads, 1",
+       fmt::format("hopper_gemm<Config, {}Consumer<Config>>(arguments)", config.promotes ? "Promoting" : "Direct")},
+      90);
+}
+
+}  // namespace stiletto::gpu

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "gpu/hopper_config.h"
+
+namespace stiletto::gpu {
+
+KernelSource hopper_source(const Contraction& contraction, const HopperConfig& config);
+
+}  // namespace stiletto::gpu

@@ -1,0 +1,185 @@
+// The PTX that the GEMM kernels use, each instruction under one name. Shared memory is named by 32-bit addresses.
+#pragma once
+
+#include "runtime/integers.cuh"
+#include "runtime/tensor_map.cuh"
+
+namespace stiletto::gpu {
+
+inline u32 shared_address(const void* pointer) { return static_cast<u32>(__cvta_generic_to_shared(pointer)); }
+
+inline u32 lane_index() { return threadIdx.x % 32; }
+
+// The shuffle shows the compiler that the whole warp agrees, so that what follows from it stays in uniform registers.
+inline u32 warp_index() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
+
+// True in one lane, the same each time. The whole warp must call it.
+inline bool elect_one() {
+  u32 elected;
+  asm volatile("{.reg .pred p; elect.sync _|p, ~0; selp.u32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected != 0;
+}
+
+// ---- Registers. A whole warpgroup calls these, and `grow` blocks until another has shrunk.
+
+template <int Count>
+void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+// ---- Clusters
+
+inline void synchronize_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+inline u32 address_in_block(u32 address, u32 rank) {
+  u32 remote;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address), "r"(rank));
+  return remote;
+}
+
+// ---- Barriers in shared memory
+
+inline void initialize_barrier(u32 barrier, u32 arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+// Makes new barriers visible to TMA and, after the next cluster barrier, to the other blocks.
+inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+inline void arrive(u32 barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+
+inline void arrive_in_cluster(u32 barrier) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+inline void arrive_and_expect(u32 barrier, u32 bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+// Returns once the phase with this parity has ended. On a new barrier, parity 1 counts as ended.
+inline void wait_for_phase(u32 barrier, u32 parity) {
+  asm volatile("{.reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again;}"
+               :
+               : "r"(barrier), "r"(parity)
+               : "memory");
+}
+
+// ---- Asynchronous copies of single words
+
+// Writes zero, and reads nothing, unless `wanted`.
+inline void copy_word_async(u32 to, const void* from, bool wanted) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(wanted ? 4 : 0) : "memory");
+}
+
+// Counts as one of the arrivals that the barrier was initialised with.
+inline void arrive_after_word_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+inline void wait_for_word_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// ---- TMA
+
+// Innermost axis first.
+struct BoxOrigin {
+  u32 x, y, z;
+};
+
+inline void prefetch_tensor_map(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+inline void load_box(u32 to, const TensorMap& map, BoxOrigin at, u32 barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
+      :
+      : "r"(to), "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier)
+      : "memory");
+}
+
+// Writes the box, and signals the barrier, at the same addresses in each block whose bit is set.
+inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin at, u32 barrier, u16 blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+      :
+      : "r"(to), "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(blocks)
+      : "memory");
+}
+
+inline void store_box(const TensorMap& map, BoxOrigin at, u32 from) {
+#if X_EVICT
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;"
+               :
+               : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(from), "l"(0x12F0000000000000ULL)
+               : "memory");
+#else
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
+               :
+               : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(from)
+               : "memory");
+#endif
+}
+
+inline void commit_box_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// Returns when all but the last `Pending` groups of this thread's stores have been read from shared memory.
+template <int Pending>
+void wait_for_box_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+
+// TMA reads shared memory through the async proxy, which a barrier alone does not order after ordinary stores.
+inline void publish_shared_writes_to_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// ---- Shared memory
+
+// Stores four 8 x 8 matrices of 16-bit values. Lane l gives the address of line l % 8 of matrix l / 8.
+template <bool Transposed>
+void store_matrices(u32 line, const u32* words) {
+  if constexpr (Transposed)
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(line), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+  else
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(line), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+}
+
+template <class Value>
+Value& shared_at(u32 address) {
+  return *static_cast<Value*>(__cvta_shared_to_generic(address));
+}
+
+// ---- wgmma. The instruction itself depends on the tile's width, so the kernel's source spells it out.
+
+inline void begin_multiplies() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+inline void commit_multiplies() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int Pending>
+void wait_for_multiplies() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// The compiler does not know that wgmma writes its sums late. This keeps their uses below the wait that precedes it.
+template <int Count>
+void pin(float (&sums)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; i += 8)
+    asm volatile(""
+                 : "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]),
+                   "+f"(sums[i + 5]), "+f"(sums[i + 6]), "+f"(sums[i + 7]));
+}
+
+}  // namespace stiletto::gpu

@@ -1,0 +1,84 @@
+// The Hopper engine's shared memory, and the ring of stages in it that carries operands from producer to consumers.
+//
+// A stage holds one step along K: 128 bytes of every row of the tiles of A and B, and their scales. It has two
+// barriers: `full` passes it to the consumers, `empty` hands it back. Blocks of a cluster write into each other's
+// stages, so a stage is empty only when every consumer of the whole cluster has released it.
+#pragma once
+
+#include "gpu/kernels/ptx.cuh"
+#include "gpu/kernels/tile.cuh"
+
+namespace stiletto::gpu {
+
+inline constexpr u32 step_bytes = 128;
+
+extern __shared__ __align__(1024) u8 shared_memory[];
+
+// Offsets in bytes. Stages and staging buffers are swizzled, and so start on 1 KiB.
+template <class Config>
+struct SharedLayout {
+  static constexpr u32 a_bytes = Config::A::rows * step_bytes;
+  static constexpr u32 stage_bytes = a_bytes + Config::B::rows * step_bytes;
+  static constexpr u32 a_scale_bytes = round_up(Config::A::scale_count * 4, 16);
+  static constexpr u32 scale_bytes = a_scale_bytes + round_up(Config::B::scale_count * 4, 16);
+
+  static constexpr u32 staging = Config::stages * stage_bytes;
+  static constexpr u32 scales = staging + Config::Output::staging_bytes;
+  static constexpr u32 full_barriers = scales + Config::stages * scale_bytes;
+  static constexpr u32 empty_barriers = full_barriers + Config::stages * 8;
+  static_assert(empty_barriers + Config::stages * 8 == Config::shared_bytes, "the planner counted differently");
+
+  static u32 address(u32 offset) { return shared_address(shared_memory) + offset; }
+};
+
+// One thread's position in the ring.
+template <class Config>
+class Stage {
+ public:
+  // One thread calls this, before the cluster synchronises.
+  static void initialize_barriers() {
+    constexpr u32 loaders = Shared::scale_bytes > 0 ? 1 + 32 : 1;  // The thread that drives TMA, and the scales' warp.
+    for (Stage stage; stage.lap_ == 0; stage.advance()) {
+      initialize_barrier(stage.full_barrier(), loaders);
+      initialize_barrier(stage.empty_barrier(), Config::consumers * 4 * Cluster<Config>::size);
+    }
+    publish_barriers();
+  }
+
+  u32 a() const { return Shared::address(index_ * Shared::stage_bytes); }
+  u32 b() const { return a() + Shared::a_bytes; }
+  u32 a_scales() const { return Shared::address(Shared::scales + index_ * Shared::scale_bytes); }
+  u32 b_scales() const { return a_scales() + Shared::a_scale_bytes; }
+  u32 full_barrier() const { return Shared::address(Shared::full_barriers + index_ * 8); }
+
+  void wait_until_full() const { wait_for_phase(full_barrier(), lap_); }
+  void wait_until_empty() const { wait_for_phase(empty_barrier(), lap_ ^ 1); }
+
+  // Each consumer warp calls this once it has read all that it needs.
+  void release() const {
+    if constexpr (Cluster<Config>::size == 1) {
+      if (lane_index() == 0) arrive(empty_barrier());
+    } else {
+      if (lane_index() < Cluster<Config>::size) arrive_in_cluster(address_in_block(empty_barrier(), lane_index()));
+    }
+  }
+
+  void advance() {
+    if (++index_ == Config::stages) index_ = 0, lap_ ^= 1;
+  }
+
+  Stage next() const {
+    Stage stage = *this;
+    stage.advance();
+    return stage;
+  }
+
+ private:
+  using Shared = SharedLayout<Config>;
+
+  u32 empty_barrier() const { return Shared::address(Shared::empty_barriers + index_ * 8); }
+
+  u32 index_ = 0, lap_ = 0;
+};
+
+}  // namespace stiletto::gpu

@@ -1,0 +1,27 @@
+// What TMA can address, and how a matrix looks to it.
+#pragma once
+
+#include <cstdint>
+
+#include "problem/contraction.h"
+#include "runtime/tensor_map.h"
+
+namespace stiletto::gpu {
+
+// A batch of matrices with its axes in the order of memory: lines of neighbouring elements.
+struct Lines {
+  Lines(const Storage& storage, std::int64_t batch_count, std::int64_t rows, std::int64_t columns);
+
+  bool tma_can_load() const;
+  bool tma_can_store() const;
+
+  // For boxes of `box_lines` lines of `box_length` elements, under the swizzle that is as wide as those.
+  TensorMapShape map_shape(int box_length, int box_lines) const;
+
+  bool along_rows;  // A line is a row. If neither axis is contiguous, this tells the one with the shorter stride.
+  int element_bytes, alignment;
+  std::int64_t length, count, batch_count;  // A matrix that serves a whole batch is a batch of one.
+  std::int64_t element_stride, line_stride, batch_stride;
+};
+
+}  // namespace stiletto::gpu
