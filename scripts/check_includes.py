@@ -24,7 +24,7 @@ def violations(path: Path, layer: str) -> Iterator[str]:
             continue
         bracket, header = match.groups()
         folder = header.split("/")[0]
-        is_ours = bracket == '"' or folder in LAYERS
+        is_ours = bracket == '"' or ("/" in header and folder in LAYERS)
         if is_ours and (folder not in allowed or ".." in header):
             yield f"{name}:{number}: includes {header}, but may include only from {', '.join(allowed)}"
 
