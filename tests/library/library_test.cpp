@@ -1,0 +1,207 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "library/naming.h"
+#include "library/operation_state.h"
+#include "library/precompile.h"
+#include "library/recent.h"
+#include "library/workspace.h"
+#include "runtime/memory.h"
+#include "stiletto/stiletto.h"
+#include "support/errors.h"
+#include "support/gpu.h"
+#include "tensor/fill.h"
+
+namespace stiletto {
+namespace {
+
+constexpr PlanOptions on_cpu = {.backend = Backend::cpu};
+
+Tensor filled(double value, DataType type, const Extents& shape, Device device = {}) {
+  Tensor tensor(type, shape, Layout::row_major, device);
+  fill(tensor, Distribution::constant(value));
+  return tensor;
+}
+
+bool is_all(const TensorView& view, double value) {
+  return std::ranges::all_of(read_values(view), [&](double element) { return element == value; });
+}
+
+TEST(Naming, SpellsOutTheProblem) {
+  GemmProblem problem{.a = {DataType::e4m3, Layout::row_major, BlockScales{{1, 128}}},
+                      .b = {DataType::e4m3, Layout::column_major, BlockScales{{128, 64}}},
+                      .d = {DataType::bf16}};
+  EXPECT_EQ(operation_name(problem, "v"), "stiletto_gemm_1x128f32xe4m3_64x128f32xe4m3_f32_void_bf16_tnt_v");
+  problem.a.scales.reset();
+  problem.b.scales->block = Block::per_column();
+  problem.c = Operand{DataType::f16};
+  problem.fast_accumulation = true;
+  problem.epilogue = "relu(acc)";
+  EXPECT_EQ(operation_name(problem, "v"), "stiletto_gemm_e4m3_1xkf32xe4m3_f32_f16_bf16_tnt_fastaccum_epilogue_v");
+}
+
+TEST(Recent, ForgetsTheLeastRecentlyUsed) {
+  Recent<int, int> recent(2);
+  std::vector<int> made;
+  for (const int key : {1, 2, 1, 3, 1, 2})
+    EXPECT_EQ(recent.get(key, [&] { return 10 * made.emplace_back(key); }), 10 * key);
+  EXPECT_EQ(made, (std::vector{1, 2, 3, 2}));
+}
+
+TEST(Workspace, TheStatedSizeWorksAtEveryAddress) {
+  std::vector<char> memory(2000);
+  for (int offset = 0; offset < 256; ++offset) {
+    char* const given = memory.data() + offset;
+    char* const start = static_cast<char*>(aligned_start({given, with_slack(1000)}, 1000));
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(start) % 256, 0U);
+    EXPECT_TRUE(start >= given && start + 1000 <= given + with_slack(1000));
+  }
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"has 1255 bytes", "need 1256"},
+                         [&] { aligned_start({memory.data(), 1255}, 1000); }));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"null"}, [] { aligned_start({nullptr, 2000}, 1000); }));
+}
+
+TEST(Operation, DescribesItself) {
+  const GemmProblem problem{.m = 2, .n = 3, .k = 4};
+  const Operation operation(problem, on_cpu);
+  EXPECT_EQ(operation.problem(), problem);
+  EXPECT_TRUE(operation.name().starts_with("stiletto_gemm_f32_f32_f32_void_f32_ttt_cpu")) << operation.name();
+  EXPECT_EQ(operation.kernel().engine, "cpu");
+  EXPECT_EQ(operation.device(), Device::host());
+  EXPECT_EQ(Operation(problem).device(), default_device());
+  EXPECT_NE(Operation(problem).backend(), Backend::automatic);
+  EXPECT_EQ(Operation(problem, {.backend = Backend::reference}).kernel().engine, "reference");
+}
+
+TEST(Operation, PlansOnceForEachPlacement) {
+  const Operation operation({.m = 4, .n = 4, .k = 4}, on_cpu);
+  const Operation::State& state = Operation::State::of(operation);
+  const Tensor ones = filled(1, DataType::f32, {4, 4});
+  const Tensor d(DataType::f32, {4, 4});
+  EXPECT_EQ(state.bind({.a = ones, .b = ones, .d = d, .alpha = 2}).plan, state.plan);
+  const GemmArguments transposed{.a = ones.view().transposed(), .b = ones, .d = d};
+  const auto other = state.bind(transposed).plan;
+  EXPECT_NE(other, state.plan);
+  EXPECT_EQ(other->variant(), state.plan->variant());
+  EXPECT_EQ(state.bind(transposed).plan, other);
+}
+
+TEST(Operation, ServesManyThreadsWithMorePlacementsThanItRemembers) {
+  const Operation operation({.m = 2, .n = 1, .k = 2}, on_cpu);
+  std::atomic<int> right = 0;
+  const auto work = [&] {
+    std::vector<float> ramp(400);
+    for (std::size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<float>(i);
+    float ones[] = {1, 1}, sums[2] = {};
+    for (std::int64_t stride = 2; stride < 302; ++stride) {
+      const GemmArguments arguments{.a = TensorView{ramp.data(), DataType::f32, {2, 2}, {stride, 1}},
+                                    .b = packed_view(ones, DataType::f32, {2, 1}),
+                                    .d = packed_view(sums, DataType::f32, {2, 1})};
+      operation.run(arguments);
+      right += sums[0] == 1 && sums[1] == static_cast<float>(2 * stride + 1) ? 1 : 0;
+      gemm(arguments.a, arguments.b, arguments.d, {.epilogue = "acc + " + std::to_string(stride)});
+      right += sums[1] == static_cast<float>(3 * stride + 1) ? 1 : 0;
+    }
+  };
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) thread = std::thread(work);
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(right, 4 * 300 * 2);
+}
+
+TEST(Manifest, ListsWhatCanServeAProblemBestFirst) {
+  const GemmProblem problem{64, 64, 64, 1, {DataType::bf16}, {DataType::bf16}};
+  const Manifest manifest(problem);
+  std::set<std::string> names;
+  for (const Operation& operation : manifest.operations()) names.insert(operation.name());
+  EXPECT_EQ(names.size(), manifest.operations().size());
+  EXPECT_EQ(manifest.operations().at(0).name(), Operation(problem).name());
+}
+
+TEST(Manifest, SaysWhyAnImpossibleProblemHasNoOperation) {
+  const GemmProblem problem{.m = 1, .n = 1, .k = 1, .d = {DataType::e4m3}};
+  const Manifest manifest(problem);
+  EXPECT_TRUE(manifest.operations().empty());
+  EXPECT_NE(manifest.rejections().at(0).reason.find("d has type fe4m3"), std::string::npos);
+  EXPECT_TRUE(fails_with(Status::not_supported, {"d has type fe4m3"}, [&] { const Operation operation(problem); }));
+  EXPECT_TRUE(fails_with(Status::not_supported, {"tile: too wide"}, [] { best_of({{}, {{"tile", "too wide"}}}); }));
+}
+
+TEST(Backend, BadOptionsAndAMissingGpuAreErrors) {
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"sm_limit is -1"}, [] { Operation({}, {.sm_limit = -1}); }));
+  const PlanOptions absent{.backend = Backend::cuda, .gpu = gpu_count()};
+  const std::string cause = gpu_count() == 0 ? why_no_gpu() : "GPU";
+  EXPECT_TRUE(fails_with(Status::unavailable, {cause}, [&] { Operation({}, absent); }));
+  EXPECT_TRUE(fails_with(Status::unavailable, {cause}, [&] { Manifest({}, absent); }));
+}
+
+TEST(Gemm, RefusesTensorsOnAnotherDevice) {
+  const Tensor a = filled(1, DataType::f32, {2, 2});
+  const Tensor d(DataType::f32, {2, 2});
+  TensorView elsewhere = a;
+  elsewhere.device = Device::cuda();
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"b is on cuda:0", "runs on host"}, [&] { gemm(a, elsewhere, d); }));
+  const Status status = gpu_count() > 0 ? Status::invalid_argument : Status::unavailable;
+  EXPECT_TRUE(fails_with(status, {gpu_count() > 0 ? "d is on host" : why_no_gpu()},
+                         [&] { gemm(a, a, d, {.backend = Backend::cuda}); }));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"a has shape []"}, [&] { gemm({}, a, d); }));
+}
+
+TEST(Gemm, PassesOnEveryOptionToEachBackEnd) {
+  for (const Backend backend : {Backend::automatic, Backend::cpu, Backend::reference}) {
+    const Device device = backend == Backend::cpu ? Device::host() : default_device();
+    const Tensor a = filled(1, DataType::e4m3, {2, 3, 5}, device);
+    const Tensor scales = filled(0.5, DataType::f32, {3, 3}, device);
+    const Tensor b = filled(2, DataType::bf16, {5, 4}, device);
+    const Tensor bias = filled(100, DataType::f16, {4}, device);
+    const Tensor d = filled(1, DataType::f32, {2, 3, 4}, device);
+    GemmOptions options{.c = d, .alpha = 3, .epilogue = "acc * by + bias", .backend = backend};
+    options.inputs = {{"by", 2.0}, {"bias", bias}};
+    double expected = 1;
+    for (const double beta : {2.0, 0.0, -1.0}) {
+      options.beta = beta;
+      gemm({a, scales, {1, 2}}, b, d, options);
+      expected = (3 * 5 + beta * expected) * 2 + 100;
+      EXPECT_TRUE(is_all(d, expected)) << static_cast<int>(backend) << " " << beta;
+    }
+  }
+}
+
+TEST(Operation, RunsOnTheGpuInACallersWorkspace) {
+  SKIP_WITHOUT_HOPPER();
+  // FP8 instructions need K contiguous, which a row-major B is not, so the Hopper engine repacks it.
+  const Device gpu = Device::cuda();
+  const Manifest manifest({256, 256, 256, 1, {DataType::e4m3}, {DataType::e4m3}});
+  const auto found = std::ranges::find_if(manifest.operations(), [](auto& each) { return each.workspace_bytes() > 0; });
+  ASSERT_NE(found, manifest.operations().end());
+  const Tensor ones = filled(1, DataType::e4m3, {256, 256}, gpu);
+  const Tensor d = filled(-1, DataType::f32, {256, 256}, gpu);
+  const GemmArguments arguments{.a = ones, .b = ones, .d = d};
+  precompile({&*found, 1}, {&arguments, 1});
+
+  const std::size_t bytes = found->workspace_bytes(arguments);
+  EXPECT_EQ(bytes, found->workspace_bytes());
+  const std::shared_ptr<void> memory = allocate(gpu, bytes + 1);
+  void* const odd = static_cast<char*>(memory.get()) + 1;
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {std::to_string(bytes)},
+                         [&] { found->run(arguments, nullptr, {odd, bytes - 1}); }));
+  found->run(arguments, nullptr, {odd, bytes});
+  EXPECT_TRUE(is_all(d, 256)) << found->name();
+}
+
+TEST(Precompile, ChecksTheArguments) {
+  const std::vector operations = {Operation({.m = 1, .n = 1, .k = 1}, on_cpu)};
+  EXPECT_NO_THROW(precompile(operations));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"one for each"}, [&] { precompile(operations, {}); }));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"d has shape []"},
+                         [&] { precompile(operations, std::vector<GemmArguments>(1)); }));
+}
+
+}  // namespace
+}  // namespace stiletto
