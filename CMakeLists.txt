@@ -41,4 +41,5 @@ target_link_libraries(stiletto_profiling PUBLIC stiletto PRIVATE nlohmann_json::
 if(STILETTO_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()
