@@ -4,4 +4,5 @@
 #include "stiletto/error.h"
 #include "stiletto/gemm.h"
 #include "stiletto/operation.h"
+#include "stiletto/scalar.h"
 #include "stiletto/tensor.h"

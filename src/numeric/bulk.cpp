@@ -1,157 +1,164 @@
+// The common conversions are vector loops that meet in F32, a chunk at a time:
+//
+//   packed --unpack--> a byte per code --widen--> F32 --narrow--> a byte per code --pack--> packed
+//
+// A conversion skips the steps that it does not need. The others go code by code.
 #include "numeric/bulk.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "numeric/codes.cuh"
-#include "numeric/rounding.cuh"
+#include "numeric/conversion.h"
 #include "numeric/types.h"
+#include "numeric/vectors.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "numeric/bulk.cpp"
-#include <hwy/foreach_target.h>  // Compiles this file once for each instruction set, so it precedes highway.h.
-#include <hwy/highway.h>
-
-HWY_BEFORE_NAMESPACE();
-namespace stiletto::HWY_NAMESPACE {
+namespace stiletto {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+// The buffers between the steps stay in the first-level cache.
+constexpr i64 chunk_elements = 1024;
 
-constexpr std::size_t max_lanes = 16;
-constexpr hn::CappedTag<std::uint32_t, max_lanes> words;
-constexpr hn::RebindToSigned<decltype(words)> integers;
-constexpr hn::RebindToFloat<decltype(words)> floats;
-using Words = hn::Vec<decltype(words)>;
+// Eight codes of any width fill whole bytes.
+constexpr i64 group = 8;
 
-HWY_INLINE Words splat(u64 bits) { return hn::Set(words, static_cast<std::uint32_t>(bits)); }
+// Up to a chunk of packed codes: those before the first whole group, the whole groups, and the rest.
+struct Groups {
+  Groups(i64 first, i64 count)
+      : begin(std::min(-first & (group - 1), count)), end(begin + (count - begin) / group * group) {}
 
-// For values below 2^31: x86 compares only signed lanes in one instruction.
-HWY_INLINE auto exceeds(Words values, u64 limit) {
-  return hn::RebindMask(words, hn::Gt(hn::BitCast(integers, values), hn::BitCast(integers, splat(limit))));
+  i64 begin, end;
+};
+
+void unpack_chunk(DataType type, const void* from, i64 first, i64 count, u8* codes) {
+  const int bits = format_of(type).bits;
+  const auto [begin, end] = Groups(first, count);
+  for (i64 i = 0; i < begin; ++i) codes[i] = static_cast<u8>(load_code(bits, from, first + i));
+  vector_loops(type).unpack(static_cast<const u8*>(from) + (first + begin) / group * bits, end - begin, codes + begin);
+  for (i64 i = end; i < count; ++i) codes[i] = static_cast<u8>(load_code(bits, from, first + i));
 }
 
-template <const Format& format>
-HWY_INLINE Words decode_lanes(Words codes) {
-  constexpr int dropped_bits = 23 - format.mantissa_bits;
-  const Words magnitude = hn::And(codes, splat(format.magnitude_mask()));
-  Words single = hn::ShiftLeft<32 - format.bits>(codes);
-  if constexpr (format.exponent_bits < 8) {
-    const Words normal = hn::Add(hn::ShiftLeft<dropped_bits>(magnitude), splat(u64{127 - format.bias} << 23));
-    const auto subnormal = hn::Mul(hn::ConvertTo(floats, hn::BitCast(integers, magnitude)),
-                                   hn::Set(floats, static_cast<float>(decode(format, 1))));
-    Words value =
-        hn::IfThenElse(exceeds(magnitude, low_bits(format.mantissa_bits)), normal, hn::BitCast(words, subnormal));
-    if constexpr (format.specials == Specials::infinity_and_nan)
-      value = hn::IfThenElse(exceeds(magnitude, format.max_magnitude()), splat(0x7f800000), value);
-    single = hn::Or(value, hn::And(single, splat(0x80000000)));
+void pack_chunk(u8* codes, i64 count, DataType type, void* to, i64 first) {
+  const int bits = format_of(type).bits;
+  const auto [begin, end] = Groups(first, count);
+  for (i64 i = 0; i < begin; ++i) store_code(bits, to, first + i, codes[i]);
+  vector_loops(type).pack(codes + begin, end - begin, static_cast<u8*>(to) + (first + begin) / group * bits);
+  for (i64 i = end; i < count; ++i) store_code(bits, to, first + i, codes[i]);
+}
+
+template <class Visit>
+void for_each_chunk(i64 count, Visit visit) {
+  for (i64 done = 0; done < count; done += chunk_elements) visit(done, std::min(chunk_elements, count - done));
+}
+
+void widen_vectors(DataType type, const void* from, i64 first, i64 count, float* to) {
+  const int bits = format_of(type).bits;
+  const auto loop = vector_loops(type).widen;
+  if (bits >= 8) return loop(static_cast<const u8*>(from) + first * (bits / 8), count, to);
+  for_each_chunk(count, [&](i64 done, i64 size) {
+    u8 codes[chunk_elements];
+    unpack_chunk(type, from, first + done, size, codes);
+    loop(codes, size, to + done);
+  });
+}
+
+void narrow_vectors(const float* from, i64 count, DataType type, void* to, i64 first, bool saturate) {
+  const int bits = format_of(type).bits;
+  const auto loop = vector_loops(type).narrow;
+  if (bits >= 8) return loop(from, count, static_cast<u8*>(to) + first * (bits / 8), saturate);
+  for_each_chunk(count, [&](i64 done, i64 size) {
+    u8 codes[chunk_elements];
+    loop(from + done, size, codes, saturate);
+    pack_chunk(codes, size, type, to, first + done);
+  });
+}
+
+void copy_codes(DataType type, const void* from, i64 from_first, void* to, i64 to_first, i64 count) {
+  const int bytes = format_of(type).bits / 8;
+  if (bytes > 0) {
+    std::memcpy(static_cast<u8*>(to) + to_first * bytes, static_cast<const u8*>(from) + from_first * bytes,
+                count * bytes);
+    return;
   }
-  constexpr u64 last_number = format.max_magnitude() + (format.specials == Specials::infinity_and_nan ? 1 : 0);
-  return hn::IfThenElse(exceeds(magnitude, last_number), splat(formats::f32.nan_code()), single);
+  for_each_chunk(count, [&](i64 done, i64 size) {
+    u8 codes[chunk_elements];
+    unpack_chunk(type, from, from_first + done, size, codes);
+    pack_chunk(codes, size, type, to, to_first + done);
+  });
 }
 
-template <const Format& format>
-HWY_INLINE Words encode_lanes(Words single) {
-  constexpr int dropped_bits = 23 - format.mantissa_bits;
-  const Words magnitude = hn::And(single, splat(0x7fffffff));
-  Words code;
-  if constexpr (format.exponent_bits == 8) {
-    const Words odd = hn::And(hn::ShiftRight<dropped_bits>(single), splat(1));
-    code = hn::ShiftRight<dropped_bits>(hn::Add(hn::Add(single, odd), splat(low_bits(dropped_bits - 1))));
+// Returns false if the loops cannot do the conversion.
+bool convert_vectors(const ConversionPlan& plan, const void* from, i64 from_first, void* to, i64 to_first, i64 count) {
+  const Conversion& conversion = plan.conversion;
+  if (!meets_in_f32(conversion)) return false;
+  const bool from_f32 = conversion.from == formats::f32, to_f32 = conversion.to == formats::f32;
+  if ((!from_f32 && vector_loops(plan.from).widen == nullptr) || (!to_f32 && vector_loops(plan.to).narrow == nullptr))
+    return false;
+
+  if (from_f32) {
+    narrow_vectors(static_cast<const float*>(from) + from_first, count, plan.to, to, to_first,
+                   conversion.rule.saturate);
+  } else if (to_f32) {
+    widen_vectors(plan.from, from, from_first, count, static_cast<float*>(to) + to_first);
   } else {
-    // Adding a power of two whose ulp is the format's makes the adder round.
-    constexpr u64 smallest_normal = u64{128 - format.bias} << 23;
-    constexpr u64 largest = round_to(formats::f32, unpack(format, format.max_magnitude()));
-    constexpr u64 limit = largest + (saturates_by_default(format) ? 0 : 1 << dropped_bits);
-    const Words clamped = hn::Min(magnitude, splat(limit));
-    const Words binade = hn::Max(hn::And(clamped, splat(0x7f800000)), splat(smallest_normal));
-    const Words addend = hn::Add(binade, splat(dropped_bits << 23));
-    const Words sum = hn::BitCast(words, hn::Add(hn::BitCast(floats, clamped), hn::BitCast(floats, addend)));
-    code = hn::Add(hn::Sub(sum, addend), hn::ShiftRight<dropped_bits>(hn::Sub(binade, splat(smallest_normal))));
-    code = hn::Or(code, hn::ShiftRight<32 - format.bits>(hn::Xor(single, magnitude)));
+    for_each_chunk(count, [&](i64 done, i64 size) {
+      float values[chunk_elements];
+      widen_vectors(plan.from, from, from_first + done, size, values);
+      narrow_vectors(values, size, plan.to, to, to_first + done, conversion.rule.saturate);
+    });
   }
-  return hn::IfThenElse(exceeds(magnitude, 0x7f800000), splat(format.nan_code()), code);
-}
-
-// The tail goes through a padded copy and the same instructions, so it cannot differ from the rest.
-template <std::size_t from_bytes, std::size_t to_bytes, class Step>
-HWY_INLINE void for_each_vector(const void* from, std::size_t count, void* to, Step step) {
-  const auto* source = static_cast<const u8*>(from);
-  auto* target = static_cast<u8*>(to);
-  const std::size_t lanes = hn::Lanes(words);
-  for (; count >= lanes; count -= lanes, source += lanes * from_bytes, target += lanes * to_bytes) step(source, target);
-  if (count == 0) return;
-  u8 padded_source[max_lanes * from_bytes] = {}, padded_target[max_lanes * to_bytes];
-  std::memcpy(padded_source, source, count * from_bytes);
-  step(padded_source, padded_target);
-  std::memcpy(target, padded_target, count * to_bytes);
-}
-
-template <const Format& format>
-void widen_run(const void* from, std::size_t count, float* to) {
-  using Code = hwy::UnsignedFromSize<format.bits / 8>;
-  for_each_vector<sizeof(Code), sizeof(float)>(from, count, to, [](const u8* source, u8* target) HWY_ATTR {
-    const auto codes = hn::LoadU(hn::Rebind<Code, decltype(words)>(), reinterpret_cast<const Code*>(source));
-    hn::StoreU(hn::BitCast(floats, decode_lanes<format>(hn::PromoteTo(words, codes))), floats,
-               reinterpret_cast<float*>(target));
-  });
-}
-
-template <const Format& format>
-void narrow_run(const float* from, std::size_t count, void* to) {
-  using Code = hwy::UnsignedFromSize<format.bits / 8>;
-  for_each_vector<sizeof(float), sizeof(Code)>(from, count, to, [](const u8* source, u8* target) HWY_ATTR {
-    const hn::Rebind<Code, decltype(words)> codes;
-    const Words single = hn::BitCast(words, hn::LoadU(floats, reinterpret_cast<const float*>(source)));
-    hn::StoreU(hn::DemoteTo(codes, hn::BitCast(integers, encode_lanes<format>(single))), codes,
-               reinterpret_cast<Code*>(target));
-  });
-}
-
-void widen_vectors(DataType type, const void* from, std::size_t count, float* to) {
-  switch (type) {
-    case DataType::f16: return widen_run<formats::f16>(from, count, to);
-    case DataType::bf16: return widen_run<formats::bf16>(from, count, to);
-    case DataType::e4m3: return widen_run<formats::e4m3>(from, count, to);
-    case DataType::e5m2: return widen_run<formats::e5m2>(from, count, to);
-    case DataType::f32: std::memcpy(to, from, count * sizeof(float)); return;
-    case DataType::f64:
-      for (i64 i = 0; i < static_cast<i64>(count); ++i)
-        store_code(32, to, i, round_to(formats::f32, unpack(formats::f64, load_code(64, from, i))));
-  }
-}
-
-void narrow_vectors(const float* from, std::size_t count, DataType type, void* to) {
-  switch (type) {
-    case DataType::f16: return narrow_run<formats::f16>(from, count, to);
-    case DataType::bf16: return narrow_run<formats::bf16>(from, count, to);
-    case DataType::e4m3: return narrow_run<formats::e4m3>(from, count, to);
-    case DataType::e5m2: return narrow_run<formats::e5m2>(from, count, to);
-    case DataType::f32: std::memcpy(to, from, count * sizeof(float)); return;
-    case DataType::f64:
-      for (i64 i = 0; i < static_cast<i64>(count); ++i)
-        store_code(64, to, i, round_to(formats::f64, unpack(formats::f32, load_code(32, from, i))));
-  }
+  return true;
 }
 
 }  // namespace
-}  // namespace stiletto::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace stiletto {
+void convert_run(const ConversionPlan& plan, const void* from, std::int64_t from_first, void* to, std::int64_t to_first,
+                 std::int64_t count, std::int64_t first_index) {
+  if (count <= 0) return;
+  const Conversion& conversion = plan.conversion;
+  const auto convert_part = [&](i64 from_part, i64 to_part, i64 index) {
+    const u64 code = load_code(conversion.from.bits, from, from_part);
+    store_code(conversion.to.bits, to, to_part, convert_code(conversion, plan.values, code, index));
+  };
 
-HWY_EXPORT(widen_vectors);
-HWY_EXPORT(narrow_vectors);
+  const int parts = is_complex(plan.to) ? 2 : 1;
+  if (parts == 2 && !is_complex(plan.from)) {
+    for (i64 i = 0; i < count; ++i) {
+      convert_part(from_first + i, 2 * (to_first + i), 2 * (first_index + i));
+      store_code(conversion.to.bits, to, 2 * (to_first + i) + 1, 0);
+    }
+  } else if (conversion.copies()) {
+    copy_codes(plan.to, from, parts * from_first, to, parts * to_first, parts * count);
+  } else if (!convert_vectors(plan, from, parts * from_first, to, parts * to_first, parts * count)) {
+    for (i64 i = 0; i < parts * count; ++i)
+      convert_part(parts * from_first + i, parts * to_first + i, parts * first_index + i);
+  }
+}
 
+// These two skip the plan where they can, because packing a GEMM's operands calls them for short runs.
 void widen(DataType type, const void* from, std::int64_t first, std::int64_t count, float* to) {
   if (count <= 0) return;
-  HWY_DYNAMIC_DISPATCH(widen_vectors)(type, static_cast<const u8*>(from) + first * (bits_of(type) / 8), count, to);
+  if (type == DataType::f32) return copy_codes(type, from, first, to, 0, count);
+  if (!is_complex(type) && vector_loops(type).widen != nullptr) return widen_vectors(type, from, first, count, to);
+  convert_run(plan_conversion(type, DataType::f32), from, first, to, 0, count);
 }
 
 void narrow(const float* from, std::int64_t count, DataType type, void* to, std::int64_t first) {
   if (count <= 0) return;
-  HWY_DYNAMIC_DISPATCH(narrow_vectors)(from, count, type, static_cast<u8*>(to) + first * (bits_of(type) / 8));
+  if (type == DataType::f32) return copy_codes(type, from, 0, to, first, count);
+  if (!is_complex(type) && vector_loops(type).narrow != nullptr)
+    return narrow_vectors(from, count, type, to, first, saturates_by_default(format_of(type)));
+  convert_run(plan_conversion(DataType::f32, type, {Rounding::nearest_even}), from, 0, to, first, count);
+}
+
+void pack_booleans(const bool* from, std::int64_t count, void* to, std::int64_t first) {
+  convert_run(plan_conversion(DataType::u8, DataType::b1), from, 0, to, first, count);
+}
+
+void unpack_booleans(const void* from, std::int64_t first, std::int64_t count, bool* to) {
+  for_each_chunk(count, [&](i64 done, i64 size) {
+    unpack_chunk(DataType::b1, from, first + done, size, reinterpret_cast<u8*>(to + done));
+  });
 }
 
 }  // namespace stiletto
-#endif

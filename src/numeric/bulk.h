@@ -1,4 +1,8 @@
 // Conversion of contiguous runs in host memory, on this thread, with the CPU's widest vectors.
+//
+// A run starts at element `first` of a typed array, which need not be aligned. Results agree bit for bit with
+// scalar.h. The source and the destination must not overlap. Packed elements beside a run keep their value, but not
+// atomically: threads that write at the same time must each own whole bytes.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +11,21 @@
 
 namespace stiletto {
 
-// Both start at element `first` of the typed array, which need not be aligned, and agree bit for bit with scalar.h.
+struct ConversionPlan;
+
+// For real types. They round like encode().
 void widen(DataType type, const void* from, std::int64_t first, std::int64_t count, float* to);
 void narrow(const float* from, std::int64_t count, DataType type, void* to, std::int64_t first);
+
+// Any conversion. For stochastic rounding, the run's elements have the indices from `first_index` on.
+void convert_run(const ConversionPlan& plan, const void* from, std::int64_t from_first, void* to, std::int64_t to_first,
+                 std::int64_t count, std::int64_t first_index = 0);
+
+// Booleans to and from an array of b1.
+void pack_booleans(const bool* from, std::int64_t count, void* to, std::int64_t first);
+void unpack_booleans(const void* from, std::int64_t first, std::int64_t count, bool* to);
+
+// split_tf32 of tf32.cuh for each value.
+void split_tf32(const float* from, std::int64_t count, float* large, float* small);
 
 }  // namespace stiletto

@@ -12,6 +12,7 @@ namespace stiletto {
 
 // A conversion's options, with nothing left to default.
 struct RoundingRule {
+  // The public Rounding, whose header needs the standard library.
   enum class Mode {
     nearest_even,
     toward_zero,

@@ -59,6 +59,7 @@ extern "C" __global__ void stiletto_copy(const __grid_constant__ stiletto::CopyA
 void copy(const TensorView& from, const TensorView& to) {
   check_view(from, "copy: from");
   check_output_view(to, "copy: to");
+  check_walkable(to.type);
   if (from.type != to.type || from.shape != to.shape)
     fail(Status::invalid_argument, "copy: from is {}{} but to is {}{}; give both one type and shape",
          name_of(from.type), to_string(from.shape), name_of(to.type), to_string(to.shape));

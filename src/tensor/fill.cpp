@@ -54,6 +54,7 @@ extern "C" __global__ void stiletto_fill(const __grid_constant__ stiletto::FillA
 
 void fill(const TensorView& to, const Distribution& distribution, std::uint64_t seed) {
   check_output_view(to, "fill: to");
+  check_walkable(to.type);
   FillArguments arguments = describe_draw(distribution);
   arguments.seed = seed;
   arguments.format = format_of(to.type);

@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <vector>
 
+#include "numeric/types.h"
 #include "runtime/device.h"
+#include "runtime/fail.h"
 #include "runtime/kernel.h"
 #include "runtime/threads.h"
 #include "tensor/views.h"
@@ -32,6 +34,11 @@ Walk plan_walk(const Extents& shape, const Extents& from_strides, const Extents&
     walk.strides[walk.rank - 1] = stride;
   }
   return walk;
+}
+
+void check_walkable(DataType type) {
+  if (is_complex(type) || bits_of(type) < 8)
+    fail(Status::not_supported, "a tensor of {} cannot be copied or filled; view its bytes as u8", name_of(type));
 }
 
 void walk_on_host(const Walk& walk, const std::function<void(const Run&)>& visit) {

@@ -12,6 +12,9 @@ namespace stiletto {
 // Orders the axes as the destination lies in memory, and joins those that follow each other on both sides.
 Walk plan_walk(const Extents& shape, const Extents& from_strides, const Extents& to_strides);
 
+// Throws Status::not_supported unless each element is one real code in whole bytes.
+void check_walkable(DataType type);
+
 // `count` elements along a walk's last axis.
 struct Run {
   Offsets first, step;
