@@ -1,0 +1,133 @@
+#include "gemm/random_case.h"
+
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace stiletto {
+namespace {
+
+using enum DataType;
+using enum InputShape;
+
+// These keep the check of an average case to a few hundredths of a second.
+constexpr std::int64_t max_elements = 600'000, max_products = 200'000'000;
+
+const std::vector<std::pair<int, int>> blockwise_shapes = {{1, 1},    {1, 32},   {1, 64},    {1, 128},
+                                                           {1, 256},  {64, 1},   {64, 128},  {128, 1},
+                                                           {128, 32}, {128, 64}, {128, 128}, {128, 256}};
+
+struct EpilogueSample {
+  std::string text;
+  std::vector<std::pair<std::string, InputShape>> inputs;
+};
+
+const std::vector<EpilogueSample> epilogues = {
+    {"gelu_tanh(acc + bias)", {{"bias", per_column}}},
+    {"relu(acc + bias)", {{"bias", per_column}}},
+    {"acc * v", {{"v", per_row}}},
+    {"acc + residual", {{"residual", full}}},
+    {"acc * s - t", {{"s", scalar}, {"t", value}}},
+    {"silu(acc) * gate", {{"gate", full}}},
+    {"(acc + u) * v - x * s + t", {{"u", per_column}, {"v", per_row}, {"x", full}, {"s", scalar}, {"t", value}}},
+    {"where(acc > x, acc, y)", {{"x", full}, {"y", full}}},
+    {"clamp(bf16(acc) + v, -20, 30)", {{"v", per_row}}},
+    {"e4m3(acc * s) + f16(acc)", {{"s", scalar}}},
+    {"gelu(acc) + tanh(u)", {{"u", per_column}}},
+    {"h = abs(acc) + 1; log(h) / sqrt(h) + rsqrt(h) * exp(-h)", {}},
+};
+
+Layout random_layout(Dice& dice) { return dice.one_in(2) ? Layout::row_major : Layout::column_major; }
+
+Operand random_result(Dice& dice) { return {dice.pick<DataType>({f16, bf16, f32}), random_layout(dice)}; }
+
+std::int64_t random_size(Dice& dice) {
+  if (dice.one_in(40)) return 0;
+  if (dice.one_in(5)) return 64 * dice.between(1, 12) + dice.between(-1, 1);  // At the edge of a tile.
+  return dice.between(1, dice.pick<std::int64_t>({8, 150, 150, 700, 700, 700, 3000, 5000}));
+}
+
+void choose_sizes(GemmCase& gemm, Dice& dice) {
+  GemmProblem& problem = gemm.problem;
+  problem.batch_count = dice.one_in(4) ? dice.between(2, 5) : dice.one_in(60) ? 0 : 1;
+  gemm.shares_operands = dice.one_in(2);
+  gemm.spacing = dice.pick<Spacing>({Spacing::packed, Spacing::padded, Spacing::padded, Spacing::odd, Spacing::odd});
+  // Ragged sizes in padded memory matter too: there TMA meets the edges.
+  const std::int64_t multiple = gemm.spacing != Spacing::odd && !dice.one_in(4) ? 16 : 1;
+  std::int64_t elements = 0;
+  do {
+    for (std::int64_t* size : {&problem.m, &problem.n, &problem.k}) *size = round_up(random_size(dice), multiple);
+    elements = problem.batch_count * problem.m * problem.n;
+  } while (elements > max_elements || elements * problem.k > max_products);
+}
+
+void choose_scales(GemmProblem& problem, std::uint64_t index, Dice& dice) {
+  const auto set = [&](Operand& operand, Block block) { operand.scales = {block, random_layout(dice)}; };
+  const auto odd_side = [&] { return dice.pick<std::int64_t>({1, 3, 16, 32, 48, 100, 128, 256, Block::whole}); };
+  const std::int64_t kind = dice.between(0, 9);
+  if (kind < 5) {
+    const auto [rows, columns] = blockwise_shapes[index % blockwise_shapes.size()];
+    set(problem.a, {rows, 128});
+    set(problem.b, {128, columns});
+  } else if (kind < 8) {
+    set(problem.a, dice.one_in(3) ? Block::per_tensor() : Block::per_row());
+    set(problem.b, dice.one_in(3) ? Block::per_tensor() : Block::per_column());
+  } else {
+    set(problem.a, {odd_side(), odd_side()});
+    set(problem.b, {odd_side(), odd_side()});
+  }
+  if (dice.one_in(12)) (dice.one_in(2) ? problem.a : problem.b).scales.reset();
+}
+
+void choose_operands(GemmProblem& problem, std::uint64_t index, Dice& dice) {
+  const std::int64_t kind = dice.between(0, 19);
+  const bool fp8 = kind < 11;
+  const std::vector<DataType> types = fp8         ? std::vector{e4m3, e5m2}
+                                      : kind < 14 ? std::vector{f16}
+                                      : kind < 18 ? std::vector{bf16}
+                                      : kind < 19 ? std::vector{f32}
+                                                  : std::vector{f32, f16, bf16, e4m3, e5m2};
+  // FP8 tensor cores read only operands with K contiguous, so that form comes up more often.
+  const bool k_contiguous = fp8 && dice.one_in(2);
+  problem.a = {dice.pick(types), k_contiguous ? Layout::row_major : random_layout(dice)};
+  problem.b = {dice.pick(types), k_contiguous ? Layout::column_major : random_layout(dice)};
+  problem.fast_accumulation = fp8 && dice.one_in(3);
+  if (fp8 ? !dice.one_in(6) : dice.one_in(10)) choose_scales(problem, index, dice);
+}
+
+void choose_results(GemmCase& gemm, Dice& dice) {
+  GemmProblem& problem = gemm.problem;
+  problem.d = random_result(dice);
+  // The last alpha brings Gaussian sums into the range where activations bend.
+  if (dice.one_in(2))
+    gemm.alpha = dice.pick<double>({-1, 0.25, 3, 0.3, 1 / std::sqrt(static_cast<double>(problem.k + 1))});
+  if (dice.one_in(2)) {
+    gemm.d_is_c = dice.one_in(3);
+    problem.c = gemm.d_is_c ? problem.d : random_result(dice);
+    gemm.beta = dice.pick<double>({0, 1, 1, -2, 0.5, 0.7});
+  }
+  if (dice.one_in(2)) {
+    const EpilogueSample sample = dice.pick(epilogues);
+    problem.epilogue = sample.text;
+    for (const auto& [name, shape] : sample.inputs) {
+      const Operand storage = shape == value ? Operand{} : random_result(dice);
+      problem.inputs.push_back({name, storage.type, shape, shape == full ? storage.layout : Layout::row_major});
+    }
+  }
+}
+
+}  // namespace
+
+RandomCase random_case(std::uint64_t seed, std::uint64_t index) {
+  Dice dice(Dice(seed).seed() + index);
+  GemmCase gemm = {.seed = dice.seed()};
+  choose_sizes(gemm, dice);
+  choose_operands(gemm.problem, index, dice);
+  choose_results(gemm, dice);
+  gemm.numbers = dice.pick<Numbers>({Numbers::whole, Numbers::whole, Numbers::whole, Numbers::positive_whole,
+                                     Numbers::gaussian, Numbers::gaussian, Numbers::positive});
+  return {gemm, dice.pick<int>({0, 0, 0, 1, 2, 2, 3, 4, 7}), !dice.one_in(4), dice.one_in(3) ? 0 : dice.seed()};
+}
+
+}  // namespace stiletto
