@@ -55,6 +55,7 @@ void check_input_names(const GemmProblem& problem, const Inputs& inputs) {
   for (const auto& [name, input] : inputs) {
     if (std::ranges::count(problem.inputs, name, &EpilogueInput::name) != 0) continue;
     std::vector<std::string_view> declared;
+    declared.reserve(problem.inputs.size());
     for (const EpilogueInput& known : problem.inputs) declared.emplace_back(known.name);
     const std::string suggestion = did_you_mean(name, declared);
     fail(Status::invalid_argument, "gemm: the problem declares no input '{}'{}", name,
@@ -105,7 +106,7 @@ Given given_for(const Slot& slot, const GemmArguments& arguments) {
 }
 
 std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
-  const std::string sizes = fmt::format("m={}, n={}, k={}", problem.m, problem.n, problem.k);
+  std::string sizes = fmt::format("m={}, n={}, k={}", problem.m, problem.n, problem.k);
   const std::optional<BlockScales>& scales = slot.role == Role::a_scales ? problem.a.scales : problem.b.scales;
   if ((slot.role == Role::a_scales || slot.role == Role::b_scales) && scales)
     return fmt::format("{} and blocks of {}, counting partial ones,", sizes, text_of(scales->block));
