@@ -37,6 +37,15 @@ target_link_libraries(stiletto PRIVATE hwy::hwy xxhash::xxhash Threads::Threads 
 add_library(stiletto_profiling STATIC)
 stiletto_add_folders(stiletto_profiling src/peers src/profiler)
 target_link_libraries(stiletto_profiling PUBLIC stiletto PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(src/profiler/help.cpp PROPERTIES COMPILE_DEFINITIONS STILETTO_VERSION="${PROJECT_VERSION}")
+
+# Under the name stiletto_profiler the program is `stiletto profile`.
+add_executable(stiletto_program)
+stiletto_add_folders(stiletto_program src/cli)
+set_target_properties(stiletto_program PROPERTIES OUTPUT_NAME stiletto)
+target_link_libraries(stiletto_program PRIVATE stiletto_profiling)
+add_custom_command(TARGET stiletto_program POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink stiletto $<TARGET_FILE:stiletto_program>_profiler)
 
 if(STILETTO_BUILD_TESTS)
   enable_testing()

@@ -21,3 +21,6 @@ foreach(folder IN LISTS folders)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST
                        PROPERTIES ENVIRONMENT STILETTO_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
+
+target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::nlohmann_json)
+add_dependencies(profiler_tests stiletto_program)

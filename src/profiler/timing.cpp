@@ -24,20 +24,25 @@ class Stopwatch {
       : device_(device), copy_count_(copy_count), stream_(device.is_cuda() ? make_stream(device.index) : nullptr) {}
 
   // Calls that run as they are made.
-  Work calls(const Launch& launch, std::int64_t count) const {
-    return [&launch, count, copies = copy_count_, stream = stream_.get()] {
-      for (std::int64_t index = 0; index < count; ++index) launch(static_cast<int>(index % copies), stream);
+  Work calls(const Launch& launch, std::int64_t count, std::int64_t first = 0) const {
+    return [&launch, count, first, copies = copy_count_, stream = stream_.get()] {
+      for (std::int64_t index = first; index < first + count; ++index) launch(static_cast<int>(index % copies), stream);
     };
   }
 
-  Work record(const Launch& launch, std::int64_t count) const {
-    if (!device_.is_cuda() || count == 0) return calls(launch, count);
+  Work record(const Launch& launch, std::int64_t count, std::int64_t first = 0) const {
+    if (!device_.is_cuda() || count == 0) return calls(launch, count, first);
     const std::int64_t length = std::min(count, round_up(max_graph_launches, copy_count_));
-    const CapturedGraph graph(device_.index, stream_.get(), calls(launch, length));
-    return [graph, stream = stream_.get(), replays = count / length, rest = record(launch, count % length)] {
+    const CapturedGraph graph(device_.index, stream_.get(), calls(launch, length, first));
+    return [graph, stream = stream_.get(), replays = count / length, rest = record(launch, count % length, first)] {
       for (std::int64_t replay = 0; replay < replays; ++replay) graph.replay(stream);
       rest();
     };
+  }
+
+  // Ends on the last copy, so that the timed launches do not begin with copies that it left in the cache.
+  Work warm_up(const Launch& launch, std::int64_t count) const {
+    return record(launch, count, round_up(count, copy_count_) - count);
   }
 
   double seconds(const Work& work) const {
@@ -79,7 +84,7 @@ Turn plan_gpu_turn(const Stopwatch& stopwatch, const Launch& launch, int copy_co
     turn.launches = launches;
     turn.timed = stopwatch.record(launch, launches);
   }
-  turn.untimed = options.warmup_launches ? stopwatch.record(launch, *options.warmup_launches) : turn.timed;
+  turn.untimed = options.warmup_launches ? stopwatch.warm_up(launch, *options.warmup_launches) : turn.timed;
   turn.timed();  // A graph's first replay uploads it.
   stopwatch.seconds(turn.untimed);
   return turn;
@@ -94,7 +99,7 @@ Turn plan_host_turn(const Stopwatch& stopwatch, const Launch& launch, int copy_c
     turn.launches = launches_to_fill_turn(seconds, copy_count, options);
   }
   turn.timed = stopwatch.calls(launch, turn.launches);
-  turn.untimed = stopwatch.calls(launch, options.warmup_launches.value_or(0));
+  turn.untimed = stopwatch.warm_up(launch, options.warmup_launches.value_or(0));
   return turn;
 }
 

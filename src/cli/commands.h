@@ -1,0 +1,20 @@
+// The subcommands, one file each. A command gets the words after its name, and main reports what it throws.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace stiletto::cli {
+
+using Words = std::vector<std::string_view>;
+
+enum class ExitStatus {
+  success = 0,
+  failure = 1,      // A wrong result or a failed run.
+  nothing_ran = 2,  // Bad usage, or nothing could run.
+};
+
+ExitStatus profile(const Words& words);
+ExitStatus info(const Words& words);
+
+}  // namespace stiletto::cli

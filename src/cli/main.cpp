@@ -1,0 +1,81 @@
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "cli/commands.h"
+#include "profiler/help.h"
+#include "runtime/fail.h"
+#include "runtime/spelling.h"
+
+namespace stiletto::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  ExitStatus (*run)(const Words& words);
+};
+
+constexpr Command commands[] = {
+    {"profile", "Verify and time operations, with cutlass_profiler's flags", profile},
+    {"info", "List devices, back ends, types and the kernel cache", info},
+};
+
+void print_usage(std::FILE* file) {
+  fmt::print(file, "Usage: stiletto COMMAND [--name[=value]...]\n\n");
+  for (const Command& command : commands) fmt::print(file, "  {:<10}{}\n", command.name, command.summary);
+  fmt::print(file, "\n'stiletto COMMAND --help' lists a command's flags.\n");
+}
+
+ExitStatus dispatch(std::string_view program, const Words& words) {
+  if (program.ends_with("_profiler")) return profile(words);
+  if (words.empty()) {
+    print_usage(stderr);
+    return ExitStatus::nothing_ran;
+  }
+  Words names;
+  for (const Command& command : commands) {
+    if (command.name == words.front()) return command.run({words.begin() + 1, words.end()});
+    names.push_back(command.name);
+  }
+  if (words == Words{"--help"} || words == Words{"-h"}) {
+    print_usage(stdout);
+  } else if (words == Words{"--version"}) {
+    fmt::print("{}\n", profiler::version_text());
+  } else {
+    const std::string advice = did_you_mean(words.front(), names);
+    fail(Status::invalid_argument, "'{}' is not a command{}", words.front(),
+         advice.empty() ? "; 'stiletto --help' lists them" : advice);
+  }
+  return ExitStatus::success;
+}
+
+ExitStatus exit_status_of(Status status) {
+  const bool began =
+      status == Status::compilation_failed || status == Status::device_failed || status == Status::io_failed;
+  return began ? ExitStatus::failure : ExitStatus::nothing_ran;
+}
+
+ExitStatus complain(const char* message, ExitStatus status) {
+  static_cast<void>(std::fprintf(stderr, "stiletto: %s\n", message));
+  return status;
+}
+
+ExitStatus run(int count, char** words) noexcept {
+  try {
+    const ExitStatus status = dispatch(words[0], {words + 1, words + count});
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail(Status::io_failed, "writing to stdout failed");
+    return status;
+  } catch (const Error& error) {
+    return complain(error.what(), exit_status_of(error.status()));
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory on the host; use a smaller problem", ExitStatus::failure);
+  } catch (const std::exception& error) {
+    return complain(error.what(), ExitStatus::failure);
+  }
+}
+
+}  // namespace
+}  // namespace stiletto::cli
+
+int main(int count, char** words) { return static_cast<int>(stiletto::cli::run(count, words)); }

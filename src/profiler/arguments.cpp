@@ -1,0 +1,130 @@
+#include "profiler/arguments.h"
+
+#include <algorithm>
+
+#include "epilogue/graph.h"
+#include "profiler/text.h"
+#include "runtime/fail.h"
+
+namespace stiletto::profiler {
+namespace {
+
+using Kind = Argument::Kind;
+
+constexpr std::string_view anything = "*|unknown|<unknown>";
+
+// "v", "first:last" or "first:last:step", with both ends included.
+void read_range(std::string_view text, ValueList& values) {
+  const Words parts = split(text, ':');
+  if (is_spelled(parts[0], "rand|randlg2")) refuse("random sizes");
+  if (parts.size() > 3) fail(Status::invalid_argument, "'{}' is not a range; write first:last:step", text);
+  const std::int64_t first = read_integer(parts[0], 0);
+  const std::int64_t last = parts.size() > 1 ? read_integer(parts[1], 0) : first;
+  const std::int64_t step = parts.size() > 2 ? read_integer(parts[2]) : 1;
+  if (step == 0 || (last != first && (last < first) != (step < 0)))
+    fail(Status::invalid_argument, "steps of {} do not lead from {} to {}; write first:last:step", step, first, last);
+  values.add(first, std::min((last - first) / step, max_problems) + 1, step);
+}
+
+TensorChoice read_tensor(std::string_view text) {
+  const Words parts = split(text, ':');
+  if (parts.size() > 2) fail(Status::invalid_argument, "tensors are tightly packed; write type:layout without strides");
+  TensorChoice tensor{.is_void = is_spelled(parts[0], "void|Void")};
+  if (!tensor.is_void && !is_spelled(parts[0], anything)) tensor.type = parse_data_type(parts[0]);
+  if (parts.size() > 1 && !is_spelled(parts[1], anything))
+    tensor.layout = read_choice(parts[1], {"row|t", "column|col|n"}) == 0 ? Layout::row_major : Layout::column_major;
+  return tensor;
+}
+
+void read_item(const Argument& argument, std::string_view text, ValueList& values) {
+  switch (argument.kind) {
+    case Kind::size:
+    case Kind::count: read_range(text, values); break;
+    case Kind::number: values.add(read_number(text)); break;
+    case Kind::boolean: values.add(read_boolean(text)); break;
+    case Kind::tensor: values.add(read_tensor(text)); break;
+    case Kind::choice: values.add(usual_spelling(argument.choices[read_choice(text, argument.choices)])); break;
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Value& value) {
+  const auto tensor_text = [](const TensorChoice& tensor) {
+    const std::string_view type = tensor.type ? name_of(*tensor.type) : tensor.is_void ? "void" : "*";
+    return fmt::format("{}:{}", type, !tensor.layout ? "*" : tensor.layout == Layout::row_major ? "row" : "column");
+  };
+  return std::visit(epilogue::Match{tensor_text, [](const auto& plain) { return fmt::format("{}", plain); }}, value);
+}
+
+void ValueList::add(const Value& first, std::int64_t count, std::int64_t step) {
+  if (size() + count > max_problems)
+    fail(Status::invalid_argument, "that is more than the limit of {} values; use a larger step", max_problems);
+  runs_.push_back({first, step, size(), size() + count});
+}
+
+Value ValueList::operator[](std::int64_t index) const {
+  const Run& run = *std::ranges::upper_bound(runs_, index, {}, &Run::end);
+  return index == run.begin ? run.first : std::get<std::int64_t>(run.first) + (index - run.begin) * run.step;
+}
+
+std::string_view Argument::name() const { return usual_spelling(spellings); }
+
+void Argument::read(std::string_view text, ValueList& values) const {
+  for (const std::string_view item : split(text, ',')) {
+    read_item(*this, item, values);
+    if (!help.empty()) continue;
+    if (to_string(values[values.size() - 1]) != default_text || item.find(':') != std::string_view::npos)
+      fail(Status::not_supported, "Stiletto takes only {} here; pass that, or leave the flag out", default_text);
+  }
+}
+
+const std::vector<Argument>& all_arguments() {
+  static const Words runtime_types = {"invalid", "e4m3", "e5m2", "e3m2", "e2m3", "e2m1"};
+  static const std::vector<Argument> arguments = {
+      {"m|problem-size::m", Kind::size, "1024", "Rows of A and D"},
+      {"n|problem-size::n", Kind::size, "1024", "Columns of B and D"},
+      {"k|problem-size::k", Kind::size, "1024", "Columns of A and rows of B"},
+      {"batch_count|batch-count", Kind::count, "1", "Products in a batch"},
+      {"scale_vec_size_m|scale-vec-size-m", Kind::count, "1", "Rows of A that share a scale"},
+      {"scale_vec_size_n|scale-vec-size-n", Kind::count, "128", "Columns of B that share a scale"},
+      {"scale_vec_size_k|scale-vec-size-k", Kind::count, "128", "Values along K that share a scale"},
+      {"A", Kind::tensor, "*", "By default B's type, or else bf16, or fe4m3 where there are scales; row"},
+      {"B", Kind::tensor, "*", "By default A's type; column"},
+      {"C", Kind::tensor, "*", "By default void if beta is 0, or else like D"},
+      {"D", Kind::tensor, "*", "By default like C, or else A's type, or bf16 for FP8; row"},
+      {"alpha|epilogue::alpha", Kind::number, "1", "Multiplies A * B"},
+      {"beta|epilogue::beta", Kind::number, "0", "Multiplies C"},
+      {"use_pdl|use-pdl", Kind::boolean, "true", "Programmatic dependent launch"},
+      {"scales", Kind::choice, "none", "F32 scales of A and B", {"none", "tensor", "row_column"}},
+      {"fast_accumulation|fast-accumulation", Kind::boolean, "false", "FP8 sums stay in the narrower accumulator"},
+
+      {"gemm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
+      {"split_k_mode|split-k-mode", Kind::choice, "serial", "", {"serial|<serial>", "parallel|<parallel>"}},
+      {"split_k_slices|split-k-slices", Kind::count, "1", ""},
+      {"raster_order|raster-order",
+       Kind::choice,
+       "heuristic",
+       "",
+       {"heuristic|H|<heuristic>", "along_m|M", "along_n|N"}},
+      {"swizzle_size|swizzle-size", Kind::count, "1", ""},
+      {"runtime_input_datatype_a|runtime-input-datatype::a", Kind::choice, "invalid", "", runtime_types},
+      {"runtime_input_datatype_b|runtime-input-datatype::b", Kind::choice, "invalid", "", runtime_types},
+      {"enable_sm90_mixed_dtype_shuffle_test|enable-sm90-mixed-dtype-shuffle-test", Kind::boolean, "false", ""},
+  };
+  return arguments;
+}
+
+const Argument* find_argument(std::string_view spelling) {
+  for (const Argument& argument : all_arguments())
+    if (is_spelled(spelling, argument.spellings)) return &argument;
+  return nullptr;
+}
+
+Value& Settings::value_of(std::string_view name) {
+  for (Entry& entry : entries_)
+    if (entry.argument->name() == name) return entry.value;
+  fail(Status::invalid_argument, "this operation has no argument --{}", name);
+}
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,86 @@
+// The flags that describe a problem. Each takes a list of values, and a sweep is the product of the lists.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "stiletto/tensor.h"
+
+namespace stiletto::profiler {
+
+inline constexpr std::int64_t max_problems = 10'000'000;
+
+// "f16:column", of which either part may be left open.
+struct TensorChoice {
+  std::optional<DataType> type = {};
+  std::optional<Layout> layout = {};
+  bool is_void = false;
+};
+
+using Value = std::variant<std::int64_t, double, bool, std::string_view, TensorChoice>;
+
+// As the command line reads it.
+std::string to_string(const Value& value);
+
+// A range takes the room of one value, however long it is.
+class ValueList {
+ public:
+  void add(const Value& first, std::int64_t count = 1, std::int64_t step = 0);
+
+  std::int64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }
+  Value operator[](std::int64_t index) const;
+
+ private:
+  struct Run {
+    Value first;
+    std::int64_t step, begin, end;
+  };
+  std::vector<Run> runs_;
+};
+
+struct Argument {
+  enum class Kind { size, count, number, boolean, tensor, choice };
+
+  std::string_view spellings;  // The name, which is also the column's title, then the aliases: "m|problem-size::m".
+  Kind kind;
+  std::string_view default_text;
+  std::string_view help;  // Empty for a column of cutlass_profiler's that takes only its default.
+  std::vector<std::string_view> choices = {};
+
+  std::string_view name() const;
+  // Adds the values of a comma list.
+  void read(std::string_view text, ValueList& values) const;
+};
+
+const std::vector<Argument>& all_arguments();
+const Argument* find_argument(std::string_view spelling);  // Null if there is none.
+
+// One value for each argument of an operation, in the operation's order.
+class Settings {
+ public:
+  struct Entry {
+    const Argument* argument;
+    Value value;
+    bool given;
+  };
+
+  explicit Settings(std::vector<Entry> entries = {}) : entries_(std::move(entries)) {}
+
+  const std::vector<Entry>& entries() const { return entries_; }
+
+  template <class Type>
+  Type& get(std::string_view name) {
+    return std::get<Type>(value_of(name));
+  }
+
+ private:
+  Value& value_of(std::string_view name);
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace stiletto::profiler

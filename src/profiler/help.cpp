@@ -1,0 +1,56 @@
+#include "profiler/help.h"
+
+#include <fmt/core.h>
+
+#include "profiler/flags.h"
+#include "profiler/text.h"
+
+namespace stiletto::profiler {
+namespace {
+
+std::string entry(std::string_view name, std::string_view placeholder, std::string_view help) {
+  const std::string usage = fmt::format("--{}{}{}", name, placeholder.empty() ? "" : "=", placeholder);
+  return fmt::format("  {:<33} {}\n", usage, help);
+}
+
+std::string placeholder_of(const Argument& argument) {
+  switch (argument.kind) {
+    case Argument::Kind::size:
+    case Argument::Kind::count: return "INTEGERS";
+    case Argument::Kind::number: return "NUMBERS";
+    case Argument::Kind::boolean: return "true,false";
+    case Argument::Kind::tensor: return "TYPE[:LAYOUT]";
+    case Argument::Kind::choice: break;
+  }
+  return join(argument.choices, ",");
+}
+
+std::string describe(const OperationKind& operation) {
+  std::string text = fmt::format("\n--operation={}: {}\n", operation.name(), operation.help);
+  for (const Argument* argument : operation.arguments()) {
+    if (argument->help.empty()) continue;
+    std::string help(argument->help);
+    if (argument->kind != Argument::Kind::tensor) help += fmt::format(" ({})", argument->default_text);
+    text += entry(argument->name(), placeholder_of(*argument), help);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string help_text(const OperationKind* operation) {
+  std::string text =
+      "Usage: stiletto profile [--name[=value]...]\n\n"
+      "Verifies and times operations. A switch is turned off by =false.\n\n";
+  for (const Flag& flag : all_flags()) text += entry(usual_spelling(flag.spellings), flag.placeholder, flag.help);
+  text +=
+      "\nThe arguments below take comma lists, and every combination is run. An item of INTEGERS may be a range,\n"
+      "first:last[:step]. LAYOUT is row or column; 'stiletto info' lists the types.\n";
+  for (const OperationKind& each : all_operations())
+    if (operation == nullptr || operation == &each) text += describe(each);
+  return text + "\nExit status: 0 if all went well, 1 for a wrong result or a failed run, 2 if nothing could run.\n";
+}
+
+std::string_view version_text() { return "stiletto " STILETTO_VERSION; }
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "profiler/operations.h"
+
+namespace stiletto::profiler {
+
+// For one operation, or for all if it is null.
+std::string help_text(const OperationKind* operation);
+
+// "stiletto 1.2.3"
+std::string_view version_text();
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,98 @@
+// All results as one JSON document, with a line for each. docs/profiler.md describes the format.
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "epilogue/graph.h"
+#include "profiler/help.h"
+#include "profiler/output_file.h"
+#include "profiler/reports.h"
+
+namespace stiletto::profiler {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int format_version = 1;  // Changes when a field is removed or changes its meaning.
+constexpr std::string_view ending = "\n]}\n";
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+template <class Type>
+Json or_null(const std::optional<Type>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json arguments_json(const Settings& settings) {
+  const epilogue::Match convert = {[](const TensorChoice& tensor) { return Json(to_string(tensor)); },
+                                   [](const auto& plain) { return Json(plain); }};
+  Json json = Json::object();
+  for (const Settings::Entry& entry : settings.entries())
+    if (!entry.argument->help.empty()) json[std::string(entry.argument->name())] = std::visit(convert, entry.value);
+  return json;
+}
+
+Json tiling_json(const std::optional<KernelDescription>& kernel) {
+  if (!kernel) return {};
+  return {{"engine", kernel->engine}, {"tile", kernel->tile},     {"cluster", kernel->cluster},
+          {"warps", kernel->warps},   {"stages", kernel->stages}, {"instruction", kernel->instruction}};
+}
+
+Json timing_json(const std::optional<Timing>& timing) {
+  if (!timing) return {};
+  return {{"seconds", timing->median},
+          {"fastest", timing->fastest},
+          {"slowest", timing->slowest},
+          {"launches", timing->launches},
+          {"rounds", timing->rounds}};
+}
+
+class JsonReport : public Report {
+ public:
+  explicit JsonReport(const Options& options) : file_(std::string(options.json_path), OutputFile::Opening::replace) {
+    Json tags = Json::object();
+    for (const Tag& tag : options.tags) tags[std::string(tag.column)] = tag.value;
+    const Json head = {{"format_version", format_version},
+                       {"program", version_text()},
+                       {"command_line", options.words},
+                       {"tags", tags},
+                       {"epilogue", options.epilogue.text}};
+    std::string text = dump(head);
+    text.back() = ',';
+    file_.write(text + R"("results":[)", ending);
+  }
+
+  void add(const ProblemResult& result) override {
+    for (const Row& row : result.rows) {
+      const Json json = {{"operation", result.operation->name()},
+                         {"problem", result.number},
+                         {"arguments", arguments_json(result.settings)},
+                         {"device", result.device},
+                         {"provider", row.provider},
+                         {"kernel", row.kernel},
+                         {"tiling", tiling_json(row.description)},
+                         {"disposition", names_of(row.disposition).name},
+                         {"verification", row.verification},
+                         {"note", row.note},
+                         {"bytes", result.bytes},
+                         {"flops", result.flops},
+                         {"timing", timing_json(row.timing)},
+                         {"speedup", or_null(row.speedup)}};
+      file_.write((is_empty_ ? "\n" : ",\n") + dump(json), ending);
+      is_empty_ = false;
+    }
+  }
+
+  void finish() override { file_.write(ending); }
+
+ private:
+  OutputFile file_;
+  bool is_empty_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Report> make_json_report(const Options& options) { return std::make_unique<JsonReport>(options); }
+
+}  // namespace stiletto::profiler

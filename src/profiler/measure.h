@@ -1,0 +1,28 @@
+// Verifies and times the kernels of one problem.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "profiler/options.h"
+#include "profiler/results.h"
+
+namespace stiletto::profiler {
+
+struct OurKernel {
+  std::string name;
+  KernelDescription description;
+  Device device;
+  std::function<Launch(const Workload&)> bind;
+};
+
+OurKernel kernel_of(const Operation& operation);
+
+// A row for each kernel, then one for each peer. A fault costs the rows that it touches and is not thrown, except that
+// Status::unavailable for our own kernels is. A peer that is unavailable gets no row, but a warning.
+std::vector<Row> measure(const Case& problem, std::span<const OurKernel> kernels, const Options& options,
+                         const std::function<void(const std::string&)>& warn);
+
+}  // namespace stiletto::profiler

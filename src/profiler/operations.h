@@ -1,0 +1,43 @@
+// The operations that can be profiled: which arguments each has, and what problem they describe.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profiler/arguments.h"
+#include "stiletto/problem.h"
+
+namespace stiletto::profiler {
+
+struct EpilogueOptions {
+  std::string text;
+  std::vector<EpilogueInput> inputs;
+};
+
+struct Case {
+  GemmProblem problem;
+  double alpha = 1, beta = 0;
+  bool pdl = true;
+};
+
+struct OperationKind {
+  std::string_view spellings;
+  std::string_view reported_kind;  // In the CSV's column OperationKind.
+  std::string_view help;
+  std::string_view columns;  // Its arguments in the order of the CSV, where the first varies fastest in a sweep,
+  std::string_view extras;   // and those for which cutlass_profiler has no column.
+  // Also fills in what the settings leave open, so that a report shows what was run.
+  Case (*describe)(Settings& settings, const EpilogueOptions& epilogue);
+
+  std::string_view name() const;
+  std::vector<const Argument*> arguments() const;
+  bool takes(const Argument& argument) const;
+};
+
+const std::vector<OperationKind>& all_operations();
+
+// Throws for an unknown name.
+const OperationKind& operation_named(std::string_view spelling);
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,100 @@
+#include "profiler/options.h"
+
+#include <algorithm>
+
+#include "epilogue/parser.h"
+#include "profiler/flags.h"
+#include "runtime/fail.h"
+#include "runtime/spelling.h"
+
+namespace stiletto::profiler {
+namespace {
+
+// cutlass_profiler's defaults.
+constexpr std::int64_t default_warmup = 10, default_milliseconds = 10, default_minimum = 10;
+
+[[noreturn]] void reject_flag(std::string_view name) {
+  if (is_lacking_flag(name)) refuse("this flag");
+  std::vector<std::string> known;
+  for (const Flag& flag : all_flags()) known.push_back(fmt::format("--{}", usual_spelling(flag.spellings)));
+  for (const Argument& argument : all_arguments()) known.push_back(fmt::format("--{}", argument.name()));
+  const std::string advice = did_you_mean(fmt::format("--{}", name), Words(known.begin(), known.end()));
+  fail(Status::invalid_argument, "unknown flag{}", advice.empty() ? "; --help lists the flags" : advice);
+}
+
+void read_word(std::string_view word, Options& options) {
+  if (!word.starts_with("--")) fail(Status::invalid_argument, "not a flag; write --name or --name=value");
+  const std::size_t equals = word.find('=');
+  const std::string_view name = word.substr(0, equals).substr(2);
+  const auto value = [&](bool may_be_bare) -> std::string_view {
+    if (equals == std::string_view::npos && may_be_bare) return "true";
+    if (equals == std::string_view::npos || equals + 1 == word.size())
+      fail(Status::invalid_argument, "the value is missing; write --{}=VALUE", name);
+    return word.substr(equals + 1);
+  };
+
+  const auto flag = std::ranges::find_if(all_flags(), [&](const Flag& row) { return is_spelled(name, row.spellings); });
+  if (flag != all_flags().end()) {
+    flag->read(value(flag->placeholder.empty()), options);
+  } else if (const Argument* argument = find_argument(name)) {
+    argument->read(value(argument->kind == Argument::Kind::boolean), options.arguments[argument]);
+  } else {
+    reject_flag(name);
+  }
+}
+
+// The first given argument that `operation` lacks, if any.
+const Argument* foreign_argument(const OperationKind& operation, const GivenArguments& given) {
+  for (const auto& [argument, values] : given)
+    if (!operation.takes(*argument)) return argument;
+  return nullptr;
+}
+
+}  // namespace
+
+TimingOptions Options::timing() const {
+  TimingOptions result{.warmup_launches = iterations.warmup};
+  if (iterations.pause_milliseconds) result.pause_seconds = 1e-3 * static_cast<double>(*iterations.pause_milliseconds);
+  if (!iterations.timed && !iterations.milliseconds && !iterations.minimum) return result;
+
+  // Whoever counts launches expects cutlass_profiler's method: one warm-up and one measurement.
+  result.rounds = 1;
+  result.warmup_launches = iterations.warmup.value_or(default_warmup);
+  result.turn_seconds = 1e-3 * static_cast<double>(iterations.milliseconds.value_or(default_milliseconds));
+  result.min_launches = iterations.minimum.value_or(default_minimum);
+  if (iterations.timed.value_or(0) > 0) result.launches = iterations.timed;
+  return result;
+}
+
+std::vector<Sweep> Options::sweeps() const {
+  std::vector<Sweep> result;
+  std::string reasons;
+  for (const OperationKind& candidate : all_operations()) {
+    if (operation != nullptr && operation != &candidate) continue;
+    if (const Argument* foreign = foreign_argument(candidate, arguments)) {
+      reasons += fmt::format("{} has no argument --{}; ", candidate.name(), foreign->name());
+    } else {
+      result.emplace_back(candidate, arguments);
+    }
+  }
+  if (result.empty()) fail(Status::invalid_argument, "{}--help lists each operation's arguments", reasons);
+  return result;
+}
+
+Options parse_command_line(const Words& words) {
+  Options options{.words = words};
+  for (const std::string_view word : words) {
+    try {
+      read_word(word, options);
+    } catch (const Error& error) {
+      fail(error.status(), "{}: {}", word, error.what());
+    }
+  }
+  if (options.append && options.csv_path.empty())
+    fail(Status::invalid_argument, "--append has no file to append to; add --output=FILE");
+  // Bad text would otherwise be found once for every problem.
+  epilogue::parse(options.epilogue.text, options.epilogue.inputs, DataType::f32);
+  return options;
+}
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,143 @@
+#include "profiler/profile.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "library/precompile.h"
+#include "problem/counts.h"
+#include "profiler/help.h"
+#include "profiler/measure.h"
+#include "profiler/options.h"
+#include "profiler/reports.h"
+#include "runtime/device.h"
+#include "runtime/threads.h"
+#include "stiletto/error.h"
+
+namespace stiletto::profiler {
+namespace {
+
+// Problems that are planned and compiled together: enough to occupy all cores, and few enough to keep memory flat.
+constexpr std::int64_t problems_ahead = 256;
+constexpr std::size_t max_distinct_warnings = 100;
+
+struct PlannedProblem {
+  ProblemResult result;
+  Case problem;
+  std::vector<Operation> operations;
+};
+
+std::string describe_device(const Operation& operation) {
+  if (operation.device().is_cuda()) return gpu_properties(operation.device().index).name;
+  return fmt::format("the CPU with {} thread{}", thread_count(), thread_count() == 1 ? "" : "s");
+}
+
+void compile_ahead(const std::vector<PlannedProblem>& planned) {
+  std::vector<Operation> operations;
+  for (const PlannedProblem& each : planned)
+    operations.insert(operations.end(), each.operations.begin(), each.operations.end());
+  try {
+    precompile(operations);
+  } catch (const Error& error) {
+    // That kernel fails again when its turn comes, in its own row.
+    if (error.status() != Status::compilation_failed) throw;
+  }
+}
+
+class Run {
+ public:
+  explicit Run(const Options& options) : options_(options), sweeps_(options.sweeps()) {}
+
+  Outcome go() {
+    for (const Sweep& sweep : sweeps_) {
+      for (std::int64_t first = 0; first < sweep.size(); first += problems_ahead) {
+        std::vector<PlannedProblem> planned = plan(sweep, first, std::min(first + problems_ahead, sweep.size()));
+        if (planned.empty()) continue;
+        open_reports();
+        if (options_.launches()) compile_ahead(planned);
+        for (PlannedProblem& each : planned) run(each);
+      }
+    }
+    for (const auto& report : reports_) report->finish();
+    if (unplanned_ > 1) fmt::print(stderr, "stiletto: {} problems were not run\n", unplanned_);
+    return tally_.outcome();
+  }
+
+ private:
+  std::vector<PlannedProblem> plan(const Sweep& sweep, std::int64_t first, std::int64_t end) {
+    std::vector<PlannedProblem> planned;
+    for (std::int64_t index = first; index < end; ++index) {
+      ProblemResult result{.operation = &sweep.operation(), .number = index + 1, .settings = sweep[index]};
+      try {
+        const Case problem = sweep.operation().describe(result.settings, options_.epilogue);
+        PlanOptions planning = options_.planning;
+        planning.pdl = problem.pdl;
+        std::vector<Operation> operations = select_operations(problem.problem, planning, options_.filter);
+        result.device = describe_device(operations.front());
+        result.bytes = byte_count(problem.problem, problem.beta);
+        result.flops = flop_count(problem.problem);
+        planned.push_back({std::move(result), problem, std::move(operations)});
+      } catch (const Error& error) {
+        if (error.status() != Status::not_supported && error.status() != Status::invalid_argument) throw;
+        if (error.status() == Status::invalid_argument) tally_.count_invalid_problem();
+        ++unplanned_;
+        warn_once(fmt::format("{} problem {}: ", sweep.operation().name(), index + 1), error.what());
+      }
+    }
+    return planned;
+  }
+
+  // Not before something can run, so that a mistaken command leaves earlier results alone.
+  void open_reports() {
+    if (!reports_.empty()) return;
+    if (options_.verbose) reports_.push_back(make_table_report(options_));
+    if (!options_.csv_path.empty())
+      for (const Sweep& sweep : sweeps_) reports_.push_back(make_csv_report(options_, sweep.operation()));
+    if (!options_.json_path.empty()) reports_.push_back(make_json_report(options_));
+  }
+
+  void run(PlannedProblem& planned) {
+    ProblemResult& result = planned.result;
+    const auto warn = [this](const std::string& message) { warn_once("", message); };
+    std::vector<OurKernel> kernels(planned.operations.size());
+    std::ranges::transform(planned.operations, kernels.begin(), kernel_of);
+    result.rows = measure(planned.problem, kernels, options_, warn);
+    for (const auto& report : reports_) report->add(result);
+    for (const Row& row : result.rows) {
+      tally_.count(row);
+      if (row.is_ours() && !row.note.empty())
+        fmt::print(stderr, "stiletto: {} problem {}, {}: {}\n", result.operation->name(), result.number, row.kernel,
+                   row.note);
+    }
+  }
+
+  // A sweep meets the same obstacle again and again.
+  void warn_once(std::string_view place, const std::string& message) {
+    if (warned_.size() == max_distinct_warnings) warned_.clear();
+    if (warned_.insert(message).second) fmt::print(stderr, "stiletto: {}{}\n", place, message);
+  }
+
+  const Options& options_;
+  std::vector<Sweep> sweeps_;
+  std::vector<std::unique_ptr<Report>> reports_;
+  std::set<std::string> warned_;
+  std::int64_t unplanned_ = 0;
+  Tally tally_;
+};
+
+}  // namespace
+
+Outcome profile(const Words& words) {
+  const Options options = parse_command_line(words);
+  if (options.help) {
+    fmt::print("{}", help_text(options.operation));
+  } else if (options.version) {
+    fmt::print("{}\n", version_text());
+  } else {
+    return Run(options).go();
+  }
+  return Outcome::success;
+}
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "profiler/outcome.h"
+#include "profiler/text.h"
+
+namespace stiletto::profiler {
+
+// Does what the flags ask, with the table on stdout and complaints on stderr. Throws for bad usage, and for a fault
+// that is not one problem's, such as a missing driver.
+Outcome profile(const Words& words);
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "profiler/options.h"
+#include "profiler/results.h"
+
+namespace stiletto::profiler {
+
+// Each keeps a reference to `options`. Those that write files open them at once, and throw if they cannot.
+std::unique_ptr<Report> make_table_report(const Options& options);
+std::unique_ptr<Report> make_csv_report(const Options& options, const OperationKind& operation);
+std::unique_ptr<Report> make_json_report(const Options& options);
+
+}  // namespace stiletto::profiler

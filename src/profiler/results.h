@@ -1,0 +1,67 @@
+// What was found out about one problem.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profiler/operations.h"
+#include "profiler/timing.h"
+#include "stiletto/planning.h"
+
+namespace stiletto::profiler {
+
+enum class Disposition { passed, not_verified, not_run, incorrect, failed, not_supported, out_of_memory };
+
+struct DispositionNames {
+  std::string_view name;
+  std::string_view csv_disposition, csv_status;  // In cutlass_profiler's terms.
+};
+
+constexpr DispositionNames names_of(Disposition disposition) {
+  constexpr DispositionNames names[] = {
+      {"passed", "passed", "success"},         {"not_verified", "not_verified", "success"},
+      {"not_run", "not_run", "success"},       {"incorrect", "incorrect", "success"},
+      {"failed", "failed", "internal"},        {"not_supported", "not_supported", "not_supported"},
+      {"out_of_memory", "failed", "internal"},
+  };
+  return names[static_cast<int>(disposition)];
+}
+
+inline constexpr std::string_view our_provider = "stiletto";
+
+// One kernel, ours or a peer's.
+struct Row {
+  std::string_view provider = our_provider;
+  std::string kernel;
+  std::optional<KernelDescription> description = {};
+  Disposition disposition = Disposition::not_run;
+  std::string note = {};          // What went wrong, or what a peer left out.
+  std::string verification = {};  // The verifier's summary.
+  std::optional<Timing> timing = {};
+  std::optional<double> speedup = {};  // Of our kernel over the fastest peer.
+
+  bool is_ours() const { return provider == our_provider; }
+  bool ran_well() const { return disposition == Disposition::passed || disposition == Disposition::not_verified; }
+};
+
+struct ProblemResult {
+  const OperationKind* operation = nullptr;
+  std::int64_t number = 0;  // In its sweep, from 1.
+  Settings settings{};
+  std::string device = {};
+  std::int64_t bytes = 0, flops = 0;
+  std::vector<Row> rows = {};
+};
+
+// Somewhere for results to go. What was added is there even if the process is then killed.
+class Report {
+ public:
+  virtual ~Report() = default;
+  virtual void add(const ProblemResult& result) = 0;
+  virtual void finish() {}
+};
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "profiler/arguments.h"
+#include "profiler/operations.h"
+
+namespace stiletto::profiler {
+
+using GivenArguments = std::map<const Argument*, ValueList>;
+
+// The product of an operation's argument lists. A problem is made when it is asked for.
+class Sweep {
+ public:
+  // Throws if there are more than max_problems.
+  Sweep(const OperationKind& operation, const GivenArguments& given);
+
+  const OperationKind& operation() const { return *operation_; }
+  std::int64_t size() const { return size_; }
+  Settings operator[](std::int64_t index) const;
+
+ private:
+  struct Axis {
+    const Argument* argument;
+    ValueList values;
+    bool given;
+  };
+
+  const OperationKind* operation_;
+  std::vector<Axis> axes_;
+  std::int64_t size_ = 1;
+};
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,94 @@
+// The table for people. Rows appear as they are measured, so widths are fixed ahead and the kernel's name comes last.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "profiler/reports.h"
+
+namespace stiletto::profiler {
+namespace {
+
+struct Cell {
+  std::string_view title;
+  std::string text;
+  std::size_t width;
+  bool is_number;
+};
+
+// Three significant digits at least, and no exponent.
+std::string figure(double value) {
+  return fmt::format("{:.{}f}", value, value >= 100 ? 1 : value >= 1 ? 2 : value >= 0.1 ? 3 : 4);
+}
+
+void add_arguments(const Settings& settings, std::vector<Cell>& cells) {
+  using Kind = Argument::Kind;
+  for (const auto& [argument, value, given] : settings.entries()) {
+    const Kind kind = argument->kind;
+    if (!given && kind != Kind::size && (kind != Kind::tensor || argument->name() == "C")) continue;
+    const bool is_word = kind == Kind::tensor || kind == Kind::choice;
+    cells.push_back({argument->name(), to_string(value), is_word ? 12U : 6U, !is_word});
+  }
+}
+
+std::vector<Cell> cells_of(const ProblemResult& result, const Row& row, bool with_speedup) {
+  const auto rate = [&](std::int64_t amount, double unit) {
+    return row.timing ? figure(static_cast<double>(amount) / unit / row.timing->median) : "-";
+  };
+  std::vector<Cell> cells = {{"#", std::to_string(result.number), 4, true}};
+  add_arguments(result.settings, cells);
+  cells.push_back({"Result", std::string(names_of(row.disposition).name), 13, false});
+  cells.push_back({"Time/us", row.timing ? figure(row.timing->median * 1e6) : "-", 10, true});
+  cells.push_back({"TFLOP/s", rate(result.flops, 1e12), 7, true});
+  cells.push_back({"GB/s", rate(result.bytes, 1e9), 7, true});
+  if (with_speedup) cells.push_back({"Speed-up", row.speedup ? fmt::format("{:.3f}x", *row.speedup) : "-", 8, true});
+  cells.push_back({"Kernel", row.kernel, 0, false});
+  return cells;
+}
+
+void print_line(const std::vector<Cell>& cells, bool titles) {
+  std::string line;
+  for (const Cell& cell : cells) {
+    const std::string_view text = titles ? cell.title : cell.text;
+    const std::size_t width = std::max(cell.width, cell.title.size());
+    line += cell.is_number ? fmt::format("{:>{}}  ", text, width) : fmt::format("{:<{}}  ", text, width);
+  }
+  fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+}
+
+class TableReport : public Report {
+ public:
+  explicit TableReport(const Options& options) : options_(options) {}
+
+  void add(const ProblemResult& result) override {
+    for (const Row& row : result.rows) {
+      const std::vector<Cell> cells = cells_of(result, row, !options_.peers.empty());
+      if (result.operation != operation_) {
+        print_heading(result);
+        print_line(cells, /*titles=*/true);
+      }
+      print_line(cells, /*titles=*/false);
+      // The faults of our own kernels go to stderr.
+      if (!row.is_ours() && !row.note.empty()) fmt::print("      {}\n", row.note);
+    }
+    static_cast<void>(std::fflush(stdout));
+  }
+
+ private:
+  void print_heading(const ProblemResult& result) {
+    const std::string& epilogue = options_.epilogue.text;
+    fmt::print("{}{} on {}{}{}\n", operation_ == nullptr ? "" : "\n", result.operation->name(), result.device,
+               epilogue.empty() ? "" : ", then ", epilogue);
+    operation_ = result.operation;
+  }
+
+  const Options& options_;
+  const OperationKind* operation_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Report> make_table_report(const Options& options) { return std::make_unique<TableReport>(options); }
+
+}  // namespace stiletto::profiler

@@ -1,0 +1,81 @@
+#include "profiler/text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "runtime/fail.h"
+#include "runtime/spelling.h"
+
+namespace stiletto::profiler {
+namespace {
+
+std::string_view trim(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+template <class Number>
+std::optional<Number> read_whole(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), value);
+  if (error != std::errc() || end != std::to_address(text.end())) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+Words split(std::string_view text, char separator) {
+  Words pieces;
+  while (true) {
+    const std::size_t end = text.find(separator);
+    pieces.push_back(trim(text.substr(0, end)));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string join(const Words& words, std::string_view separator) {
+  std::string text;
+  for (const std::string_view& word : words) text.append(&word == words.data() ? "" : separator).append(word);
+  return text;
+}
+
+std::int64_t read_integer(std::string_view text, std::int64_t min, std::int64_t max) {
+  const auto value = read_whole<std::int64_t>(text);
+  if (!value) fail(Status::invalid_argument, "'{}' is not a whole number of 64 bits", text);
+  if (*value < min) fail(Status::invalid_argument, "{} is too small; the least is {}", *value, min);
+  if (*value > max) fail(Status::invalid_argument, "{} is too large; the most is {}", *value, max);
+  return *value;
+}
+
+double read_number(std::string_view text) {
+  const auto value = read_whole<double>(text);
+  if (!value || !std::isfinite(*value)) fail(Status::invalid_argument, "'{}' is not a finite number", text);
+  return *value;
+}
+
+bool read_boolean(std::string_view text) { return read_choice(text, {"false|0|f|<false>", "true|1|t|<true>"}) == 1; }
+
+std::size_t read_choice(std::string_view text, const Words& choices) {
+  Words usual;
+  for (const std::string_view choice : choices) {
+    if (is_spelled(text, choice)) return usual.size();
+    usual.push_back(usual_spelling(choice));
+  }
+  fail(Status::invalid_argument, "'{}' is not one of {}{}", text, join(usual), did_you_mean(text, usual));
+}
+
+bool is_spelled(std::string_view text, std::string_view spellings) {
+  return std::ranges::count(split(spellings, '|'), text) > 0;
+}
+
+std::string_view usual_spelling(std::string_view spellings) { return spellings.substr(0, spellings.find('|')); }
+
+void refuse(std::string_view what) {
+  fail(Status::not_supported, "cutlass_profiler has {}, but Stiletto does not; --help lists what it has", what);
+}
+
+}  // namespace stiletto::profiler

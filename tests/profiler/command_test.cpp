@@ -1,0 +1,343 @@
+// The real program, through its flags, files and exit status.
+
+#include <gmock/gmock.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "support/gpu.h"
+#include "support/program.h"
+
+namespace stiletto {
+namespace {
+
+using nlohmann::json;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+using Strings = std::vector<std::string>;
+
+Strings pieces(const std::string& text, char separator) {
+  Strings found;
+  std::istringstream stream(text + separator);
+  for (std::string piece; std::getline(stream, piece, separator);) found.push_back(piece);
+  return found;
+}
+
+// Cut at blanks; a '~' stands for a blank within a word.
+ProgramRun command(const std::string& line) {
+  Strings words = pieces(line, ' ');
+  for (std::string& word : words) std::ranges::replace(word, '~', ' ');
+  return run_program(words);
+}
+
+const std::string small = "--backend=cpu --operation=gemm --m=8 --n=16 --k=32 --profiling-iterations=1";
+const std::string main_command =
+    "--operation=blockwise_gemm --A=fe4m3:row --B=fe4m3:column --D=bf16:row --m=256 --n=384 --k=640 "
+    "--epilogue=gelu_tanh(acc~+~bias) --input=bias=bf16[n] --compare=cublas";
+const std::string tile_columns =
+    "op_class,accum,cta_m,cta_n,cta_k,cluster_m,cluster_n,cluster_k,cluster_m_fallback,cluster_n_fallback,"
+    "cluster_k_fallback,stages,warps_m,warps_n,warps_k,inst_m,inst_n,inst_k,min_cc,max_cc";
+
+class Profile : public testing::Test {
+ protected:
+  std::string path(const std::string& name) const { return folder_.path() / name; }
+
+  // Expects success, and returns the JSON file's results.
+  json results(const std::string& flags) {
+    run = command("stiletto profile " + flags + " --json=" + path("results.json"));
+    EXPECT_EQ(run.status, 0) << run.transcript();
+    return json::parse(read_file(path("results.json"))).at("results");
+  }
+
+  Strings lines(const std::string& name) const {
+    Strings all = pieces(read_file(path(name)), '\n');
+    all.pop_back();
+    return all;
+  }
+
+  std::map<std::string, std::string> csv_row(const std::string& name, int row) const {
+    const Strings titles = pieces(lines(name).at(0), ',');
+    const Strings cells = pieces(lines(name).at(row), ',');
+    EXPECT_EQ(titles.size(), cells.size());
+    std::map<std::string, std::string> by_title;
+    for (std::size_t index = 0; index < titles.size(); ++index) by_title[titles[index]] = cells.at(index);
+    return by_title;
+  }
+
+  // Every problem has our row and cuBLAS's, both right and timed.
+  void expect_compared(const std::string& flags, std::size_t problem_count) {
+    const json rows = results(flags + " --compare=cublas --profiling-iterations=5 --sleep-duration=0");
+    ASSERT_EQ(rows.size(), 2 * problem_count) << run.transcript();
+    for (const json& row : rows) {
+      EXPECT_EQ(row["disposition"], "passed") << row;
+      EXPECT_TRUE(row["timing"].is_object()) << row;
+      EXPECT_EQ(row["speedup"].is_number(), row["provider"] == "stiletto") << row;
+      EXPECT_EQ(row["note"], "") << row;
+    }
+  }
+
+  ProgramRun run;
+
+ private:
+  ScratchFolder folder_;
+};
+
+// One argument's value in each row.
+Strings column(const json& rows, const std::string& argument) {
+  Strings values;
+  for (const json& row : rows) {
+    const json& value = row.at("arguments").at(argument);
+    values.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  return values;
+}
+
+TEST_F(Profile, TheMainCommandRunsOnTheCpuAndSaysThatCublasNeedsAGpu) {
+  const json rows = results(main_command + " --backend=cpu");
+  EXPECT_THAT(run.err, HasSubstr("cuBLAS needs a GPU"));
+  EXPECT_THAT(run.out, HasSubstr("passed"));
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0]["disposition"], "passed");
+  EXPECT_EQ(rows[0]["flops"], 2 * 256 * 384 * (640 + 1));
+  EXPECT_GT(rows[0]["timing"]["seconds"], 0);
+  EXPECT_TRUE(rows[0]["speedup"].is_null());
+  EXPECT_EQ(json::parse(read_file(path("results.json")))["format_version"], 1);
+}
+
+TEST_F(Profile, TheCsvHasTheColumnsAndUnitsOfCutlassProfiler) {
+  const json rows = results(
+      "--backend=cpu --m=8 --n=16 --k=32 --beta=2.5 --profiling-iterations=3 --tags=who:me "
+      "--output=" +
+      path("out.csv"));
+  const std::string lead = "who,Problem,Provider,OperationKind,Operation,Disposition,Status,gemm_kind,m,n,k,";
+  const std::string tail = tile_columns + ",Bytes,Flops,Flops/Byte,Runtime,GB/s,GFLOPs";
+  EXPECT_EQ(lines("out.gemm.csv").at(0),
+            lead +
+                "A,B,C,D,alpha,beta,split_k_mode,split_k_slices,batch_count,raster_order,runtime_input_datatype_a,"
+                "runtime_input_datatype_b,use_pdl,enable_sm90_mixed_dtype_shuffle_test,swizzle_size," +
+                tail);
+  EXPECT_EQ(lines("out.blockwise_gemm.csv").at(0),
+            lead +
+                "scale_vec_size_m,scale_vec_size_n,scale_vec_size_k,A,B,C,D,alpha,beta,split_k_mode,split_k_slices,"
+                "batch_count,runtime_input_datatype_a,runtime_input_datatype_b,raster_order,swizzle_size,use_pdl," +
+                tail);
+  EXPECT_THAT(lines("out.gemm.csv").at(1), StartsWith("me,1,stiletto,gemm,stiletto_gemm_bf16_bf16_"));
+  EXPECT_THAT(lines("out.gemm.csv").at(1),
+              HasSubstr(",passed,success,universal,8,16,32,bf16:row,bf16:column,bf16:row,bf16:row,1,2.5,serial,1,1,"));
+  EXPECT_EQ(csv_row("out.blockwise_gemm.csv", 1)["OperationKind"], "gemm");
+
+  auto row = csv_row("out.gemm.csv", 1);
+  const double seconds = rows[0]["timing"]["seconds"];
+  EXPECT_EQ(rows[0]["timing"]["launches"], 3);
+  EXPECT_EQ(row["Bytes"], "2048");
+  EXPECT_EQ(row["Flops"], "8448");
+  EXPECT_EQ(row["Flops/Byte"], "4");
+  EXPECT_NEAR(std::stod(row["Runtime"]) / (seconds * 1e3), 1, 1e-5);
+  EXPECT_NEAR(std::stod(row["GB/s"]) / (2048 / 0x1p30 / seconds), 1, 1e-5);
+  EXPECT_NEAR(std::stod(row["GFLOPs"]) / (8448 / 1e9 / seconds), 1, 1e-5);
+}
+
+TEST_F(Profile, ADryRunCountsWithoutAllocatingAndItsArgumentsCanBePastedBack) {
+  results("--operation=Gemm --backend=cpu --mode=dry_run --A=f32 --m=3456,4000000 --n=4096 --k=4096 --output=" +
+          path("a"));
+  auto row = csv_row("a.gemm.csv", 1);
+  EXPECT_EQ(row["Bytes"], "180355072");
+  EXPECT_EQ(row["Flops"], "115992428544");
+  EXPECT_EQ(csv_row("a.gemm.csv", 2)["Disposition"], "not_run");
+  EXPECT_THAT(lines("a.gemm.csv").at(1), testing::EndsWith(",0,,"));
+
+  std::string pasted = "--operation=gemm --backend=cpu --mode=dry_run --output=" + path("b");
+  const Strings titles = pieces(lines("a.gemm.csv").at(0), ',');
+  for (auto title = std::ranges::find(titles, "gemm_kind"); *title != "op_class"; ++title)
+    pasted += " --" + *title + "=" + row[*title];
+  results(pasted);
+  EXPECT_EQ(lines("b.gemm.csv").at(1), lines("a.gemm.csv").at(1));
+}
+
+TEST_F(Profile, SweepsVaryTheFirstColumnFastest) {
+  const json rows =
+      results("--operation=gemm --mode=dry_run --backend=cpu --k=9:2:-4 --m=8 --problem-size::m=64:130:64");
+  EXPECT_THAT(column(rows, "m"), ElementsAre("8", "64", "128", "8", "64", "128"));
+  EXPECT_THAT(column(rows, "k"), ElementsAre("9", "9", "9", "5", "5", "5"));
+  EXPECT_EQ(rows[5]["problem"], 6);
+}
+
+TEST_F(Profile, OmittedTypesAndLayoutsFollowThoseThatAreGiven) {
+  const std::map<std::string, Strings> cases = {
+      {"--alpha=2", {"bf16:row", "bf16:column", "void:row", "bf16:row"}},
+      {"--A=F16:n --B=*:t", {"f16:column", "f16:row", "void:row", "f16:row"}},
+      {"--B=e5m2", {"fe5m2:row", "fe5m2:column", "void:row", "bf16:row"}},
+      {"--scales=tensor", {"fe4m3:row", "fe4m3:column", "void:row", "bf16:row"}},
+      {"--C=f32:column", {"bf16:row", "bf16:column", "f32:column", "f32:column"}},
+      {"--D=f32:col --beta=1", {"bf16:row", "bf16:column", "f32:column", "f32:column"}}};
+  for (const auto& [flags, expected] : cases) {
+    const json arguments = results(small + " " + flags).at(0).at("arguments");
+    EXPECT_EQ((Strings{arguments["A"], arguments["B"], arguments["C"], arguments["D"]}), expected) << flags;
+  }
+}
+
+TEST_F(Profile, EveryKindOfProblemPassesVerification) {
+  for (const std::string flags :
+       {"--operation=gemm --m=0,5 --n=7 --k=0,33 --batch_count=0,2 --beta=0,-1.5 --D=f32:row,f16:column",
+        "--scales=none,tensor,row_column --fast_accumulation --m=9 --n=10 --k=11 --dist=gaussian,stddev:2,scale:-1",
+        "--scale_vec_size_m=1,64 --scale_vec_size_n=0,32 --m=70 --n=130 --k=200 --batch_count=2 --workspace-count=3",
+        "--backend=reference --m=3 --n=5 --k=7 --epilogue=acc*s+u+v+r --input=s=f32[] --input=u=bf16[n] "
+        "--input=v=f32[m,1] --input=r=f16[m,~n] --seed=7 --dist=uniform,min:-1,max:1"}) {
+    const json rows = results("--backend=cpu --profiling-iterations=1 " + flags);
+    EXPECT_GT(rows.size(), 1) << flags;
+    for (const json& row : rows) {
+      EXPECT_EQ(row["disposition"], "passed") << row;
+      EXPECT_EQ(row["timing"].is_null(), row["flops"] == 0) << row;
+    }
+  }
+}
+
+TEST_F(Profile, VerificationTimingAndTheTableCanEachBeTurnedOff) {
+  const json unverified = results(small + " --verification-enabled=false --verbose=0").at(0);
+  EXPECT_EQ(run.out, "");
+  EXPECT_EQ(unverified["disposition"], "not_verified");
+  EXPECT_TRUE(unverified["timing"].is_object());
+  for (const std::string flag : {" --profiling-enabled=false", " --mode=trace"}) {
+    const json untimed = results(small + flag).at(0);
+    EXPECT_EQ(untimed["disposition"], "passed");
+    EXPECT_TRUE(untimed["timing"].is_null());
+  }
+}
+
+TEST_F(Profile, AppendingAddsRowsOnlyUnderTheSameHeader) {
+  const std::string flags = small + " --append --output=" + path("log");
+  results(flags);
+  results(flags);
+  EXPECT_EQ(lines("log.gemm.csv").size(), 3);
+  run = command("stiletto profile " + flags + " --tags=new:column");
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.err, HasSubstr("other columns"));
+  EXPECT_EQ(command("stiletto profile " + small + " --kernels=none --output=" + path("log")).status, 2);
+  EXPECT_EQ(lines("log.gemm.csv").size(), 3);
+}
+
+TEST_F(Profile, TagsStayText) {
+  results(small + " --tags=sum:=1+1,quote:a\"b,number:-1.5,bytes:\xff --output=" + path("out"));
+  EXPECT_THAT(lines("out.gemm.csv").at(1), StartsWith("'=1+1,\"a\"\"b\",-1.5,"));
+  EXPECT_EQ(json::parse(read_file(path("results.json")))["tags"]["quote"], "a\"b");
+}
+
+TEST_F(Profile, FiltersMatchPiecesInOrder) {
+  EXPECT_EQ(results(small + " --kernels=nothing,~gemm*bf16*tnt --ignore-kernels=e4m3").at(0)["disposition"], "passed");
+  for (const std::string flag : {" --kernels=tnt*gemm", " --kernels=* --ignore-kernels=bf16"})
+    EXPECT_EQ(command("stiletto profile " + small + flag).status, 2) << flag;
+}
+
+TEST_F(Profile, AProblemTooLargeForMemoryCostsItsOwnRow) {
+  run =
+      command("stiletto profile --backend=cpu --operation=gemm --m=1000000000000,4 --n=64 --k=64 --mode=trace --json=" +
+              path("out.json"));
+  EXPECT_EQ(run.status, 1);
+  const json rows = json::parse(read_file(path("out.json")))["results"];
+  EXPECT_EQ(rows.at(0)["disposition"], "out_of_memory");
+  EXPECT_EQ(rows.at(1)["disposition"], "passed");
+}
+
+TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"--kernels=no_such_kernel", "passes --kernels=no_such_kernel\n  can run: stiletto_gemm"},
+      {"--A=f64", "has type f64"},
+      {"--D=e4m3", "has type fe4m3"},
+      {"--A=f17", "'f17' is not a data type"},
+      {"--A=f16 --scales=tensor", "scales need A and B in fe4m3 or fe5m2"},
+      {"--A=f16:colum", "did you mean 'column'?"},
+      {"--A=void", "only C"},
+      {"--C=void --beta=1", "--C is void"},
+      {"--profiling-iteration=5", "did you mean '--profiling-iterations'?"},
+      {"--operation=gemn", "did you mean 'gemm'?"},
+      {"--operation=conv2d", "but Stiletto does not"},
+      {"--junit-output=x", "but Stiletto does not"},
+      {"--cluster_m_fallback=2", "but Stiletto does not"},
+      {"--dist=identity", "but Stiletto does not"},
+      {"--split_k_slices=1,2", "takes only 1"},
+      {"--gemm_kind=batched", "'batched' is not one of universal"},
+      {"--scale_vec_size_m=1", "gemm has no argument --scale_vec_size_m"},
+      {"--m 128", "--m: the value is missing"},
+      {"or", "or: not a flag"},
+      {"--m=4k", "'4k' is not a whole number"},
+      {"--m=-1", "-1 is too small"},
+      {"--m=8:1", "do not lead from 8 to 1"},
+      {"--m=1:8:0", "do not lead from 1 to 8"},
+      {"--m=0:9223372036854775807", "limit of 10000000"},
+      {"--m=1:9999 --n=1:9999", "limit of 10000000"},
+      {"--alpha=nan", "not a finite number"},
+      {"--append=no", "'no' is not one of false, true"},
+      {"--dist=uniform,min:3,max:1", "at least min"},
+      {"--input=bias=bf16[k]", "'[k]' is not one of"},
+      {"--input=bias=bf16[n]", "bias"},
+      {"--epilogue=acc~+~gleu(acc)", "column 7"},
+      {"--m=1000000000000 --n=64 --k=64", "out of memory"},
+      {"--m=4000000000 --n=4000000000 --k=4000000000", "check the sizes"},
+      {"--output=" + path("missing/out"), "cannot write to"}};
+  for (const auto& [flags, message] : cases) {
+    run = command("stiletto profile --backend=cpu --operation=gemm " + flags);
+    EXPECT_EQ(run.status, 2) << flags;
+    EXPECT_THAT(run.err, HasSubstr(message)) << flags;
+    EXPECT_THAT(run.out, Not(HasSubstr("passed"))) << flags;
+  }
+}
+
+TEST(Program, TheCudaBackEndWithoutAGpuSaysWhy) {
+  const ScopedVariable hidden("CUDA_VISIBLE_DEVICES", "-1");
+  const ProgramRun run = command("stiletto profile --backend=cuda");
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.err, testing::AnyOf(HasSubstr("driver"), HasSubstr("GPU")));
+}
+
+TEST(Program, DescribesItselfAndTheMachine) {
+  EXPECT_THAT(command("stiletto --version").out, StartsWith("stiletto 0."));
+  EXPECT_THAT(command("stiletto --help").out, HasSubstr("profile"));
+  EXPECT_THAT(command("stiletto_profiler --help").out, HasSubstr("--scale_vec_size_m"));
+  EXPECT_THAT(command("stiletto profile --operation=gemm --help").out, Not(HasSubstr("--scale_vec_size_m")));
+  EXPECT_THAT(command("stiletto info").out, HasSubstr(gpu_count() > 0 ? "\nGPU 0: " : "\nNo GPU: "));
+  const ProgramRun misspelled = command("stiletto profle");
+  EXPECT_EQ(misspelled.status, 2);
+  EXPECT_THAT(misspelled.err, HasSubstr("did you mean 'profile'?"));
+}
+
+TEST_F(Profile, TheMainCommandIsComparedOnTheGpuByTheDefaultMethod) {
+  SKIP_WITHOUT_HOPPER();
+  const json rows = results(main_command);
+  ASSERT_EQ(rows.size(), 2) << run.transcript();
+  for (const json& row : rows) {
+    EXPECT_EQ(row["disposition"], "passed") << row;
+    EXPECT_EQ(row["timing"]["rounds"], 9) << row;
+  }
+  EXPECT_TRUE(rows[0]["speedup"].is_number());
+}
+
+TEST_F(Profile, CublasIsComparedInEveryLayout) {
+  SKIP_WITHOUT_GPU();
+  expect_compared(
+      "--operation=gemm --m=136 --n=264 --k=200 --A=bf16:row,bf16:column --B=*:row,*:column "
+      "--D=*:row,*:column --batch_count=1,3 --alpha=0.5 --beta=2",
+      16);
+  expect_compared("--operation=gemm --m=33 --n=65 --k=129 --A=f16,f32", 2);
+}
+
+TEST_F(Profile, CublasIsComparedInEveryScaleMode) {
+  SKIP_WITHOUT_HOPPER();
+  const std::string sizes = " --m=256 --n=384 --k=640 --D=bf16:row,bf16:column";
+  expect_compared("--scales=none,tensor,row_column --A=e4m3 --fast_accumulation=false,true" + sizes, 12);
+  expect_compared("--scale_vec_size_m=1,128 --scale_vec_size_n=1,128" + sizes, 8);
+}
+
+TEST_F(Profile, CublasFusesWhatItCanAndSaysWhatItLeavesOut) {
+  SKIP_WITHOUT_GPU();
+  const std::string flags = "--operation=gemm --m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
+  expect_compared(flags + "gelu_tanh(acc+bias)", 1);
+  const json peer = results(flags + "silu(acc+bias) --compare=cublas --mode=trace").at(1);
+  EXPECT_EQ(peer["disposition"], "passed") << peer;
+  EXPECT_THAT(run.out, HasSubstr("ran the bare GEMM, without the epilogue"));
+}
+
+}  // namespace
+}  // namespace stiletto

@@ -1,0 +1,154 @@
+#include "profiler/measure.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "profiler/outcome.h"
+#include "runtime/fail.h"
+
+namespace stiletto::profiler {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const GemmProblem plain = {.m = 5, .n = 6, .k = 7, .a = {DataType::bf16}, .b = {DataType::bf16}, .d = {DataType::f32}};
+
+OurKernel right_kernel(const GemmProblem& problem = plain) {
+  return kernel_of(Operation(problem, {.backend = Backend::cpu}));
+}
+
+// Does `work` in place of a launch; `right` is the launch that it replaces.
+OurKernel kernel_that(const std::function<void(const Launch& right, const GemmArguments&)>& work) {
+  OurKernel kernel = right_kernel();
+  kernel.bind = [work, bind = kernel.bind](const Workload& workload) -> Launch {
+    return [work, right = bind(workload), &workload](int copy, Stream) { work(right, workload.arguments(copy)); };
+  };
+  return kernel;
+}
+
+std::vector<Row> rows_of(const std::vector<OurKernel>& kernels, const GemmProblem& problem = plain,
+                         const peers::Peer* peer = nullptr) {
+  Options options{.iterations = {.timed = 1}};
+  if (peer != nullptr) options.peers = {peer};
+  return measure({problem}, kernels, options, [](const std::string& warning) { ADD_FAILURE() << warning; });
+}
+
+Outcome outcome_of(const std::vector<Row>& rows) {
+  Tally tally;
+  for (const Row& row : rows) tally.count(row);
+  return tally.outcome();
+}
+
+TEST(Measure, AKernelThatWritesNothingCannotLiveOnAnEarlierResult) {
+  const auto rows = rows_of({right_kernel(), kernel_that([](const Launch&, const GemmArguments&) {})});
+  EXPECT_EQ(rows[0].disposition, Disposition::passed);
+  EXPECT_TRUE(rows[0].timing);
+  EXPECT_EQ(rows[1].disposition, Disposition::incorrect);
+  EXPECT_FALSE(rows[1].timing);
+  EXPECT_EQ(outcome_of(rows), Outcome::failure);
+}
+
+TEST(Measure, WholeNumbersExposeAnErrorThatPassesForRounding) {
+  const auto rows = rows_of({kernel_that([](const Launch& right, const GemmArguments& arguments) {
+    right(0, nullptr);
+    float& first = *static_cast<float*>(arguments.d.data);
+    first = std::nextafter(first, 100.0F);
+  })});
+  EXPECT_EQ(rows[0].disposition, Disposition::incorrect);
+  EXPECT_THAT(rows[0].note, HasSubstr("on whole numbers"));
+}
+
+TEST(Measure, AKernelThatFailsCostsOnlyItsOwnRow) {
+  const auto broken = kernel_that([](const Launch&, const GemmArguments&) { fail(Status::device_failed, "it broke"); });
+  const auto rows = rows_of({broken, right_kernel()});
+  EXPECT_EQ(rows[0].disposition, Disposition::failed);
+  EXPECT_EQ(rows[0].note, "it broke");
+  EXPECT_TRUE(rows[1].timing);
+  EXPECT_EQ(outcome_of(rows), Outcome::failure);
+}
+
+TEST(Measure, APeerThatCannotFuseRunsTheBareGemmAndSaysSo) {
+  const peers::Peer peer = {"bare", "Bare", [](const GemmProblem& problem, std::span<const GemmArguments> copies, int) {
+                              if (!problem.epilogue.empty()) fail(Status::not_supported, "no epilogues");
+                              const auto launch = [copies, operation = Operation(problem, {.backend = Backend::cpu})](
+                                                      int copy, Stream) { operation.run(copies[copy]); };
+                              return peers::PeerGemm{problem, {{"first", launch}}};
+                            }};
+  GemmProblem problem = plain;
+  problem.epilogue = "relu(acc)";
+  const auto rows = rows_of({right_kernel(problem)}, problem, &peer);
+  EXPECT_EQ(rows[1].kernel, "first_without_epilogue");
+  EXPECT_EQ(rows[1].note, "Bare ran the bare GEMM, without the epilogue: no epilogues");
+  EXPECT_EQ(rows[0].speedup, rows[1].timing.value().median / rows[0].timing.value().median);
+}
+
+TEST(Measure, AWrongPeerGetsNoSpeedAndIsNotOurFailure) {
+  const peers::Peer peer = {"idle", "Idle", [](const GemmProblem& problem, std::span<const GemmArguments>, int) {
+                              return peers::PeerGemm{problem, {{"nothing", [](int, Stream) {}}}};
+                            }};
+  const auto rows = rows_of({right_kernel()}, plain, &peer);
+  EXPECT_EQ(rows[1].disposition, Disposition::incorrect);
+  EXPECT_FALSE(rows[1].timing || rows[0].speedup);
+  EXPECT_EQ(outcome_of(rows), Outcome::success);
+}
+
+TEST(Measure, APeerThatFailsWhileBeingTimedDoesNotTakeUsWithIt) {
+  const peers::Peer peer = {"frail", "Frail",
+                            [](const GemmProblem& problem, std::span<const GemmArguments> copies, int) {
+                              const auto launch = [copies, calls = 0](int, Stream) mutable {
+                                if (++calls > 1) fail(Status::device_failed, "it broke");
+                                Operation(plain, {.backend = Backend::cpu}).run(copies.front());
+                              };
+                              return peers::PeerGemm{problem, {{"once", launch}}};
+                            }};
+  const auto rows = rows_of({right_kernel()}, plain, &peer);
+  EXPECT_TRUE(rows[0].timing);
+  EXPECT_EQ(rows[1].disposition, Disposition::failed);
+  EXPECT_EQ(outcome_of(rows), Outcome::success);
+}
+
+TEST(Timing, ContendersTakeTurnsAndRotateThroughTheCopies) {
+  std::vector<int> calls;
+  const Launch contenders[] = {[&](int copy, Stream) { calls.push_back(copy); },
+                               [&](int copy, Stream) { calls.push_back(10 + copy); }};
+  const auto timings =
+      time_contenders(Device::host(), contenders, 2, {.rounds = 2, .launches = 3, .host_seconds = 1e9});
+  EXPECT_THAT(calls, ElementsAre(0, 1, 0, 10, 11, 10, 0, 1, 0, 10, 11, 10));
+  EXPECT_EQ(timings[1].rounds, 2);
+}
+
+TEST(Timing, AWarmUpLeadsUpToTheFirstCopy) {
+  std::vector<int> calls;
+  const Launch contenders[] = {[&](int copy, Stream) { calls.push_back(copy); }};
+  time_contenders(Device::host(), contenders, 5, {.rounds = 1, .launches = 2, .warmup_launches = 2});
+  EXPECT_THAT(calls, ElementsAre(3, 4, 0, 1));
+}
+
+TEST(Timing, TheHostRunsALaunchThatOutlastsItsBudgetOnce) {
+  int calls = 0;
+  const Launch contenders[] = {[&](int, Stream) { ++calls; }};
+  EXPECT_EQ(time_contenders(Device::host(), contenders, 1, {.host_seconds = 0}).front().rounds, 1);
+  EXPECT_EQ(calls, 1);
+}
+
+TEST(Workload, CopiesAreEqualAlignedAndApartAndScalesStayPositive) {
+  GemmProblem problem = plain;
+  problem.a.scales = {.block = {2, 3}};
+  const Workload workload(problem, Device::host(), {.values = Distribution::uniform(-2, -1), .copy_count = 5});
+  const OperandView& first = workload.arguments(0).a;
+  EXPECT_EQ(first.scales->shape, (Extents{1, 3, 3}));
+  EXPECT_GT(std::ranges::min(read_values(*first.scales)), 0);
+  for (int copy = 1; copy < 5; ++copy) {
+    const OperandView& other = workload.arguments(copy).a;
+    EXPECT_GT(other.data.data, workload.arguments(copy - 1).d.data);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(other.scales->data) % 256, 0);
+    EXPECT_EQ(read_values(other.data), read_values(first.data));
+    EXPECT_EQ(read_values(*other.scales), read_values(*first.scales));
+  }
+}
+
+}  // namespace
+}  // namespace stiletto::profiler
