@@ -30,7 +30,7 @@ struct Factor {
 struct Translation {
   Factor first, second;
   Matrix result;  // Both C and D.
-  Epilogue epilogue;
+  Epilogue epilogue = Epilogue::none;
   std::optional<ElementType> bias_type;  // Only where it is not the result's.
   bool fast_accumulation;
   GemmProblem computed;  // As PeerGemm::problem.

@@ -173,8 +173,9 @@ TEST_F(Profile, OmittedTypesAndLayoutsFollowThoseThatAreGiven) {
       {"--scales=tensor", {"fe4m3:row", "fe4m3:column", "void:row", "bf16:row"}},
       {"--C=f32:column", {"bf16:row", "bf16:column", "f32:column", "f32:column"}},
       {"--D=f32:col --beta=1", {"bf16:row", "bf16:column", "f32:column", "f32:column"}}};
+  const std::string common = small + " ";
   for (const auto& [flags, expected] : cases) {
-    const json arguments = results(small + " " + flags).at(0).at("arguments");
+    const json arguments = results(common + flags).at(0).at("arguments");
     EXPECT_EQ((Strings{arguments["A"], arguments["B"], arguments["C"], arguments["D"]}), expected) << flags;
   }
 }
@@ -227,8 +228,9 @@ TEST_F(Profile, TagsStayText) {
 
 TEST_F(Profile, FiltersMatchPiecesInOrder) {
   EXPECT_EQ(results(small + " --kernels=nothing,~gemm*bf16*tnt --ignore-kernels=e4m3").at(0)["disposition"], "passed");
+  const std::string common = "stiletto profile " + small;
   for (const std::string flag : {" --kernels=tnt*gemm", " --kernels=* --ignore-kernels=bf16"})
-    EXPECT_EQ(command("stiletto profile " + small + flag).status, 2) << flag;
+    EXPECT_EQ(command(common + flag).status, 2) << flag;
 }
 
 TEST_F(Profile, AProblemTooLargeForMemoryCostsItsOwnRow) {
