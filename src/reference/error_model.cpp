@@ -10,7 +10,7 @@
 namespace stiletto::reference {
 namespace {
 
-constexpr double f32_rounding = 0x1p-24;
+constexpr double f32_rounding = 0x1p-24, largest_f32 = std::numeric_limits<float>::max();
 // Roundings that a term meets outside the additions: its product, its scales, alpha, and their products with each
 // other.
 constexpr double extra_roundings = 8;
@@ -56,14 +56,14 @@ ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& argument
   // of magnitudes. It is exact if the accumulator has the bits for that many.
   const double grain = a.grain * b.grain * grain_of_scales(arguments.a) * grain_of_scales(arguments.b);
   exact_below_ = grain / f32_rounding / std::max(1.0, std::abs(arguments.alpha) / alpha_grain);
+  exact_below_ = std::min(exact_below_, largest_f32);
   const double largest_run = run_ * (a.largest / a.grain) * (b.largest / b.grain);
   if (largest_run * truncation_ >= 2) exact_below_ = std::min(exact_below_, grain * 2 / truncation_);
 }
 
 Allowance ErrorModel::allowance_for(const Sum& sum) const {
-  if (!std::isfinite(sum.value) || sum.magnitude == 0) return {};
-  if (sum.magnitude > std::numeric_limits<float>::max()) return {infinity, infinity};
-  if (sum.magnitude < exact_below_) return {};
+  if (!std::isfinite(sum.value) || must_be_exact(sum)) return {};
+  if (sum.magnitude > largest_f32) return {infinity, infinity};
 
   const double underflow = k_ * std::numeric_limits<float>::min();
   const double worst = worst_share_ * sum.magnitude + underflow;

@@ -16,6 +16,7 @@ class ErrorModel {
  public:
   ErrorModel(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation);
 
+  bool must_be_exact(const Sum& sum) const { return sum.magnitude == 0 || sum.magnitude < exact_below_; }
   Allowance allowance_for(const Sum& sum) const;
 
  private:

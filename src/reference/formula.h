@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "epilogue/graph.h"
@@ -16,9 +17,11 @@ class Formula {
  public:
   Formula(const epilogue::Graph& graph, const GemmArguments& arguments, const Panel& panel);
 
-  // Rows and columns count from the panel's corner.
-  double evaluate(double sum, std::int64_t row, std::int64_t column);
-  Interval evaluate(const Interval& sum, std::int64_t row, std::int64_t column);
+  // The true values of a whole row of the panel.
+  void evaluate(std::int64_t row, std::span<const Sum> sums, std::span<double> values);
+
+  // Replaces the ranges of the sums at `columns` of a row by the ranges of their results.
+  void evaluate(std::int64_t row, std::span<const std::int64_t> columns, std::span<Interval> ranges);
 
  private:
   struct Input {
@@ -27,14 +30,14 @@ class Formula {
   };
 
   template <class Number>
-  Number evaluate(Number sum, std::int64_t row, std::int64_t column, std::vector<Number>& results) const;
+  void evaluate_run(std::int64_t row, const std::int64_t* columns, std::span<Number> run,
+                    std::vector<Number>& scratch) const;
 
   const epilogue::Graph& graph_;
-  double alpha_, beta_;
-  ResidentMatrix c_;
+  Input alpha_, beta_, c_;
   std::vector<Input> inputs_;
-  std::vector<double> values_;
-  std::vector<Interval> intervals_;
+  std::vector<double> value_scratch_;
+  std::vector<Interval> interval_scratch_;
 };
 
 }  // namespace stiletto::reference

@@ -15,9 +15,9 @@ void gemm(const GemmProblem& problem, const GemmArguments& arguments) {
     values.resize(sums.size());
     for_each_band(panel.rows, panel.columns, [&](std::int64_t first_row, std::int64_t end_row) {
       Formula formula = shared_formula;
-      for (std::int64_t row = first_row, i = row * panel.columns; row < end_row; ++row)
-        for (std::int64_t column = 0; column < panel.columns; ++column, ++i)
-          values[i] = formula.evaluate(sums[i].value, row, column);
+      for (std::int64_t row = first_row; row < end_row; ++row)
+        formula.evaluate(row, sums.subspan(row * panel.columns, panel.columns),
+                         std::span(values).subspan(row * panel.columns, panel.columns));
     });
     write_values(values, window_of(arguments.d, panel));
   });

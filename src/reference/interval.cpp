@@ -1,7 +1,7 @@
 #include "reference/interval.h"
 
 #include <algorithm>
-#include <array>
+#include <concepts>
 
 #include "numeric/scalar.h"
 
@@ -15,25 +15,17 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // Every primitive but `equal` is monotonic in each operand on either side of zero. So its extremes, and its NaNs, are
 // found among these few values of the operands.
-class CriticalPoints {
- public:
-  CriticalPoints(const Interval& interval, bool zero_is_critical) {
-    if (interval.low <= interval.high) points_[count_++] = interval.low;
-    if (interval.low < interval.high) points_[count_++] = interval.high;
-    if (interval.has_nan) points_[count_++] = not_a_number;
-    if (zero_is_critical && interval.contains(0)) {
-      points_[count_++] = 0.0;
-      points_[count_++] = -0.0;
-    }
+template <class Visit>
+void for_each_critical_point(const Interval& interval, Visit visit) {
+  if (interval.low <= interval.high) visit(interval.low);
+  if (interval.low < interval.high) visit(interval.high);
+  if (std::max(interval.low, -interval.high) <= 0) {
+    visit(0.0);
+    visit(-0.0);
   }
-
-  const double* begin() const { return points_.data(); }
-  const double* end() const { return points_.data() + count_; }
-
- private:
-  std::array<double, 5> points_;
-  int count_ = 0;
-};
+  if (interval.has_nan) [[unlikely]]
+    visit(not_a_number);
+}
 
 // The least that an engine's F32 result can be, if the true one is at least `value`.
 double lowest_result(double value, double relative_error) {
@@ -45,60 +37,84 @@ double lowest_result(double value, double relative_error) {
   return value > 0 && lowest < (correctly_rounded ? 0 : F32::min()) ? 0 : lowest;
 }
 
-Interval exact_range(Primitive primitive, const Interval& x, const Interval& y, const Interval& z) {
-  const int arity = epilogue::info_of(primitive).arity;
-  const bool zero_is_critical = primitive != Primitive::add && primitive != Primitive::subtract;
-  const Interval unused = {0, 0};
-  const CriticalPoints xs(x, zero_is_critical);
-  const CriticalPoints ys(arity > 1 ? y : unused, zero_is_critical && arity == 2);
-  const CriticalPoints zs(arity > 2 ? z : unused, false);
+// Calls `use` with the primitive's function, which is thus inlined into whatever loop `use` has.
+template <class Use>
+void with_function(Primitive primitive, Use use) {
+  switch (primitive) {
+    case Primitive::add: return use([](double x, double y) { return x + y; });
+    case Primitive::subtract: return use([](double x, double y) { return x - y; });
+    case Primitive::multiply: return use([](double x, double y) { return x * y; });
+    case Primitive::divide: return use([](double x, double y) { return x / y; });
+    case Primitive::negate: return use([](double x) { return -x; });
+    case Primitive::abs: return use([](double x) { return std::abs(x); });
+    case Primitive::minimum: return use([](double x, double y) { return std::isnan(y) ? y : std::min(x, y); });
+    case Primitive::maximum: return use([](double x, double y) { return std::isnan(y) ? y : std::max(x, y); });
+    case Primitive::less: return use([](double x, double y) { return x < y ? 1.0 : 0.0; });
+    case Primitive::less_equal: return use([](double x, double y) { return x <= y ? 1.0 : 0.0; });
+    case Primitive::equal: return use([](double x, double y) { return x == y ? 1.0 : 0.0; });
+    case Primitive::where: return use([](double x, double y, double z) { return x != 0 ? y : z; });
+    case Primitive::exp: return use([](double x) { return std::exp(x); });
+    case Primitive::log: return use([](double x) { return std::log(x); });
+    case Primitive::sqrt: return use([](double x) { return std::sqrt(x); });
+    case Primitive::rsqrt: return use([](double x) { return 1 / std::sqrt(x); });
+    case Primitive::tanh: return use([](double x) { return std::tanh(x); });
+    case Primitive::sigmoid: return use([](double x) { return 1 / (1 + std::exp(-x)); });
+    case Primitive::erfc: return use([](double x) { return std::erfc(x); });
+  }
+}
+
+template <class Function>
+constexpr int arity_of = std::invocable<Function, double>           ? 1
+                         : std::invocable<Function, double, double> ? 2
+                                                                    : 3;
+
+template <class Function>
+Interval range_of(Function function, const Interval& x, const Interval& y, const Interval& z) {
   Interval range;
-  for (const double first : xs)
-    for (const double second : ys)
-      for (const double third : zs) range.include(apply(primitive, first, second, third));
-  if (primitive == Primitive::equal && std::max(x.low, y.low) <= std::min(x.high, y.high)) range.include(1);
+  for_each_critical_point(x, [&](double first) {
+    if constexpr (arity_of<Function> == 1) {
+      range.include(function(first));
+    } else {
+      for_each_critical_point(y, [&](double second) {
+        if constexpr (arity_of<Function> == 2) {
+          range.include(function(first, second));
+        } else {
+          for_each_critical_point(z, [&](double third) { range.include(function(first, second, third)); });
+        }
+      });
+    }
+  });
   return range;
 }
 
 }  // namespace
 
-Interval given_interval(double value) {
-  Interval interval;
-  interval.include(value);
-  interval.include(static_cast<float>(value));
-  return interval;
+void apply(Primitive primitive, const double* x, const double* y, const double* z, std::span<double> results) {
+  with_function(primitive, [&]<class Function>(Function function) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if constexpr (arity_of<Function> == 1) {
+        results[i] = function(x[i]);
+      } else if constexpr (arity_of<Function> == 2) {
+        results[i] = function(x[i], y[i]);
+      } else {
+        results[i] = function(x[i], y[i], z[i]);
+      }
+    }
+  });
 }
 
-double apply(Primitive primitive, double x, double y, double z) {
-  switch (primitive) {
-    case Primitive::add: return x + y;
-    case Primitive::subtract: return x - y;
-    case Primitive::multiply: return x * y;
-    case Primitive::divide: return x / y;
-    case Primitive::negate: return -x;
-    case Primitive::abs: return std::abs(x);
-    case Primitive::minimum: return std::isnan(y) ? y : std::min(x, y);
-    case Primitive::maximum: return std::isnan(y) ? y : std::max(x, y);
-    case Primitive::less: return x < y ? 1 : 0;
-    case Primitive::less_equal: return x <= y ? 1 : 0;
-    case Primitive::equal: return x == y ? 1 : 0;
-    case Primitive::where: return x != 0 ? y : z;
-    case Primitive::exp: return std::exp(x);
-    case Primitive::log: return std::log(x);
-    case Primitive::sqrt: return std::sqrt(x);
-    case Primitive::rsqrt: return 1 / std::sqrt(x);
-    case Primitive::tanh: return std::tanh(x);
-    case Primitive::sigmoid: return 1 / (1 + std::exp(-x));
-    case Primitive::erfc: return std::erfc(x);
-  }
-  return not_a_number;
-}
-
-Interval apply(Primitive primitive, const Interval& x, const Interval& y, const Interval& z) {
-  const Interval range = exact_range(primitive, x, y, z);
+[[gnu::flatten]] void apply(Primitive primitive, const Interval* x, const Interval* y, const Interval* z,
+                            std::span<Interval> results) {
   const double error = epilogue::info_of(primitive).relative_error;
-  if (error == 0) return range;
-  return {lowest_result(range.low, error), -lowest_result(-range.high, error), range.has_nan};
+  with_function(primitive, [&](auto function) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      Interval range = range_of(function, x[i], y[i], z[i]);
+      if (primitive == Primitive::equal && std::max(x[i].low, y[i].low) <= std::min(x[i].high, y[i].high))
+        range.include(1);
+      if (error != 0) range = {lowest_result(range.low, error), -lowest_result(-range.high, error), range.has_nan};
+      results[i] = range;
+    }
+  });
 }
 
 double round_to(DataType type, double value) {

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "epilogue/primitives.h"
 #include "stiletto/data_type.h"
@@ -25,12 +26,20 @@ struct Interval {
 };
 
 // A number that an engine is given, and may round to F32.
-Interval given_interval(double value);
+inline Interval given_interval(double value) {
+  Interval interval;
+  interval.include(value);
+  interval.include(static_cast<float>(value));
+  return interval;
+}
 
-// Operands beyond the primitive's arity are ignored. The interval allows for the primitive's error, for F32's overflow
-// and underflow, and for no rounding at all, as inside an FMA. A correctly rounded step with an exact result adds none.
-double apply(epilogue::Primitive primitive, double x, double y = 0, double z = 0);
-Interval apply(epilogue::Primitive primitive, const Interval& x, const Interval& y = {}, const Interval& z = {});
+// results[i] = primitive(x[i], y[i], z[i]), where operands beyond the primitive's arity are ignored.
+void apply(epilogue::Primitive primitive, const double* x, const double* y, const double* z, std::span<double> results);
+
+// A result allows for the primitive's error, for F32's overflow and underflow, and for no rounding at all, as inside an
+// FMA. A correctly rounded step with an exact result adds no width.
+void apply(epilogue::Primitive primitive, const Interval* x, const Interval* y, const Interval* z,
+           std::span<Interval> results);
 
 double round_to(DataType type, double value);
 Interval round_to(DataType type, const Interval& interval);

@@ -177,8 +177,10 @@ TEST(Interval, HoldsTheResultOfEveryPointInsideIt) {
       while (!dice.one_in(3)) intervals[i].include(dice.pick(points));
     }
     for (const epilogue::PrimitiveInfo& info : epilogue::primitives) {
-      const reference::Interval range = reference::apply(info.primitive, intervals[0], intervals[1], intervals[2]);
-      const double result = reference::apply(info.primitive, inside[0], inside[1], inside[2]);
+      reference::Interval range;
+      double result = 0;
+      reference::apply(info.primitive, &intervals[0], &intervals[1], &intervals[2], {&range, 1});
+      reference::apply(info.primitive, &inside[0], &inside[1], &inside[2], {&result, 1});
       ASSERT_TRUE(range.contains(result) && (info.relative_error == 0 || range.contains(static_cast<float>(result))))
           << info.name << " of " << inside[0] << ", " << inside[1] << ", " << inside[2];
     }
