@@ -43,15 +43,15 @@ constexpr bool meets_in_f32(const Conversion& conversion) {
 }
 
 // For numbers other than NaN.
-constexpr bool is_less(const Number& left, const Number& right) {
+constexpr bool is_less(Number left, Number right) {
   const auto sign = [](const Number& number) {
     if (number.kind == Number::Kind::finite && number.significand == 0) return 0;
     return (number.negative ? -1 : 1) * (number.kind == Number::Kind::infinite ? 2 : 1);
   };
   if (sign(left) != sign(right) || sign(left) % 2 == 0) return sign(left) < sign(right);
 
-  const Number& inner = left.negative ? right : left;
-  const Number& outer = left.negative ? left : right;
+  const Number inner = left.negative ? right : left;
+  const Number outer = left.negative ? left : right;
   const int inner_exponent = inner.exponent + rounding_steps::highest_bit(inner.significand);
   const int outer_exponent = outer.exponent + rounding_steps::highest_bit(outer.significand);
   if (inner_exponent != outer_exponent) return inner_exponent < outer_exponent;
@@ -61,6 +61,9 @@ constexpr bool is_less(const Number& left, const Number& right) {
   return inner_bits.fraction < outer_bits.fraction;
 }
 
+// The seed is inverted, or a fill with the same one would steer the rounding of its own values.
+constexpr u32 rounding_draw(u64 seed, i64 index) { return static_cast<u32>(random_bits(~seed, index) >> 32); }
+
 constexpr u64 convert_number(const Conversion& conversion, const ConversionValues& values, Number number, i64 index) {
   if (conversion.conjugates && (index & 1) != 0)  // An integer's zero has no sign to change.
     number.negative = !number.negative && (conversion.from.is_float() || number.significand != 0);
@@ -68,9 +71,8 @@ constexpr u64 convert_number(const Conversion& conversion, const ConversionValue
     if (is_less(number, unpack(values.min))) number = unpack(values.min);
     if (is_less(unpack(values.max), number)) number = unpack(values.max);
   }
-  // The seed is inverted, or a fill with the same one would steer the rounding of its own values.
-  const u64 random = conversion.rule.mode == RoundingRule::Mode::stochastic ? random_bits(~values.seed, index) : 0;
-  return round_to(conversion.to, number, conversion.rule, static_cast<u32>(random >> 32));
+  const bool is_stochastic = conversion.rule.mode == RoundingRule::Mode::stochastic;
+  return round_to(conversion.to, number, conversion.rule, is_stochastic ? rounding_draw(values.seed, index) : 0);
 }
 
 constexpr u64 convert_code(const Conversion& conversion, const ConversionValues& values, u64 code, i64 index) {
