@@ -5,6 +5,8 @@
 // A conversion skips the steps that it does not need. The others go code by code.
 #include "numeric/bulk.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -51,15 +53,28 @@ void for_each_chunk(i64 count, Visit visit) {
   for (i64 done = 0; done < count; done += chunk_elements) visit(done, std::min(chunk_elements, count - done));
 }
 
-void widen_vectors(DataType type, const void* from, i64 first, i64 count, float* to) {
+void widen_with(decltype(VectorLoops::widen) loop, DataType type, const void* from, i64 first, i64 count, float* to) {
   const int bits = format_of(type).bits;
-  const auto loop = vector_loops(type).widen;
   if (bits >= 8) return loop(static_cast<const u8*>(from) + first * (bits / 8), count, to);
   for_each_chunk(count, [&](i64 done, i64 size) {
     u8 codes[chunk_elements];
     unpack_chunk(type, from, first + done, size, codes);
     loop(codes, size, to + done);
   });
+}
+
+void widen_vectors(DataType type, const void* from, i64 first, i64 count, float* to) {
+  // An ordinary store first reads its cache line, which is wasted on a result too large to stay in the cache.
+  constexpr i64 max_cached_count = 1 << 22;
+  const VectorLoops& loops = vector_loops(type);
+  const auto address = reinterpret_cast<std::uintptr_t>(to);
+  if (count <= max_cached_count || loops.widen_past_cache == nullptr || address % sizeof(float) != 0)
+    return widen_with(loops.widen, type, from, first, count, to);
+
+  const auto head = static_cast<i64>(-address % 64 / sizeof(float));
+  widen_with(loops.widen, type, from, first, head, to);
+  widen_with(loops.widen_past_cache, type, from, first + head, count - head, to + head);
+  hwy::FlushStream();
 }
 
 void narrow_vectors(const float* from, i64 count, DataType type, void* to, i64 first, bool saturate) {

@@ -36,6 +36,8 @@ using Code = hwy::UnsignedFromSize<divide_up(format.bits, 8)>;
 
 HWY_INLINE Words splat(u64 bits) { return hn::Set(words, static_cast<std::uint32_t>(bits)); }
 
+HWY_INLINE Words magnitude_of(Words single) { return hn::AndNot(splat(f32_sign), single); }
+
 // For values below 2^31: x86 compares only signed lanes in one instruction.
 HWY_INLINE auto exceeds(Words values, u64 limit) {
   return hn::RebindMask(words, hn::Gt(hn::BitCast(integers, values), hn::BitCast(integers, splat(limit))));
@@ -50,14 +52,14 @@ HWY_INLINE Words load_lanes(const u8* from) {
     return hn::PromoteTo(words, lanes);
 }
 
-// For values that fit.
+// Keeps the low bits of each value.
 template <class Lane>
 HWY_INLINE void store_lanes(Words values, u8* to) {
   const hn::Rebind<Lane, decltype(words)> lanes;
   if constexpr (sizeof(Lane) == 4)
     hn::StoreU(hn::BitCast(lanes, values), lanes, reinterpret_cast<Lane*>(to));
   else
-    hn::StoreU(hn::DemoteTo(lanes, hn::BitCast(integers, values)), lanes, reinterpret_cast<Lane*>(to));
+    hn::StoreU(hn::TruncateTo(lanes, values), lanes, reinterpret_cast<Lane*>(to));
 }
 
 template <Format format>
@@ -107,7 +109,7 @@ constexpr Limits limits_of(bool saturate) {
 template <Format format>
 HWY_INLINE Words narrow_float(Words single, Limits limits) {
   constexpr int dropped_bits = 23 - format.mantissa_bits;
-  const Words magnitude = hn::AndNot(splat(f32_sign), single);
+  const Words magnitude = magnitude_of(single);
   const Words clamped = hn::Min(magnitude, splat(limits.clamp));
   Words code;
   if constexpr (format.exponent_bits == 8) {
@@ -115,12 +117,14 @@ HWY_INLINE Words narrow_float(Words single, Limits limits) {
     code = hn::ShiftRight<dropped_bits>(hn::Add(hn::Add(clamped, odd), splat(low_bits(dropped_bits - 1))));
     code = hn::ShiftLeft<format.padding_bits>(code);
   } else {
-    // Adding a power of two whose ulp is the format's makes the adder round.
+    // Adding a number whose ulp is the format's makes the adder round, and leaves the significand in the low bits.
+    // The addend's own low bits, an even number, turn F32's exponent into the format's. Only those bits are stored.
     constexpr u64 smallest_normal = u64{128 - format.bias} << 23;
+    constexpr auto rebias = static_cast<Code<format>>(0 - (smallest_normal >> dropped_bits));
     const Words binade = hn::Max(hn::And(clamped, splat(f32_infinity)), splat(smallest_normal));
-    const Words addend = hn::Add(binade, splat(dropped_bits << 23));
+    const Words addend = hn::Add(binade, splat((dropped_bits << 23) + rebias));
     const Words sum = hn::BitCast(words, hn::Add(hn::BitCast(floats, clamped), hn::BitCast(floats, addend)));
-    code = hn::Add(hn::Sub(sum, addend), hn::ShiftRight<dropped_bits>(hn::Sub(binade, splat(smallest_normal))));
+    code = hn::Add(sum, hn::ShiftRight<dropped_bits>(binade));
   }
   code = hn::Or(code, hn::ShiftRight<32 - format.bits>(hn::Xor(single, magnitude)));
   return hn::IfThenElse(exceeds(magnitude, limits.last_number), splat(format.nan_code()), code);
@@ -130,47 +134,58 @@ template <Format format>
 HWY_INLINE Words narrow_integer(Words single) {
   constexpr auto lowest = -static_cast<float>(format.sign_bit());
   constexpr auto highest = static_cast<float>(low_bits(format.bits) - format.sign_bit());
-  const auto is_nan = exceeds(hn::AndNot(splat(f32_sign), single), f32_infinity);
+  const auto is_nan = exceeds(magnitude_of(single), f32_infinity);
   const auto value = hn::BitCast(floats, hn::IfThenZeroElse(is_nan, single));
   const auto clamped = hn::Min(hn::Max(value, hn::Set(floats, lowest)), hn::Set(floats, highest));
   // Around 1.5 * 2^23 an ulp is 1, and the low bits count in two's complement.
   return hn::And(hn::BitCast(words, hn::Add(clamped, hn::Set(floats, 0x1.8p23F))), splat(low_bits(format.bits)));
 }
 
-// The tail goes through a padded copy and the same instructions, so it cannot differ from the rest.
-template <class From, class To, class Step>
-HWY_INLINE void for_each_vector(const void* from, std::size_t count, void* to, Step step) {
+// The hardware's prefetchers stop at the end of each page.
+HWY_INLINE void prefetch_ahead(const u8* address) {
+  constexpr std::uintptr_t distance = 4096;
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + distance));
+}
+
+// Stores step(lanes) for each vector of the run. The tail goes through a padded copy and the same step, so it cannot
+// differ from the rest.
+template <class From, class To, bool streams = false, class Step>
+HWY_INLINE void map_lanes(const void* from, std::size_t count, void* to, Step step) {
   const auto* source = static_cast<const u8*>(from);
   auto* target = static_cast<u8*>(to);
   const std::size_t lanes = hn::Lanes(words);
-  for (; count >= lanes; count -= lanes, source += lanes * sizeof(From), target += lanes * sizeof(To))
-    step(source, target);
+  for (; count >= lanes; count -= lanes, source += lanes * sizeof(From), target += lanes * sizeof(To)) {
+    prefetch_ahead(source);
+    const Words result = step(load_lanes<From>(source));
+    if constexpr (streams)
+      hn::Stream(hn::BitCast(floats, result), floats, reinterpret_cast<float*>(target));
+    else
+      store_lanes<To>(result, target);
+  }
   if (count == 0) return;
   u8 padded_source[max_lanes * sizeof(From)] = {}, padded_target[max_lanes * sizeof(To)];
   std::memcpy(padded_source, source, count * sizeof(From));
-  step(padded_source, padded_target);
+  store_lanes<To>(step(load_lanes<From>(padded_source)), padded_target);
   std::memcpy(target, padded_target, count * sizeof(To));
 }
 
-template <Format format>
+template <Format format, bool streams>
 void widen_run(const void* from, std::size_t count, float* to) {
-  for_each_vector<Code<format>, float>(from, count, to, [](const u8* source, u8* target) HWY_ATTR {
-    const Words codes = load_lanes<Code<format>>(source);
+  map_lanes<Code<format>, float, streams>(from, count, to, [](Words codes) HWY_ATTR {
     if constexpr (format.is_float())
-      store_lanes<float>(widen_float<format>(codes), target);
+      return widen_float<format>(codes);
     else
-      store_lanes<float>(widen_integer<format>(codes), target);
+      return widen_integer<format>(codes);
   });
 }
 
 template <Format format>
 void narrow_run(const float* from, std::size_t count, void* to, [[maybe_unused]] bool saturate) {
-  for_each_vector<float, Code<format>>(from, count, to, [=](const u8* source, u8* target) HWY_ATTR {
-    const Words single = load_lanes<float>(source);
+  map_lanes<float, Code<format>>(from, count, to, [=](Words single) HWY_ATTR {
     if constexpr (format.is_float())
-      store_lanes<Code<format>>(narrow_float<format>(single, limits_of<format>(saturate)), target);
+      return narrow_float<format>(single, limits_of<format>(saturate));
     else
-      store_lanes<Code<format>>(narrow_integer<format>(single), target);
+      return narrow_integer<format>(single);
   });
 }
 
@@ -195,10 +210,8 @@ void pack_run(u8* codes, std::size_t count, u8* packed) {
       std::memcpy(packed + 3 * group, &word, 3);
     }
   } else {
-    for_each_vector<u16, u8>(codes, count / 2, bits == 4 ? packed : codes, [](const u8* source, u8* target) HWY_ATTR {
-      const Words pairs = load_lanes<u16>(source);
-      store_lanes<u8>(hn::And(hn::Or(pairs, hn::ShiftRight<8 - bits>(pairs)), splat(low_bits(2 * bits))), target);
-    });
+    map_lanes<u16, u8>(codes, count / 2, bits == 4 ? packed : codes,
+                       [](Words pair) HWY_ATTR { return hn::Or(pair, hn::ShiftRight<8 - bits>(pair)); });
     if constexpr (bits < 4) pack_run<2 * bits>(codes, count / 2, packed);
   }
 }
@@ -215,9 +228,8 @@ void unpack_run(const u8* packed, std::size_t count, u8* codes) {
     // Pairs wait in the upper half, where the codes overwrite only those that have been read.
     if constexpr (bits < 4) unpack_run<2 * bits>(packed, count / 2, codes + count / 2);
     const u8* pairs = bits == 4 ? packed : codes + count / 2;
-    for_each_vector<u8, u16>(pairs, count / 2, codes, [](const u8* source, u8* target) HWY_ATTR {
-      const Words pair = load_lanes<u8>(source);
-      store_lanes<u16>(hn::And(hn::Or(pair, hn::ShiftLeft<8 - bits>(pair)), splat(low_bits(bits) * 0x101)), target);
+    map_lanes<u8, u16>(pairs, count / 2, codes, [](Words pair) HWY_ATTR {
+      return hn::And(hn::Or(pair, hn::ShiftLeft<8 - bits>(pair)), splat(low_bits(bits) * 0x101));
     });
   }
 }
@@ -227,7 +239,10 @@ constexpr VectorLoops make_loops() {
   VectorLoops loops;
   // Scales are few, and keep to the scalar code.
   constexpr bool is_narrow = format.is_float() ? format.is_signed && format.mantissa_bits < 23 : format.bits <= 16;
-  if constexpr (is_narrow || format == formats::s32) loops.widen = widen_run<format>;
+  if constexpr (is_narrow || format == formats::s32) {
+    loops.widen = widen_run<format, false>;
+    loops.widen_past_cache = widen_run<format, true>;
+  }
   if constexpr (is_narrow) loops.narrow = narrow_run<format>;
   if constexpr (format == formats::f64) {
     loops.widen = [](const void* from, std::size_t count, float* to) {
@@ -254,25 +269,18 @@ const VectorLoops* loops_of_target(DataType type) {
   return &table[static_cast<std::size_t>(type)];
 }
 
-template <bool large>
-void split_run(const float* from, std::size_t count, float* to) {
-  for_each_vector<float, float>(from, count, to, [](const u8* source, u8* target) HWY_ATTR {
-    constexpr Limits finite = limits_of<formats::tf32>(true);
-    const Words single = load_lanes<float>(source), magnitude = hn::AndNot(splat(f32_sign), single);
-    const Words rounded = narrow_float<formats::tf32>(single, finite);
-    if constexpr (large) {
-      store_lanes<float>(hn::IfThenElse(hn::Eq(magnitude, splat(f32_infinity)), single, rounded), target);
-    } else {
-      const Words rest = hn::BitCast(words, hn::Sub(hn::BitCast(floats, single), hn::BitCast(floats, rounded)));
-      store_lanes<float>(
-          hn::IfThenZeroElse(exceeds(magnitude, f32_infinity - 1), narrow_float<formats::tf32>(rest, finite)), target);
-    }
-  });
-}
-
 void split_on_target(const float* from, std::size_t count, float* large, float* small) {
-  split_run<true>(from, count, large);
-  split_run<false>(from, count, small);
+  static constexpr Limits finite = limits_of<formats::tf32>(true);
+  map_lanes<float, float>(from, count, large, [](Words single) HWY_ATTR {
+    const auto is_infinite = hn::Eq(magnitude_of(single), splat(f32_infinity));
+    return hn::IfThenElse(is_infinite, single, narrow_float<formats::tf32>(single, finite));
+  });
+  map_lanes<float, float>(from, count, small, [](Words single) HWY_ATTR {
+    const auto rest =
+        hn::Sub(hn::BitCast(floats, single), hn::BitCast(floats, narrow_float<formats::tf32>(single, finite)));
+    return hn::IfThenZeroElse(exceeds(magnitude_of(single), f32_infinity - 1),
+                              narrow_float<formats::tf32>(hn::BitCast(words, rest), finite));
+  });
 }
 
 }  // namespace

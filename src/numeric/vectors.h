@@ -1,4 +1,4 @@
-// The vector loops behind bulk.h, for the CPU's best instruction set. No pointer needs to be aligned.
+// The vector loops behind bulk.h, for the CPU's best instruction set.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,8 @@ namespace stiletto {
 // Between a real type and F32, to nearest even. Codes of under 8 bits take a byte each. Null where a type has none.
 struct VectorLoops {
   void (*widen)(const void* from, std::size_t count, float* to) = nullptr;
+  // For a `to` that is aligned to 64 bytes. Other threads see the results after hwy::FlushStream().
+  void (*widen_past_cache)(const void* from, std::size_t count, float* to) = nullptr;
   // Integers always saturate.
   void (*narrow)(const float* from, std::size_t count, void* to, bool saturate) = nullptr;
   // Only for packed types: between whole bytes and a byte per code. The count is a multiple of 8.

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "codes.h"
 #include "numeric/conversion.h"
@@ -89,6 +90,19 @@ TEST_P(Bulk, PackedRunsStartAndEndAnywhere) {
         expect_scalar_results(type, codes, type, {}, first, count, first * 3 % 10);
         expect_scalar_results(type, codes, DataType::s4, {}, first, count, first * 5 % 11);
       }
+  }
+}
+
+// Results of this size are stored past the cache.
+TEST_P(Bulk, LongRunsWidenLikeShortOnes) {
+  constexpr i64 count = 5'000'003, piece = 100'000;
+  std::vector<u8> codes(count + 1);
+  for (i64 i = 0; i < count / 8; ++i) store_word(codes.data(), i, random_bits(4, i));
+  std::vector<float> whole(count + 2), pieces(count + 2);
+  for (const DataType type : {DataType::e4m3, DataType::e2m1}) {
+    widen(type, codes.data(), 1, count, &whole[1]);
+    for (i64 i = 0; i < count; i += piece) widen(type, codes.data(), 1 + i, std::min(piece, count - i), &pieces[1 + i]);
+    EXPECT_EQ(std::memcmp(whole.data(), pieces.data(), whole.size() * sizeof(float)), 0) << name_of(type);
   }
 }
 
