@@ -46,4 +46,8 @@ if(STILETTO_BUILD_TESTS)
   stiletto_require(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
   # RapidCheck has neither versions nor releases.
   stiletto_require(rapidcheck "" emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
+  # MPFR is the oracle for rounding. It has no CMake build, so it is never fetched.
+  find_path(STILETTO_MPFR_HEADERS mpfr.h)
+  find_library(STILETTO_MPFR_LIBRARY NAMES libmpfr.a mpfr)
+  find_library(STILETTO_GMP_LIBRARY NAMES libgmp.a gmp)
 endif()

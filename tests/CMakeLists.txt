@@ -24,3 +24,15 @@ endforeach()
 
 target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::nlohmann_json)
 add_dependencies(profiler_tests stiletto_program)
+
+target_link_libraries(numeric_tests PRIVATE hwy::hwy)
+if(STILETTO_MPFR_HEADERS AND STILETTO_MPFR_LIBRARY AND STILETTO_GMP_LIBRARY)
+  target_include_directories(numeric_tests SYSTEM PRIVATE ${STILETTO_MPFR_HEADERS})
+  target_link_libraries(numeric_tests PRIVATE ${STILETTO_MPFR_LIBRARY} ${STILETTO_GMP_LIBRARY})
+  # These two make tens of millions of comparisons.
+  set_source_files_properties(numeric/oracle.cpp numeric/rounding_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+else()
+  message(WARNING "MPFR is not installed, so the tests of rounding and of text are left out; install libmpfr-dev")
+  set_source_files_properties(numeric/oracle.cpp numeric/rounding_test.cpp numeric/text_test.cpp
+                              PROPERTIES HEADER_FILE_ONLY ON)
+endif()
