@@ -1,7 +1,10 @@
 // All of Stiletto's public interface.
 #pragma once
 
+#include "stiletto/compare.h"
+#include "stiletto/convert.h"
 #include "stiletto/error.h"
+#include "stiletto/fill.h"
 #include "stiletto/gemm.h"
 #include "stiletto/operation.h"
 #include "stiletto/scalar.h"

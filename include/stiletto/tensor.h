@@ -9,6 +9,7 @@
 
 #include "stiletto/data_type.h"
 #include "stiletto/device.h"
+#include "stiletto/layout.h"
 
 namespace stiletto {
 
@@ -34,8 +35,13 @@ class Extents {
   int rank_ = 0;
 };
 
-// The order of the last two axes in memory. Axes before them are batches, and lie outermost.
-enum class Layout { row_major, column_major };
+// Cuts one axis into groups whose elements lie side by side: coordinate c adds c / group * stride + c % group to an
+// element's offset. A partial group at the end takes as much memory as a whole one.
+struct Interleave {
+  int axis = 0;   // From 0 to the rank - 1.
+  int group = 1;  // A power of two; 1 for a plain view.
+  bool operator==(const Interleave&) const = default;
+};
 
 // Typed memory that belongs to someone else. Strides count elements, and may be 0 or negative.
 struct TensorView {
@@ -44,6 +50,7 @@ struct TensorView {
   Extents shape = {};
   Extents strides = {};
   Device device = {};
+  Interleave interleave = {};
 
   // The same memory with the last two axes swapped.
   TensorView transposed() const;
@@ -57,7 +64,7 @@ TensorView packed_view(const void* data, DataType type, const Extents& shape, La
 class Tensor {
  public:
   Tensor() = default;
-  // The elements start out undefined.
+  // The elements start out undefined. Bits that pad the last byte, or a partial group, are zero.
   Tensor(DataType type, const Extents& shape, Layout layout = Layout::row_major, Device device = {});
 
   const TensorView& view() const { return view_; }
@@ -71,10 +78,11 @@ class Tensor {
   TensorView view_;
 };
 
-// Copies between views of one shape and type, with any strides, on any devices. Returns when the copy is done.
+// Copies the bits of each element, between views of one shape and type in any layouts on any devices. They may overlap.
+// Returns when the copy is done.
 void copy(const TensorView& from, const TensorView& to);
 
-// Every element, with the last axis varying fastest.
+// Every element, with the last axis varying fastest. A complex one gives two values, the real part first.
 std::vector<double> read_values(const TensorView& from);
 
 // Rounds each value to the view's type, to nearest even, and stores them in the order of read_values.

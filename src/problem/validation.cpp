@@ -30,6 +30,12 @@ void check_type(const Slot& slot) {
        slot.shape == InputShape::value ? "for a number passed by value" : "there", choices);
 }
 
+void check_layout(const Slot& slot) {
+  if (slot.layout != Layout::row_major && slot.layout != Layout::column_major)
+    fail(Status::not_supported, "gemm: {} has layout {}, which is not supported; copy it to or from row or column",
+         slot.label, name_of(slot.layout));
+}
+
 void check_size(const char* name, std::int64_t size) {
   if (size < 0) fail(Status::invalid_argument, "gemm: {} is {}; it must be 0 or more", name, size);
 }
@@ -62,6 +68,7 @@ void validate(const GemmProblem& problem) {
   check_unscaled("d", problem.d);
   for (const Slot& slot : slots_of(problem)) {
     check_type(slot);
+    check_layout(slot);
     packed_bytes(slot, problem.batch_count);
   }
 }

@@ -1,25 +1,16 @@
 // The value of each element of a fill, for host and device code alike.
 //
-// Both must give the same bits. So the logarithm and the sine are computed in fixed point, and the only floating-point
-// steps are those that IEEE 754 defines exactly. No inexact product feeds a sum, so no compiler can fuse the two.
+// Both must give the same bits. So the logarithm and the sine are computed in fixed point, and the other steps follow
+// the rules of exact.cuh.
 #pragma once
 
-#include "numeric/codes.cuh"
 #include "numeric/random.cuh"
 #include "numeric/rounding.cuh"
+#include "tensor/exact.cuh"
+#include "tensor/shared_bytes.cuh"
 #include "tensor/walk.cuh"
 
 namespace stiletto {
-
-namespace exact {
-#ifdef __CUDA_ARCH__
-using ::fma, ::rint, ::sqrt;
-#else
-inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
-inline double rint(double value) { return __builtin_rint(value); }
-inline double sqrt(double value) { return __builtin_sqrt(value); }
-#endif
-}  // namespace exact
 
 namespace fixed_point {
 
@@ -65,30 +56,72 @@ inline double standard_gaussian(u64 bits) {
   return exact::sqrt(square_radius * unit) * (static_cast<double>(fixed_point::sine(static_cast<u32>(bits))) * unit);
 }
 
-struct FillArguments {
-  enum class Draw { nothing, uniform, gaussian };
+// Works on parts: a real element is one, and a complex element two.
+struct Filler {
+  enum class Draw { constant, uniform, gaussian, sequential, identity, nibbles };
 
   Draw draw;
-  double offset, scale;  // Of the standard distribution.
-  double steps;          // Values are multiples of 1 / steps, a power of two; 0 leaves them alone.
-  u64 seed;
   Format format;
-  void* data;
-  Walk walk;  // From an element's row-major index to its place in memory.
+  int part_bits;  // The low bits of an index, which name the part.
+  u64 seed;
+  u64 zero_code;
+  u64 codes[2];          // Of each part of a constant, or of the diagonal.
+  double offset, scale;  // Of the standard distribution, or of the index.
+  double steps;          // Values are multiples of 1 / steps, a power of two; 0 leaves them alone.
+  double nonzero_share;
+  i64 rows, columns;  // Of an identity.
+  u32 nibbles;        // Those to choose from, the first in the lowest bits.
+  u32 nibble_count;
 
-  double value_at(i64 index) const {
-    if (draw == Draw::nothing) return offset;
+  u64 code_at(i64 index) const {
+    const i64 element = index >> part_bits, part = index - (element << part_bits);
+    switch (draw) {
+      case Draw::constant: return codes[part];
+      case Draw::identity: return element / columns % rows == element % columns ? codes[part] : zero_code;
+      case Draw::nibbles: return random_nibbles(index);
+      case Draw::sequential:
+        return part == 0 ? encode(format, exact::fma(static_cast<double>(element), scale, offset)) : zero_code;
+      default: return is_drawn(element) ? encode(format, random_value(index)) : zero_code;
+    }
+  }
+
+ private:
+  // From a sequence of its own, so that the share does not change the values that are drawn.
+  bool is_drawn(i64 element) const {
+    return nonzero_share == 1 || standard_uniform(random_bits(~seed, element)) < nonzero_share;
+  }
+
+  double random_value(i64 index) const {
     const u64 bits = random_bits(seed, index);
     const double value =
         exact::fma(draw == Draw::uniform ? standard_uniform(bits) : standard_gaussian(bits), scale, offset);
     const double in_steps = value * steps;
-    if (steps == 0 || in_steps >= 0x1p52 || in_steps <= -0x1p52) return value;
+    if (steps == 0 || exact::fabs(in_steps) >= 0x1p52) return value;
     return exact::rint(in_steps) / steps + 0.0;  // The sum turns -0 into 0.
   }
 
-  void fill_element(Offsets offsets) const {
-    store_code(format.bits, data, offsets.to, encode(format, value_at(offsets.from)));
+  // Sixteen digits of base 6 use up only 42 of the 64 random bits.
+  u64 random_nibbles(i64 index) const {
+    u64 code = 0, digits = random_bits(seed, index);
+    for (int shift = 0; shift < format.bits; shift += 4, digits /= nibble_count)
+      code |= u64{nibbles >> (4 * (digits % nibble_count)) & 0xf} << shift;
+    return code;
   }
 };
+
+struct FillArguments {
+  Filler filler;
+  void* data;
+  Walk walk;
+};
+
+#ifdef __CUDA_ARCH__
+inline void fill_in_grid(const FillArguments& arguments) {
+  const Filler& filler = arguments.filler;
+  walk_in_grid(arguments.walk, [&](Offsets offsets) {
+    store_code_atomically(filler.format.bits, arguments.data, offsets.to, filler.code_at(offsets.index));
+  });
+}
+#endif
 
 }  // namespace stiletto

@@ -3,13 +3,22 @@
 #include <algorithm>
 #include <utility>
 
-#include "numeric/scalar.h"
+#include "numeric/types.h"
 #include "runtime/fail.h"
 #include "runtime/memory.h"
+#include "stiletto/convert.h"
 #include "tensor/views.h"
-#include "tensor/walk.h"
 
 namespace stiletto {
+namespace {
+
+DataType double_type_for(DataType type) { return is_complex(type) ? DataType::cf64 : DataType::f64; }
+
+std::int64_t value_count(const TensorView& view) {
+  return bytes_of(double_type_for(view.type), element_count(view.shape)) / std::int64_t{sizeof(double)};
+}
+
+}  // namespace
 
 Extents::Extents(std::initializer_list<std::int64_t> values) : Extents(std::span(values.begin(), values.size())) {}
 
@@ -27,55 +36,46 @@ TensorView TensorView::transposed() const {
   TensorView view = *this;
   std::swap(view.shape[-1], view.shape[-2]);
   std::swap(view.strides[-1], view.strides[-2]);
+  if (const int last = shape.rank() - 1; interleave.group != 1 && interleave.axis >= last - 1)
+    view.interleave.axis = 2 * last - 1 - interleave.axis;
   return view;
-}
-
-TensorView packed_view(const void* data, DataType type, const Extents& shape, Layout layout, Device device) {
-  return {const_cast<void*>(data), type, shape, packed_strides(shape, layout), device};
 }
 
 Tensor::Tensor(DataType type, const Extents& shape, Layout layout, Device device)
     : view_(packed_view(nullptr, type, shape, layout, device)) {
-  memory_ = allocate(device, byte_span(view_).size());
+  memory_ = allocate(device, allocation_bytes(view_));
   view_.data = memory_.get();
+  const std::size_t bytes = byte_span(view_).size();
+  if (view_.interleave.group != 1 && shape[view_.interleave.axis] % view_.interleave.group != 0) {
+    fill_bytes(view_.data, device, 0, bytes);
+  } else if (element_count(shape) % 8 * bits_of(type) % 8 != 0) {
+    fill_bytes(static_cast<char*>(view_.data) + bytes - 1, device, 0, 1);
+  }
 }
 
 Tensor Tensor::to(Device device) const {
-  check_view(view_, "Tensor::to: the tensor");
+  check_any_view(view_, "Tensor::to: the tensor");
   Tensor result = *this;
-  result.memory_ = allocate(device, byte_span(view_).size());
-  result.view_.data = result.memory_.get();
   result.view_.device = device;
-  copy(view_, result);
+  result.memory_ = allocate(device, allocation_bytes(result.view_));
+  result.view_.data = result.memory_.get();
+  copy_bytes(view_.data, view_.device, result.view_.data, device, byte_span(view_).size());
   return result;
 }
 
 std::vector<double> read_values(const TensorView& from) {
-  check_view(from, "read_values: from");
-  if (from.device.is_cuda()) {
-    const Tensor staged(from.type, from.shape);
-    copy(from, staged);
-    return read_values(staged);
-  }
-  std::vector<double> values(element_count(from.shape));
-  walk_on_host(plan_walk(from.shape, from.strides, packed_strides(from.shape)), [&](const Run& run) {
-    for (i64 i = 0; i < run.count; ++i)
-      values[run.first.to + i] = load_element(from.type, from.data, run.first.from + i * run.step.from);
-  });
+  check_any_view(from, "read_values: from");
+  std::vector<double> values(value_count(from));
+  convert(from, packed_view(values.data(), double_type_for(from.type), from.shape));
   return values;
 }
 
 void write_values(std::span<const double> values, const TensorView& to) {
-  check_output_view(to, "write_values: to");
-  if (std::cmp_not_equal(values.size(), element_count(to.shape)))
-    fail(Status::invalid_argument, "write_values: there are {} values, but shape {} has {} elements; pass one for each",
-         values.size(), to_string(to.shape), element_count(to.shape));
-  const Tensor staged(to.type, to.shape);
-  walk_on_host(plan_walk(to.shape, staged.view().strides, staged.view().strides), [&](const Run& run) {
-    for (i64 i = run.first.to; i < run.first.to + run.count; ++i)
-      store_element(to.type, staged.view().data, i, values[i]);
-  });
-  copy(staged, to);
+  check_any_output_view(to, "write_values: to");
+  if (std::cmp_not_equal(values.size(), value_count(to)))
+    fail(Status::invalid_argument, "write_values: there are {} values, but {}{} holds {}; pass one for each",
+         values.size(), name_of(to.type), to_string(to.shape), value_count(to));
+  convert(packed_view(values.data(), double_type_for(to.type), to.shape), to, {.rounding = Rounding::nearest_even});
 }
 
 }  // namespace stiletto

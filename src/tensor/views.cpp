@@ -1,18 +1,57 @@
 #include "tensor/views.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <vector>
 
 #include "runtime/fail.h"
-#include "tensor/walk.h"
+#include "runtime/integers.cuh"
 
 namespace stiletto {
 namespace {
 
-[[noreturn]] void fail_too_large(const Extents& shape) {
-  fail(Status::invalid_argument, "a tensor of shape {} has more elements than 64 bits can count; use a smaller shape",
-       to_string(shape));
+struct MemoryAxis {
+  std::int64_t extent = 0, stride = 0;
+};
+
+// Those longer than 1, with an interleaved one as two. They are held in place because every GEMM call comes here.
+class MemoryAxes {
+ public:
+  explicit MemoryAxes(const TensorView& view) {
+    const auto [interleaved, group] = view.interleave;
+    for (int axis = 0; axis < view.shape.rank(); ++axis)
+      add({axis == interleaved ? divide_up(view.shape[axis], group) : view.shape[axis], view.strides[axis]});
+    add({group, 1});
+  }
+
+  MemoryAxis* begin() { return axes_.data(); }
+  MemoryAxis* end() { return axes_.data() + count_; }
+
+ private:
+  void add(MemoryAxis axis) {
+    if (axis.extent > 1) axes_[count_++] = axis;
+  }
+
+  std::array<MemoryAxis, Extents::max_rank + 1> axes_;
+  std::size_t count_ = 0;
+};
+
+void check_interleave(const TensorView& view, std::string_view name) {
+  const auto [axis, group] = view.interleave;
+  if (group == 1) return;
+  if (group < 1 || !std::has_single_bit(static_cast<unsigned>(group)) || axis < 0 || axis >= view.shape.rank())
+    fail(Status::invalid_argument,
+         "{} has shape {} and interleaves axis {} in groups of {}; name one of its axes, and use a power of two", name,
+         to_string(view.shape), axis, group);
+}
+
+void check_plain(const TensorView& view, std::string_view name) {
+  if (const auto [axis, group] = view.interleave; group != 1)
+    fail(Status::invalid_argument,
+         "{} is interleaved in groups of {} along axis {}, but only plain strides can be used here; copy it to or "
+         "from a row-major or column-major tensor",
+         name, group, axis);
 }
 
 }  // namespace
@@ -23,23 +62,10 @@ std::int64_t element_count(const Extents& shape) {
   if (std::ranges::count(shape, 0) > 0) return 0;
   std::int64_t count = 1;
   for (const std::int64_t extent : shape)
-    if (__builtin_mul_overflow(count, extent, &count)) fail_too_large(shape);
+    if (__builtin_mul_overflow(count, extent, &count))
+      fail(Status::invalid_argument,
+           "a tensor of shape {} has more elements than 64 bits can count; use a smaller shape", to_string(shape));
   return count;
-}
-
-Extents packed_strides(const Extents& shape, Layout layout) {
-  const int rank = shape.rank();
-  const bool swapped = layout == Layout::column_major && rank >= 2;
-  const bool empty = element_count(shape) == 0;
-  Extents strides = shape;
-  std::int64_t stride = 1;
-  for (int position = rank - 1; position >= 0; --position) {
-    const int axis = swapped && position >= rank - 2 ? 2 * rank - 3 - position : position;
-    strides[axis] = stride;
-    // Only an empty shape can overflow here, and its strides are never followed.
-    if (__builtin_mul_overflow(stride, std::max<std::int64_t>(shape[axis], 1), &stride) && empty) stride = 1;
-  }
-  return strides;
 }
 
 ByteSpan byte_span(const TensorView& view) {
@@ -47,10 +73,9 @@ ByteSpan byte_span(const TensorView& view) {
   // Counted in bits, and as one length first: if that fits, so does either end.
   const std::int64_t element_bits = bits_of(view.type);
   std::int64_t length = element_bits, begin = 0;
-  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+  for (const auto [extent, stride] : MemoryAxes(view)) {
     std::int64_t reach = 0;
-    if (__builtin_mul_overflow(view.shape[axis] - 1, view.strides[axis], &reach) ||
-        __builtin_mul_overflow(reach, element_bits, &reach) ||
+    if (__builtin_mul_overflow(extent - 1, stride, &reach) || __builtin_mul_overflow(reach, element_bits, &reach) ||
         (reach < 0 ? __builtin_sub_overflow(length, reach, &length) : __builtin_add_overflow(length, reach, &length)))
       fail(Status::invalid_argument,
            "a {} tensor of shape {} and strides {} spans more memory than can be addressed; use a smaller one",
@@ -58,6 +83,10 @@ ByteSpan byte_span(const TensorView& view) {
     begin += std::min<std::int64_t>(reach, 0);
   }
   return {begin >> 3, divide_up(begin + length, 8)};
+}
+
+std::size_t allocation_bytes(const TensorView& view) {
+  return round_up(byte_span(view).size(), view.device.is_cuda() ? sizeof(u32) : 1);
 }
 
 bool spans_overlap(const TensorView& first, const TensorView& second) {
@@ -68,31 +97,37 @@ bool spans_overlap(const TensorView& first, const TensorView& second) {
 }
 
 bool overlaps_itself(const TensorView& view) {
-  const Walk walk = plan_walk(view.shape, view.strides, view.strides);
-  if (walk.count <= 1) return false;
+  const std::int64_t count = element_count(view.shape);
+  if (count == 0) return false;
+  MemoryAxes axes(view);
+  for (MemoryAxis& axis : axes) axis.stride = std::abs(axis.stride);
+  std::ranges::partial_sort(axes, axes.end(), {}, &MemoryAxis::stride);  // GCC 12 warns falsely of a plain sort.
 
   bool nested = true;  // Each axis steps over all that the inner ones reach.
   std::int64_t reach = 0;
-  for (int axis = walk.rank - 1; axis >= 0; --axis) {
-    const std::int64_t stride = std::abs(walk.strides[axis].to);
+  for (const auto [extent, stride] : axes) {
     if (stride == 0) return true;
     nested = nested && stride > reach;
-    reach += stride * (walk.extents[axis] - 1);
+    reach += stride * (extent - 1);
   }
   if (nested) return false;
-  if (walk.count > reach + 1) return true;
+  if (count > reach + 1) return true;
 
-  // Interleaved axes are rare, and have no quick test.
-  std::vector<std::int64_t> offsets(walk.count);
-  for (std::int64_t position = 0; position < walk.count; ++position) offsets[position] = walk.offsets_at(position).to;
+  // Axes that weave through each other are rare, and have no quick test.
+  std::vector<std::int64_t> offsets = {0};
+  for (const auto [extent, stride] : axes) {
+    const std::size_t inner = offsets.size();
+    for (std::size_t i = inner; i < inner * extent; ++i) offsets.push_back(offsets[i - inner] + stride);
+  }
   std::ranges::sort(offsets);
   return std::ranges::adjacent_find(offsets) != offsets.end();
 }
 
-void check_view(const TensorView& view, std::string_view name) {
+void check_any_view(const TensorView& view, std::string_view name) {
   if (view.strides.rank() != view.shape.rank())
     fail(Status::invalid_argument, "{} has shape {} but strides {}; give one stride per axis", name,
          to_string(view.shape), to_string(view.strides));
+  check_interleave(view, name);
   ByteSpan span;
   try {
     span = byte_span(view);
@@ -104,11 +139,21 @@ void check_view(const TensorView& view, std::string_view name) {
          to_string(view.shape));
 }
 
-void check_output_view(const TensorView& view, std::string_view name) {
-  check_view(view, name);
+void check_any_output_view(const TensorView& view, std::string_view name) {
+  check_any_view(view, name);
   if (overlaps_itself(view))
     fail(Status::invalid_argument, "{} has shape {} and strides {}, so it overlaps itself; give each element a place",
          name, to_string(view.shape), to_string(view.strides));
+}
+
+void check_view(const TensorView& view, std::string_view name) {
+  check_plain(view, name);
+  check_any_view(view, name);
+}
+
+void check_output_view(const TensorView& view, std::string_view name) {
+  check_plain(view, name);
+  check_any_output_view(view, name);
 }
 
 std::string to_string(const Extents& extents) {

@@ -2,13 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include <cmath>
-
-#include "stiletto/error.h"
-#include "support/gpu.h"
-#include "tensor/fill.h"
-#include "tensor/views.h"
-#include "tensor/walk.h"
+#include "stiletto/stiletto.h"
+#include "tensor/window.h"
 
 namespace stiletto {
 namespace {
@@ -17,145 +12,128 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-std::vector<Device> devices() {
-  if (gpu_count() == 0) return {Device::host()};
-  return {Device::host(), Device::cuda()};
+TEST(Layout, NamesParseAndPrint) {
+  for (const char* name :
+       {"row",  "column", "nk2",  "nk4",   "nk16", "nk32",  "nk64",     "tk2",      "tk4",      "tk16",
+        "tk32", "tk64",   "nhwc", "ndhwc", "nchw", "ncdhw", "nc32hw32", "nc64hw64", "c32rsk32", "c64rsk64"})
+    EXPECT_EQ(name_of(parse_layout(name)), name);
+  EXPECT_THAT((std::vector{parse_layout("t"), parse_layout("n"), parse_layout("col")}),
+              ElementsAre(Layout::row_major, Layout::column_major, Layout::column_major));
+  EXPECT_THAT([] { parse_layout("nk8"); }, ThrowsMessage<Error>(HasSubstr("'nk8' is not a layout; use one of row,")));
 }
 
-// A [2, 3, 4] view inside a buffer of -7 that starts on an odd address.
-struct Window {
-  static constexpr std::int64_t buffer_elements = 200, middle = 100;
-
-  Window(DataType type, const Extents& strides, Device device)
-      : memory(type, {buffer_elements + 1}, Layout::row_major, device),
-        buffer(packed_view(static_cast<char*>(memory.view().data) + 1, type, {buffer_elements}, {}, device)),
-        view{static_cast<char*>(buffer.data) + middle * bits_of(type) / 8, type, {2, 3, 4}, strides, device} {
-    fill(buffer, Distribution::constant(-7));
+// `offset` takes the coordinates of a shape of five axes; a shorter shape stands at its end.
+void expect_offsets(const std::string& layout, const Extents& shape,
+                    const std::function<i64(i64, i64, i64, i64, i64)>& offset) {
+  const TensorView view = packed_view(nullptr, DataType::u8, shape, parse_layout(layout));
+  for (i64 index = 0; index < element_count(shape); ++index) {
+    i64 at[5] = {}, rest = index;
+    for (int axis = -1; axis >= -shape.rank(); rest /= shape[axis--]) at[5 + axis] = rest % shape[axis];
+    ASSERT_EQ(offset_of(view, index), offset(at[0], at[1], at[2], at[3], at[4])) << layout << " at " << index;
   }
+}
 
-  std::vector<double> buffer_holding(const std::vector<double>& values) const {
-    std::vector<double> expected(buffer_elements, -7);
-    for (int i = 0; i < 24; ++i)
-      expected[middle + i / 12 * view.strides[0] + i / 4 % 3 * view.strides[1] + i % 4 * view.strides[2]] = values[i];
-    return expected;
+TEST(Layout, MatricesLieAsDefined) {
+  expect_offsets("row", {2, 3, 5}, [](i64, i64, i64 b, i64 r, i64 c) { return b * 15 + r * 5 + c; });
+  expect_offsets("column", {2, 3, 5}, [](i64, i64, i64 b, i64 r, i64 c) { return b * 15 + c * 3 + r; });
+  expect_offsets("column", {5}, [](i64, i64, i64, i64, i64 i) { return i; });
+  for (const i64 g : {2, 4, 16, 32, 64}) {
+    const i64 entry = 3 * round_up(67, g);
+    expect_offsets("nk" + std::to_string(g), {2, 3, 67},
+                   [&](i64, i64, i64 b, i64 r, i64 c) { return b * entry + c / g * 3 * g + r * g + c % g; });
+    expect_offsets("tk" + std::to_string(g), {2, 67, 3},
+                   [&](i64, i64, i64 b, i64 r, i64 c) { return b * entry + r / g * 3 * g + c * g + r % g; });
   }
-
-  Tensor memory;
-  TensorView buffer, view;
-};
-
-const std::vector<Extents>& stride_cases() {
-  static const std::vector<Extents> cases = {{12, 4, 1}, {12, 1, 3}, {40, 9, 2}, {-30, 1, -5}, {40, 4, 3}};
-  return cases;
 }
 
-TEST(Views, PackedStridesFollowTheLayout) {
-  EXPECT_THAT(std::vector<Extents>({packed_strides({2, 3, 4}), packed_strides({2, 3, 4}, Layout::column_major),
-                                    packed_strides({5}, Layout::column_major)}),
-              ElementsAre(Extents{12, 4, 1}, Extents{12, 1, 3}, Extents{1}));
+TEST(Layout, ImagesAndFiltersLieAsDefined) {
+  const Extents image = {2, 70, 3, 5}, volume = {2, 7, 4, 3, 5};
+  expect_offsets("nchw", image, [](i64, i64 n, i64 c, i64 h, i64 w) { return ((n * 70 + c) * 3 + h) * 5 + w; });
+  expect_offsets("nhwc", image, [](i64, i64 n, i64 c, i64 h, i64 w) { return ((n * 3 + h) * 5 + w) * 70 + c; });
+  expect_offsets("ncdhw", volume,
+                 [](i64 n, i64 c, i64 d, i64 h, i64 w) { return (((n * 7 + c) * 4 + d) * 3 + h) * 5 + w; });
+  expect_offsets("ndhwc", volume,
+                 [](i64 n, i64 c, i64 d, i64 h, i64 w) { return (((n * 4 + d) * 3 + h) * 5 + w) * 7 + c; });
+  for (const i64 g : {32, 64}) {
+    expect_offsets(g == 32 ? "nc32hw32" : "nc64hw64", image, [&](i64, i64 n, i64 c, i64 h, i64 w) {
+      return (((n * divide_up(70, g) + c / g) * 3 + h) * 5 + w) * g + c % g;
+    });
+    expect_offsets(g == 32 ? "c32rsk32" : "c64rsk64", image,
+                   [&](i64, i64 k, i64 c, i64 r, i64 s) { return (((c / g * 3 + r) * 5 + s) * 2 + k) * g + c % g; });
+  }
 }
 
-TEST(Views, ByteSpanCoversNegativeStrides) {
+TEST(Views, TransposingCarriesTheInterleaveAlong) {
+  const TensorView view = packed_view(nullptr, DataType::u8, {2, 3, 9}, Layout::column_interleaved_4).transposed();
+  const TensorView expected = packed_view(nullptr, DataType::u8, {2, 9, 3}, Layout::row_interleaved_4);
+  EXPECT_EQ(view.strides, expected.strides);
+  EXPECT_EQ(view.interleave, expected.interleave);
+}
+
+TEST(Views, ByteSpanCoversNegativeStridesAndRoundsUp) {
   const ByteSpan span = byte_span({nullptr, DataType::f16, {3, 4}, {-10, 2}});
   EXPECT_EQ(span.begin, -40);
   EXPECT_EQ(span.end, 14);
   EXPECT_EQ(byte_span({nullptr, DataType::f16, {3, 0}, {10, 2}}).size(), 0);
+  EXPECT_EQ(byte_span(packed_view(nullptr, DataType::e2m3, {3, 3})).size(), 7);
+  EXPECT_EQ(byte_span(packed_view(nullptr, DataType::s4, {3, 5}, Layout::column_interleaved_4)).size(), 12);
 }
 
 TEST(Views, SelfOverlapIsExact) {
   EXPECT_TRUE(overlaps_itself({nullptr, DataType::f32, {2, 3}, {0, 1}}));
   EXPECT_TRUE(overlaps_itself({nullptr, DataType::f32, {3, 4}, {3, 2}}));
+  EXPECT_TRUE(overlaps_itself({nullptr, DataType::f32, {2, 8}, {3, 16}, {}, {1, 4}}));
   EXPECT_FALSE(overlaps_itself({nullptr, DataType::f32, {3, 3}, {3, 2}}));
   EXPECT_FALSE(overlaps_itself({nullptr, DataType::f32, {1, 3}, {0, -1}}));
+}
+
+TEST(Tensor, PaddingIsZeroAndTravelsAlong) {
+  for (const Device device : devices()) {
+    const Tensor tensor(DataType::u4, {2, 3}, Layout::column_interleaved_4, device);
+    write_values(std::vector<double>{1, 2, 3, 4, 5, 6}, tensor);
+    const Tensor host = tensor.to(Device::host());
+    EXPECT_THAT(read_values(packed_view(host.view().data, DataType::u8, {4})), ElementsAre(0x21, 3, 0x54, 6));
+  }
+}
+
+TEST(Tensor, ComplexValuesComeInPairs) {
+  for (const Device device : devices()) {
+    const Tensor tensor(DataType::cs4, {2, 2}, Layout::column_major, device);
+    write_values(std::vector<double>{1, -1, 2, -2, 3, -3, 40, -40}, tensor);
+    EXPECT_THAT(read_values(tensor.view().transposed()), ElementsAre(1, -1, 3, -3, 2, -2, 7, -8));
+  }
 }
 
 TEST(Tensor, BadArgumentsAreNamed) {
   constexpr std::int64_t huge = std::int64_t{1} << 31;
   const Tensor two(DataType::f32, {2}), three(DataType::f32, {3});
-  EXPECT_THAT([] { Tensor(DataType::f32, {2, -1}); }, ThrowsMessage<Error>(HasSubstr("[2, -1]")));
-  EXPECT_THAT([] { Tensor(DataType::f32, {huge, huge, huge}); }, ThrowsMessage<Error>(HasSubstr("64 bits")));
-  EXPECT_THAT([] { Tensor(DataType::f32, {huge, huge}); }, ThrowsMessage<Error>(HasSubstr("addressed")));
-  EXPECT_THAT([&] { copy(two, three); }, ThrowsMessage<Error>(HasSubstr("f32[2] but to is f32[3]")));
-  EXPECT_THAT([&] { copy({nullptr, DataType::f32, {2}, {1}}, two); }, ThrowsMessage<Error>(HasSubstr("null")));
-  EXPECT_THAT([&] { write_values({}, two); }, ThrowsMessage<Error>(HasSubstr("0 values")));
-  EXPECT_THAT([&] { fill(two, Distribution::uniform(2, 1)); }, ThrowsMessage<Error>(HasSubstr("2 to 1")));
+  const auto says = [](const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); };
+  EXPECT_THAT([] { Tensor(DataType::f32, {2, -1}); }, says("[2, -1]"));
+  EXPECT_THAT([] { Tensor(DataType::f32, {huge, huge, huge}); }, says("64 bits"));
+  EXPECT_THAT([] { Tensor(DataType::f32, {huge, huge}); }, says("addressed"));
+  EXPECT_THAT([] { Tensor(DataType::b1, {huge, huge, 1}, Layout::column_interleaved_64); }, says("nk64 pads"));
+  EXPECT_THAT([] { Tensor(DataType::f32, {2, 2}, Layout::nhwc); }, says("nhwc is for 4 axes"));
+  EXPECT_THAT([] { Tensor(DataType::f32, {2}, Layout::row_interleaved_2); }, says("2 axes or more"));
+  EXPECT_THAT([&] { copy(two, three); }, says("f32[2] but to is f32[3]"));
+  EXPECT_THAT([&] { copy({nullptr, DataType::f32, {2}, {1}}, two); }, says("null"));
+  EXPECT_THAT([&] { copy({two.view().data, DataType::f32, {2}, {1}, {}, {0, 3}}, two); }, says("power of two"));
+  EXPECT_THAT([&] { copy({two.view().data, DataType::f32, {2}, {1}, {}, {1, 2}}, two); }, says("axis 1"));
+  EXPECT_THAT([&] { write_values({}, two); }, says("0 values"));
 }
 
-TEST(Copy, WritesTheElementsAndNothingBetweenThem) {
-  std::vector<double> values(24);
-  for (int i = 0; i < 24; ++i) values[i] = std::ldexp(4 + i % 4, i / 4 - 3);
-  for (const DataType type : {DataType::e5m2, DataType::bf16, DataType::f32, DataType::f64})
-    for (const Device from_device : devices())
-      for (const Device to_device : devices())
-        for (const Extents& from_strides : stride_cases())
-          for (const Extents& to_strides : stride_cases()) {
-            const Window from(type, from_strides, from_device), to(type, to_strides, to_device);
-            write_values(values, from.view);
-            copy(from.view, to.view);
-            ASSERT_EQ(read_values(to.buffer), to.buffer_holding(values))
-                << name_of(type) << " from " << to_string(from_device) << to_string(from_strides) << " to "
-                << to_string(to_device) << to_string(to_strides);
-          }
-}
-
-TEST(Copy, TransposesInPlace) {
-  for (const Device device : devices()) {
-    const Tensor square(DataType::f32, {2, 2}, Layout::row_major, device);
-    write_values(std::vector<double>{1, 2, 3, 4}, square);
-    copy(square.view().transposed(), square);
-    EXPECT_THAT(read_values(square.to(Device::host())), ElementsAre(1, 3, 2, 4)) << to_string(device);
-  }
-}
-
-TEST(Fill, DependsOnCoordinatesAlone) {
-  const Distribution distribution = Distribution::gaussian(0, 1);
-  const Tensor packed(DataType::f16, {2, 3, 4});
-  fill(packed, distribution, 5);
-  for (const Device device : devices())
-    for (const Extents& strides : stride_cases()) {
-      const Window window(DataType::f16, strides, device);
-      fill(window.view, distribution, 5);
-      EXPECT_EQ(read_values(window.buffer), window.buffer_holding(read_values(packed)))
-          << to_string(device) << to_string(strides);
-    }
-}
-
-TEST(Fill, FollowsItsDistribution) {
-  constexpr int count = 100'000;
-  const Tensor tensor(DataType::f64, {count});
-  const auto share_below = [&](double limit) {
-    int below = 0;
-    for (const double value : read_values(tensor)) below += value < limit ? 1 : 0;
-    return 1.0 * below / count;
-  };
-  fill(tensor, Distribution::gaussian(3, 2), 1);
-  for (const double z : {-3.0, -1.5, -0.5, 0.0, 1.0, 2.5})
-    EXPECT_NEAR(share_below(3 + 2 * z), std::erfc(-z / std::sqrt(2)) / 2, 0.005) << z;
-  fill(tensor, Distribution::uniform(-1, 3), 2);
-  EXPECT_EQ(share_below(-1), 0);
-  EXPECT_NEAR(share_below(0), 0.25, 0.005);
-  EXPECT_EQ(share_below(3), 1);
-  fill(tensor, Distribution::whole_numbers(-1, 1), 3);
-  EXPECT_EQ(share_below(-0.999), share_below(0));
-  EXPECT_NEAR(share_below(0), 0.25, 0.005);
-}
-
-TEST(Fill, GivesTheSameBitsOnTheGpu) {
-  SKIP_WITHOUT_GPU();
-  for (const DataType type : {DataType::f64, DataType::f32, DataType::bf16, DataType::e4m3})
-    for (const Distribution& distribution :
-         {Distribution::gaussian(0.1, 3), Distribution::uniform(-0.3, 7), Distribution::whole_numbers(-4, 4)}) {
-      const Tensor host(type, {301, 257}), gpu(type, {301, 257}, Layout::column_major, Device::cuda());
-      fill(host, distribution, 9);
-      fill(gpu, distribution, 9);
-      EXPECT_EQ(read_values(gpu), read_values(host)) << name_of(type) << " from " << distribution.first;
-    }
-}
-
-TEST(TensorKernels, CompileWithoutLocalMemory) {
-  SKIP_WITHOUT_NVRTC();
-  for (const KernelSource& source : {copy_kernel_source(90), fill_kernel_source(90)})
-    EXPECT_EQ(compile(source).local_bytes, 0) << source.name;
+TEST(Gemm, RefusesInterleavedViewsAndLayouts) {
+  const Tensor plain(DataType::f32, {4, 4}), d(DataType::f32, {4, 4});
+  const Tensor woven(DataType::f32, {4, 4}, Layout::column_interleaved_2);
+  const auto refuses = ThrowsMessage<Error>(HasSubstr("is interleaved in groups of 2"));
+  EXPECT_THAT([&] { gemm(woven, plain, d); }, refuses);
+  EXPECT_THAT([&] { gemm(plain, woven, d); }, refuses);
+  EXPECT_THAT([&] { gemm(plain, plain, woven); }, refuses);
+  EXPECT_THAT([&] { gemm({plain, woven, {1, 1}}, plain, d); }, refuses);
+  EXPECT_THAT([&] { gemm(plain, plain, d, {.c = woven, .beta = 1}); }, refuses);
+  EXPECT_THAT([&] { gemm(plain, plain, d, {.epilogue = "acc + x", .inputs = {{"x", woven.view()}}}); }, refuses);
+  EXPECT_THAT([&] { gemm(woven, plain, d, {.backend = Backend::reference}); }, refuses);
+  const GemmProblem problem = {.m = 4, .n = 4, .k = 4, .b = {.layout = Layout::column_interleaved_2}};
+  EXPECT_THAT([&] { Operation{problem}; }, ThrowsMessage<Error>(HasSubstr("b has layout nk2")));
 }
 
 }  // namespace
