@@ -144,6 +144,7 @@ HWY_INLINE Words narrow_integer(Words single) {
 // The hardware's prefetchers stop at the end of each page.
 HWY_INLINE void prefetch_ahead(const u8* address) {
   constexpr std::uintptr_t distance = 4096;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the sum may lie past the array, where a pointer may not go.
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + distance));
 }
 

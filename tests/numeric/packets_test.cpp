@@ -132,7 +132,7 @@ TEST(Packets, TailsSaturateLikeWholePackets) {
   const std::int8_t saturated[] = {127, -128, 127, -128, 127};
   for (const int offset : {0, 1, 4})
     for (int count = 1; count <= 20; ++count) {
-      std::vector<u8> from(4 * count), expected(count + 1);
+      std::vector<u8> from(count * sizeof(std::int32_t)), expected(count + 1);
       for (int i = 0; i < count; ++i) {
         store_word(from.data(), i, values[i % 5]);
         store_word(expected.data(), i, saturated[i % 5]);
