@@ -119,7 +119,7 @@ void raise_peaks(const std::vector<double>& values, std::vector<double>& peaks) 
 void sum_tile(const PanelProduct& product, i64 top, i64 left) {
   const Panel& panel = product.panel;
   const i64 rows = std::min(tile_rows, panel.rows - top), columns = std::min(tile_columns, panel.columns - left);
-  const auto strip_columns = static_cast<i64>(2 * hn::Lanes(Doubles()));
+  const i64 strip_columns = 2 * static_cast<i64>(hn::Lanes(Doubles()));
   Strips a(product.a, panel.first_row + top, rows, strip_rows);
   Strips b(product.b, panel.first_column + left, columns, strip_columns);
   const i64 stride = round_up(columns, strip_columns);

@@ -132,6 +132,7 @@ void expect_processes_to_succeed(int count, const std::filesystem::path& cache) 
   const ScopedVariable program("STILETTO_TEST_PROGRAM", std::filesystem::read_symlink("/proc/self/exe").c_str());
   const char* command = R"("$STILETTO_TEST_PROGRAM" --gtest_filter=GemmOnGpu.OnesAddUp --gtest_color=no 2>&1)";
   std::vector<std::FILE*> processes(count);
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
   for (std::FILE*& process : processes) process = popen(command, "r");
   for (std::FILE* process : processes) {
     ASSERT_NE(process, nullptr);

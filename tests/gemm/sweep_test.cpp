@@ -49,6 +49,7 @@ class Group {
 
   void compile() const {
     std::vector<GemmArguments> arguments;
+    arguments.reserve(tensors_.size());
     for (const GemmTensors& tensors : tensors_) arguments.push_back(tensors.arguments());
     try {
       precompile(operations_, arguments);

@@ -37,7 +37,7 @@ struct GemmCase {
 inline std::string describe(const Operand& operand) {
   const auto order = [](Layout layout) { return layout == Layout::row_major ? "row" : "column"; };
   const auto side = [](std::int64_t size) { return size == Block::whole ? "all" : std::to_string(size); };
-  const std::string elements = fmt::format("{}:{}", name_of(operand.type), order(operand.layout));
+  std::string elements = fmt::format("{}:{}", name_of(operand.type), order(operand.layout));
   if (!operand.scales) return elements;
   const BlockScales& scales = *operand.scales;
   return fmt::format("{}/{}x{}:{}", elements, side(scales.block.rows), side(scales.block.columns),
