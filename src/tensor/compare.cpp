@@ -39,7 +39,7 @@ Findings compare_on_host(const Comparer& comparer, const Walk& walk) {
 }
 
 Findings compare_on_gpu(const Comparer& comparer, const Walk& walk, Device device) {
-  const unsigned blocks = grid_blocks(divide_up(walk.count, walk_block_threads), device.index);
+  const std::int64_t blocks = grid_blocks(walk, device.index);
   std::vector<Findings> findings(blocks);
   const std::size_t bytes = blocks * sizeof(Findings);
   const std::shared_ptr<void> memory = allocate_in_stream(device, bytes, nullptr);

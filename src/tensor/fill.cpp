@@ -114,8 +114,8 @@ void fill_on_host(const FillArguments& arguments) {
 }
 
 void fill_on_gpu(const FillArguments& arguments, int gpu) {
-  launch_walk(fill_kernel_source(gpu_properties(gpu).compute_capability), gpu,
-              grid_blocks(divide_up(arguments.walk.count, walk_block_threads), gpu), nullptr, &arguments);
+  launch_walk(fill_kernel_source(gpu_properties(gpu).compute_capability), gpu, grid_blocks(arguments.walk, gpu),
+              nullptr, &arguments);
   synchronize(Device::cuda(gpu));
 }
 

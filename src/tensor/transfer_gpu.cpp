@@ -109,11 +109,10 @@ void transfer_on_gpu(const Transfer& transfer, const void* from, void* to, const
         static_cast<const u8*>(from) + walk.first.from * transform.conversion.from.bits / 8,
         static_cast<u8*>(to) + walk.first.to * transform.conversion.to.bits / 8, transfer.plan.values, walk.count,
         walk.first.index};
-    const auto blocks = static_cast<unsigned>(divide_up(walk.count, PacketShape(transform).block_elements()));
-    launch_walk(source, gpu, blocks, stream, &arguments);
+    launch_walk(source, gpu, divide_up(walk.count, PacketShape(transform).block_elements()), stream, &arguments);
   } else {
     const TileArguments arguments = plan_tiles(from, to, transfer.plan.values, walk);
-    launch_walk(source, gpu, grid_blocks(arguments.tiles.tile_count, gpu), stream, &arguments);
+    launch_walk(source, gpu, arguments.tiles.tile_count, stream, &arguments);
   }
 }
 

@@ -1,4 +1,4 @@
-// The transfer kernel for any strides. A block moves one tile at a time through shared memory:
+// The transfer kernel for any strides. A block moves one tile through shared memory:
 //
 //   global --in the order of `from`--> shared --in the order of `to`, converting--> global
 //
@@ -57,13 +57,15 @@ auto zero_word() {
 template <int bits>
 using Word = decltype(zero_word<bits>());
 
-// The part of a tile that lies inside the walk.
-struct TileBounds {
-  u32 last = 0;  // The highest coordinates.
-  u32 spare_bits = 0;
+// One thread's part in one side of a tile.
+struct TileShare {
+  const TilePlace* steps;
+  TilePlace first;
+  u32 room, spare_bits;  // The highest coordinates inside the walk, less those of `first`.
 
   // A field that is too large borrows its spare bit.
-  bool contains(u32 coordinates) const { return (((last | spare_bits) - coordinates) & spare_bits) == spare_bits; }
+  bool contains(int step) const { return ((room - steps[step].coordinates) & spare_bits) == spare_bits; }
+  u32 slot(int step) const { return first.slot ^ steps[step].slot; }
 };
 
 inline TilePlace place_of_this_thread(const TileOrder& order) {
@@ -93,55 +95,70 @@ void store_in_warp(bool stores, void* data, i64 index, u64 code) {
   if (stores && !follows) patch.apply();
 }
 
-// `aligned` promises that both pointers are aligned to their elements.
+template <int bits, bool aligned, bool whole, class Slot>
+void read_tile(const void* from, const TileShare& share, Slot* slots) {
+  const Word<bits>* const first = static_cast<const Word<bits>*>(from) + share.first.offset;
+  Slot codes[tile_steps];
+#pragma unroll
+  for (int step = 0; step < tile_steps; ++step) {
+    const i64 offset = share.steps[step].offset;
+    codes[step] = 0;
+    if (whole || share.contains(step))
+      codes[step] = aligned && bits >= 8 ? first[offset] : load_code(bits, from, share.first.offset + offset);
+  }
+  __syncwarp();  // Without it, ptxas saves registers by waiting for some loads before it issues the others.
+#pragma unroll
+  for (int step = 0; step < tile_steps; ++step) slots[share.slot(step)] = codes[step];
+}
+
+template <Transform transform, bool aligned, bool whole, class Slot>
+void write_tile(const Slot* slots, const ConversionValues& values, const TileShare& share, void* to) {
+  constexpr int bits = transform.conversion.to.bits;
+  constexpr int unrolled_steps = whole ? tile_steps : 1;
+  Word<bits>* const first = static_cast<Word<bits>*>(to) + share.first.offset;
+#pragma unroll unrolled_steps
+  for (int step = 0; step < tile_steps; ++step) {
+    const TilePlace& place = share.steps[step];
+    const bool inside = whole || share.contains(step);
+    const u64 code = transform_code<transform>(slots[share.slot(step)], values, share.first.index + place.index);
+    if constexpr (bits < 8) {
+      store_in_warp<bits>(inside, to, share.first.offset + place.offset, code);
+    } else if constexpr (aligned) {
+      if (inside) first[place.offset] = code;
+    } else {
+      if (inside) store_code(bits, to, share.first.offset + place.offset, code);
+    }
+  }
+}
+
+// Each block moves one tile. `aligned` promises that both pointers are aligned to their elements.
 template <Transform transform, bool aligned>
 void transfer_tiles(const TileArguments& arguments) {
   constexpr int from_bits = transform.conversion.from.bits, to_bits = transform.conversion.to.bits;
-  constexpr int unrolled_steps = transform.is_quick() && to_bits >= 8 ? tile_steps : 1;
-  using Slot = Word<(from_bits > 32 ? 64 : 32)>;
-  __shared__ Slot slots[1 << tile_bits];
-  const TilePlace reader = place_of_this_thread(arguments.reading), writer = place_of_this_thread(arguments.writing);
+  __shared__ Word<(from_bits > 32 ? 64 : 32)> slots[1 << tile_bits];
 
-  for (i64 tile = blockIdx.x; tile < arguments.tiles.tile_count; tile += gridDim.x) {
-    TileBounds bounds;
-    int shift = 0;
-    const Offsets first = arguments.tiles.locate(tile, [&](int axis, i64 extent) {
-      bounds.last |= static_cast<u32>(extent - 1) << shift;
-      shift += arguments.tiles.side_bits[axis];
-      bounds.spare_bits |= 1U << shift++;
-    });
-
-    Slot codes[tile_steps];  // All loads are issued before the first is awaited.
-#pragma unroll
-    for (int step = 0; step < tile_steps; ++step) {
-      const TilePlace place = reader + arguments.reading.steps[step];
-      codes[step] = 0;
-      if (!bounds.contains(place.coordinates)) continue;
-      if constexpr (aligned && from_bits >= 8) {
-        codes[step] = static_cast<const Word<from_bits>*>(arguments.from)[first.from + place.offset];
-      } else {
-        codes[step] = load_code(from_bits, arguments.from, first.from + place.offset);
-      }
-    }
-#pragma unroll
-    for (int step = 0; step < tile_steps; ++step) slots[(reader + arguments.reading.steps[step]).slot] = codes[step];
+  u32 last = 0, spare_bits = 0;
+  int shift = 0;
+  const Offsets first = arguments.tiles.locate(blockIdx.x, [&](int axis, i64 extent) {
+    last |= static_cast<u32>(extent - 1) << shift;
+    shift += arguments.tiles.side_bits[axis];
+    spare_bits |= 1U << shift++;
+  });
+  const auto share_in = [&](const TileOrder& order, i64 offset) {
+    const TilePlace place = TilePlace{offset, first.index} + place_of_this_thread(order);
+    return TileShare{order.steps, place, (last | spare_bits) - place.coordinates, spare_bits};
+  };
+  const auto move = [&]<bool whole>() {
+    read_tile<from_bits, aligned, whole>(arguments.from, share_in(arguments.reading, first.from), slots);
     __syncthreads();
+    write_tile<transform, aligned, whole>(slots, arguments.values, share_in(arguments.writing, first.to), arguments.to);
+  };
 
-#pragma unroll(unrolled_steps)
-    for (int step = 0; step < tile_steps; ++step) {
-      const TilePlace place = writer + arguments.writing.steps[step];
-      const bool inside = bounds.contains(place.coordinates);
-      const u64 code = transform_code<transform>(slots[place.slot], arguments.values, first.index + place.index);
-      if constexpr (to_bits < 8) {
-        store_in_warp<to_bits>(inside, arguments.to, first.to + place.offset, code);
-      } else if constexpr (aligned) {
-        if (inside) static_cast<Word<to_bits>*>(arguments.to)[first.to + place.offset] = code;
-      } else {
-        if (inside) store_code(to_bits, arguments.to, first.to + place.offset, code);
-      }
-    }
-    __syncthreads();
+  // Where the rest is cheap, checking the bounds would take as long as the memory does.
+  if constexpr (transform.is_quick() && aligned && to_bits >= 8) {
+    if ((last | spare_bits) == (1U << shift) - 1) return move.template operator()<true>();
   }
+  move.template operator()<false>();
 }
 #endif
 

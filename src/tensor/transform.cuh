@@ -22,7 +22,9 @@ struct Transform {
 
   constexpr bool copies() const { return kind == Kind::convert && conversion.copies(); }
   // Whether a code takes a few instructions on the GPU, and not some tens.
-  constexpr bool is_quick() const { return conversion.copies() || meets_in_f32(conversion); }
+  constexpr bool is_quick() const {
+    return kind != Kind::make_complex && (conversion.copies() || meets_in_f32(conversion));
+  }
   constexpr bool reads_index() const {
     return kind == Kind::make_complex || conversion.conjugates ||
            (conversion.rule.mode == RoundingRule::Mode::stochastic && !copies());

@@ -1,7 +1,5 @@
 #include "tensor/walk.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -10,6 +8,7 @@
 
 #include "numeric/types.h"
 #include "runtime/device.h"
+#include "runtime/fail.h"
 #include "runtime/kernel.h"
 #include "runtime/threads.h"
 #include "tensor/views.h"
@@ -153,8 +152,10 @@ TiledWalk cut_into_tiles(const Walk& walk, int tile_bits) {
         std::ranges::find_if(order, [&](int axis) { return tiles.side_bits[axis] < bits_to_cover(walk, axis); });
     ++tiles.side_bits[open == order.end() ? 0 : *open];
   }
-  for (int axis = 0; axis < walk.rank; ++axis)
-    tiles.tile_count *= divide_up(walk.extents[axis], i64{1} << tiles.side_bits[axis]);
+  for (int axis = 0; axis < walk.rank; ++axis) {
+    tiles.tiles_along[axis] = divide_up(walk.extents[axis], i64{1} << tiles.side_bits[axis]);
+    tiles.tile_count *= tiles.tiles_along[axis];
+  }
   return tiles;
 }
 
@@ -188,14 +189,18 @@ extern "C" __global__ void __launch_bounds__(walk_block_threads) {}(const __grid
   return {name, fmt::format(text, header, name, arguments, function), compute_capability};
 }
 
-unsigned grid_blocks(std::int64_t block_tasks, int gpu) {
-  constexpr std::int64_t blocks_per_sm = 32;
-  return static_cast<unsigned>(std::min(block_tasks, blocks_per_sm * gpu_properties(gpu).sm_count));
+std::int64_t grid_blocks(const Walk& walk, int gpu) {
+  constexpr i64 blocks_per_sm = 32;
+  return std::min(divide_up(walk.count, walk_block_threads), blocks_per_sm * gpu_properties(gpu).sm_count);
 }
 
-void launch_walk(const KernelSource& source, int gpu, unsigned blocks, Stream stream, const void* argument) {
+void launch_walk(const KernelSource& source, int gpu, std::int64_t blocks, Stream stream, const void* argument) {
+  if (!std::in_range<int>(blocks))
+    fail(Status::not_supported, "{} would need {} blocks, more than a GPU can launch; work on the tensor in parts",
+         source.name, blocks);
   const GpuScope scope(gpu);
-  Kernel::load(source, gpu).launch({.grid = {blocks, 1, 1}, .threads = walk_block_threads}, stream, argument);
+  Kernel::load(source, gpu)
+      .launch({.grid = {static_cast<unsigned>(blocks), 1, 1}, .threads = walk_block_threads}, stream, argument);
 }
 
 }  // namespace stiletto

@@ -40,18 +40,21 @@ struct Walk {
 struct TiledWalk {
   Walk walk;
   i64 tile_count = 0;
+  i64 tiles_along[Walk::max_rank] = {};
   int side_bits[Walk::max_rank] = {};  // A whole tile has 2^side_bits elements along each axis.
 
   // The offsets of a tile's first element. Calls note_extent(axis, extent) for each of its axes, innermost first.
-  template <class NoteExtent>
-  constexpr Offsets locate(i64 tile, NoteExtent note_extent) const {
+  // The type of `tile` must hold tile_count; a GPU divides 32 bits much faster than 64.
+  template <class Index, class NoteExtent>
+  constexpr Offsets locate(Index tile, NoteExtent note_extent) const {
     Offsets offsets = walk.first;
     for (int axis = walk.rank - 1; axis >= 0; --axis) {
-      const i64 tiles = ((walk.extents[axis] - 1) >> side_bits[axis]) + 1, side = i64{1} << side_bits[axis];
-      const i64 start = tile % tiles * side, left = walk.extents[axis] - start;
-      tile /= tiles;
+      const Index outer = axis == 0 ? 0 : tile / static_cast<Index>(tiles_along[axis]);
+      const i64 start = static_cast<i64>(tile - outer * static_cast<Index>(tiles_along[axis])) << side_bits[axis];
+      const i64 side = i64{1} << side_bits[axis], left = walk.extents[axis] - start;
       offsets = offsets + walk.strides[axis] * start;
       note_extent(axis, left < side ? left : side);
+      tile = outer;
     }
     return offsets;
   }

@@ -51,10 +51,10 @@ void walk_on_host(const Walk& walk, const std::function<void(std::span<const Run
 KernelSource walk_kernel_source(const std::string& name, std::string_view header, std::string_view arguments,
                                 std::string_view function, int compute_capability);
 
-// For a kernel whose blocks loop over `block_tasks` pieces of work: enough to fill the GPU, and no more.
-unsigned grid_blocks(std::int64_t block_tasks, int gpu);
+// For a kernel that calls walk_in_grid: enough to fill the GPU, and no more.
+std::int64_t grid_blocks(const Walk& walk, int gpu);
 
 // Queues a kernel of walk_block_threads threads per block.
-void launch_walk(const KernelSource& source, int gpu, unsigned blocks, Stream stream, const void* argument);
+void launch_walk(const KernelSource& source, int gpu, std::int64_t blocks, Stream stream, const void* argument);
 
 }  // namespace stiletto

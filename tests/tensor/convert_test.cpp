@@ -67,6 +67,9 @@ const std::vector<Rule> conversions = {
     {f16, s8, {.min = -3.5, .max = 100}},
 };
 
+// These also meet large and misaligned views, and other devices.
+const std::vector<Rule> thorough_rules = {{e2m3, e2m3}, {bf16, e4m3}, {cf64, cf64}, {f32, e2m1}};
+
 // Each ends inside a packet, a tile or a group.
 const std::vector<Move> small_moves = {
     {{}},
@@ -83,7 +86,8 @@ const std::vector<Move> small_moves = {
 };
 
 // Several blocks on the GPU, and several tasks on the CPU whose borders fall inside bytes.
-const std::vector<Move> large_moves = {{{70'001}}, {{261, 259}, {}, {Layout::column_major}}};
+const std::vector<Move> large_moves = {
+    {{70'001}}, {{261, 259}, {}, {Layout::column_major}}, {{2, 3, 70, 66}, {Layout::nhwc}}};
 
 const Move misaligned = {{9, 31}, {.misalignment = 1}, {.misalignment = 3}};
 
@@ -91,7 +95,7 @@ void expect_all_convert(Device device) {
   for (const std::vector<Rule>& rules : {copies, conversions})
     for (const Rule& rule : rules)
       for (const Move& move : small_moves) expect_converts(rule, move, device, device);
-  for (const Rule& rule : {Rule{e2m3, e2m3}, Rule{bf16, e4m3}, Rule{f64, f64}, Rule{f32, e2m1}}) {
+  for (const Rule& rule : thorough_rules) {
     expect_converts(rule, misaligned, device, device);
     for (const Move& move : large_moves) expect_converts(rule, move, device, device);
   }
@@ -112,7 +116,7 @@ std::vector<KernelSource> kernels_under_test(int compute_capability) {
   for (const std::vector<Rule>& rules : {copies, conversions})
     for (const Rule& rule : rules)
       for (const Move& move : small_moves) add(rule, move);
-  for (const Rule& rule : {Rule{bf16, e4m3}, Rule{f64, f64}, Rule{f32, e2m1}}) add(rule, misaligned);
+  for (const Rule& rule : thorough_rules) add(rule, misaligned);
   std::vector<KernelSource> all = {fill_kernel_source(compute_capability), compare_kernel_source(compute_capability)};
   for (const auto& [text, source] : sources) all.push_back(source);
   return all;
@@ -135,14 +139,14 @@ TEST(Convert, JoinsAnyTwoTypes) {
 
 TEST(Convert, CrossesBetweenDevices) {
   SKIP_WITHOUT_GPU();
-  for (const Rule& rule : {Rule{e2m3, e2m3}, Rule{cf64, cf64}, Rule{bf16, e4m3}, Rule{f32, e2m1}})
+  for (const Rule& rule : thorough_rules)
     for (const Move& move : small_moves) {
       expect_converts(rule, move, Device::host(), Device::cuda());
       expect_converts(rule, move, Device::cuda(), Device::host());
     }
 }
 
-TEST(Convert, CoversMoreTilesThanTheGpuHasBlocks) {
+TEST(Convert, CoversManyWavesOfBlocks) {
   SKIP_WITHOUT_GPU();
   const Extents shape = {gpu_properties(0).sm_count * 40 + 1, 4099};
   const Tensor from(bf16, shape, Layout::row_major, Device::cuda()), expected(e4m3, shape);
