@@ -9,7 +9,7 @@
 namespace stiletto {
 namespace {
 
-constexpr i64 buffer_elements = 1024;
+constexpr i64 buffer_elements = 2048;
 
 // Calls loop(bits) with a constant where that lets the compiler turn each access into one instruction.
 template <class Loop>
@@ -23,10 +23,28 @@ void with_constant_bits(int bits, Loop loop) {
   }
 }
 
-void gather(int element_bits, const void* from, const Run& run, void* buffer) {
+// Gathers `width` runs that start side by side, the first being `run`, and leaves them one after the other. Taking them
+// together uses each cache line at once, before a stride of a power of two can evict it.
+void gather(int element_bits, const void* from, const Run& run, i64 width, void* buffer) {
   with_constant_bits(element_bits, [=](auto bits) __attribute__((flatten)) {
-    for (i64 i = 0; i < run.count; ++i) store_code(bits, buffer, i, load_code(bits, from, run[i].from));
+    for (i64 i = 0; i < run.count; ++i) {
+      // For the next band: the hardware does not follow this many streams.
+      __builtin_prefetch(static_cast<const u8*>(from) + (run[i].from + 2 * width - 1) * bits / 8);
+      for (i64 lane = 0; lane < width; ++lane)
+        store_code(bits, buffer, lane * run.count + i, load_code(bits, from, run[i].from + lane));
+    }
   });
+}
+
+// How many of the first runs start side by side, and fit the buffer together.
+i64 band_width(std::span<const Run> runs) {
+  const Run& run = runs.front();
+  i64 width = 1;
+  while (width < std::ssize(runs) && (width + 1) * run.count <= buffer_elements &&
+         runs[width].first.from == run.first.from + width && runs[width].count == run.count &&
+         runs[width].step == run.step)
+    ++width;
+  return width;
 }
 
 void scatter(int element_bits, const void* buffer, const Run& run, void* to) {
@@ -35,43 +53,63 @@ void scatter(int element_bits, const void* buffer, const Run& run, void* to) {
   });
 }
 
+// Calls visit(piece) for parts of the run from `begin` to `end`, none longer than `longest`.
+template <class Visit>
+void for_each_piece(const Run& run, i64 begin, i64 end, i64 longest, Visit visit) {
+  for (; begin < end; begin += longest) visit(Run{run[begin], run.step, std::min(longest, end - begin)});
+}
+
 class RunConverter {
  public:
   RunConverter(const Transfer& transfer, const void* from, void* to) : transfer_(transfer), from_(from), to_(to) {}
 
-  void convert(const Run& run) {
-    const auto [own_begin, own_end] = own_bytes(run, transfer_.transform.conversion.to.bits);
-    convert_part(run, 0, own_begin, false);
-    convert_part(run, own_begin, own_end, run.step.to == 1);
-    convert_part(run, own_end, run.count, false);
-  }
-
- private:
-  void convert_part(const Run& run, i64 begin, i64 end, bool stores_directly) {
-    const i64 longest = stores_directly && run.step.from == 1 ? run.count : buffer_elements;
-    for (; begin < end; begin += longest) {
-      const Run piece = {run[begin], run.step, std::min(longest, end - begin)};
-      if (stores_directly) {
-        convert_into(piece, to_, piece.first.to);
+  void convert(std::span<const Run> runs) {
+    while (!runs.empty()) {
+      const Run& run = runs.front();
+      const i64 width = run.step.from == 1 ? 1 : band_width(runs);
+      if (run.step.from == 1) {
+        convert_contiguous(from_, run);
+      } else if (width > 1) {
+        convert_band(runs.first(width));
       } else {
-        convert_into(piece, converted_, 0);
-        scatter(transfer_.transform.conversion.to.bits, converted_, piece, to_);
+        for_each_piece(run, 0, run.count, buffer_elements, [&](const Run& piece) { convert_band({&piece, 1}); });
       }
+      runs = runs.subspan(width);
     }
   }
 
-  void convert_into(const Run& run, void* to, i64 first) {
-    const Transform transform = transfer_.transform;
-    const int from_bits = transform.conversion.from.bits, to_bits = transform.conversion.to.bits;
-    if (transform.kind != Transform::Kind::convert || (transform.reads_index() && run.step.index != 1)) {
-      for (i64 i = 0; i < run.count; ++i)
-        store_code(to_bits, to, first + i,
-                   transform.apply(transfer_.plan.values, load_code(from_bits, from_, run[i].from), run[i].index));
-    } else if (run.step.from == 1) {
-      convert_run(transfer_.plan, from_, run.first.from, to, first, run.count, run.first.index);
-    } else {
-      gather(from_bits, from_, run, gathered_);
-      convert_run(transfer_.plan, gathered_, 0, to, first, run.count, run.first.index);
+ private:
+  void convert_band(std::span<const Run> band) {
+    gather(transfer_.transform.conversion.from.bits, from_, band.front(), std::ssize(band), gathered_);
+    for (i64 lane = 0; lane < std::ssize(band); ++lane) {
+      Run run = band[lane];
+      run.first.from = lane * run.count;
+      run.step.from = 1;
+      convert_contiguous(gathered_, run);
+    }
+  }
+
+  // For a run that is contiguous in `from`.
+  void convert_contiguous(const void* from, const Run& run) {
+    const int bits = transfer_.transform.conversion.to.bits;
+    const auto convert_and_scatter = [&](const Run& piece) {
+      convert_into(from, piece, converted_, 0);
+      scatter(bits, converted_, piece, to_);
+    };
+    const auto [begin, end] = run.step.to == 1 ? own_bytes(run, bits) : std::pair<std::int64_t, std::int64_t>();
+    for_each_piece(run, 0, begin, buffer_elements, convert_and_scatter);
+    convert_into(from, {run[begin], run.step, end - begin}, to_, run[begin].to);
+    for_each_piece(run, end, run.count, buffer_elements, convert_and_scatter);
+  }
+
+  void convert_into(const void* from, const Run& run, void* to, i64 first) const {
+    const Transform& transform = transfer_.transform;
+    if (transform.kind == Transform::Kind::convert && (!transform.reads_index() || run.step.index == 1))
+      return convert_run(transfer_.plan, from, run.first.from, to, first, run.count, run.first.index);
+    for (i64 i = 0; i < run.count; ++i) {
+      const u64 code = load_code(transform.conversion.from.bits, from, run[i].from);
+      store_code(transform.conversion.to.bits, to, first + i,
+                 transform.apply(transfer_.plan.values, code, run[i].index));
     }
   }
 
@@ -84,10 +122,7 @@ class RunConverter {
 }  // namespace
 
 void transfer_on_host(const Transfer& transfer, const void* from, void* to, const Walk& walk) {
-  walk_on_host(walk, [&](std::span<const Run> runs) {
-    RunConverter converter(transfer, from, to);
-    for (const Run& run : runs) converter.convert(run);
-  });
+  walk_on_host(walk, [&](std::span<const Run> runs) { RunConverter(transfer, from, to).convert(runs); });
 }
 
 }  // namespace stiletto

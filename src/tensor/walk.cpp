@@ -101,12 +101,13 @@ int bits_to_cover(const Walk& walk, int axis) { return std::bit_width(static_cas
 void append_runs(const TiledWalk& tiles, i64 tile, std::vector<Run>& runs) {
   Walk starts = tiles.walk;
   starts.first = tiles.locate(tile, [&](int axis, i64 extent) { starts.extents[axis] = extent; });
-  // Runs follow the memory of `to`, unless they would be too short to repay their cost.
-  constexpr i64 shortest_good_run = 8;
-  i64* length = &starts.extents[starts.rank - 1];
-  if (*length < shortest_good_run) length = std::max_element(starts.extents, starts.extents + starts.rank);
-  const Offsets step = starts.strides[length - starts.extents];
-  const i64 count = std::exchange(*length, 1);
+  // Runs follow the innermost axis that is long enough to repay their cost, or else the longest.
+  const auto worth = [&](int axis) { return std::min<i64>(starts.extents[axis], 8); };
+  int along = starts.rank - 1;
+  for (int axis = along - 1; axis >= 0; --axis)
+    if (worth(axis) > worth(along)) along = axis;
+  const Offsets step = starts.strides[along];
+  const i64 count = std::exchange(starts.extents[along], 1);
   starts.count = std::reduce(starts.extents, starts.extents + starts.rank, i64{1}, std::multiplies());
   for (i64 position = 0; position < starts.count; ++position)
     runs.push_back({starts.offsets_at(position), step, count});

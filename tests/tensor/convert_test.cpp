@@ -86,8 +86,10 @@ const std::vector<Move> small_moves = {
 };
 
 // Several blocks on the GPU, and several tasks on the CPU whose borders fall inside bytes.
-const std::vector<Move> large_moves = {
-    {{70'001}}, {{261, 259}, {}, {Layout::column_major}}, {{2, 3, 70, 66}, {Layout::nhwc}}};
+const std::vector<Move> large_moves = {{{70'001}},
+                                       {{5001}, {.spread = 2}, {.spread = 3}},
+                                       {{261, 259}, {}, {Layout::column_major}},
+                                       {{2, 3, 70, 66}, {Layout::nhwc}}};
 
 const Move misaligned = {{9, 31}, {.misalignment = 1}, {.misalignment = 3}};
 

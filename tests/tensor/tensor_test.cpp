@@ -38,7 +38,7 @@ TEST(Layout, MatricesLieAsDefined) {
   expect_offsets("column", {2, 3, 5}, [](i64, i64, i64 b, i64 r, i64 c) { return b * 15 + c * 3 + r; });
   expect_offsets("column", {5}, [](i64, i64, i64, i64, i64 i) { return i; });
   for (const i64 g : {2, 4, 16, 32, 64}) {
-    const i64 entry = 3 * round_up(67, g);
+    const i64 entry = 3 * round_up(i64{67}, g);
     expect_offsets("nk" + std::to_string(g), {2, 3, 67},
                    [&](i64, i64, i64 b, i64 r, i64 c) { return b * entry + c / g * 3 * g + r * g + c % g; });
     expect_offsets("tk" + std::to_string(g), {2, 67, 3},

@@ -53,7 +53,7 @@ class Window {
       : view_(packed_view(nullptr, type, shape, arrangement.layout, device)) {
     constexpr std::int64_t margin = 32;
     for (int axis = 0; axis < shape.rank(); ++axis)
-      view_.strides[axis] *= arrangement.spread * (axis == arrangement.reversed ? -1 : 1);
+      view_.strides[axis] *= axis == arrangement.reversed ? -arrangement.spread : arrangement.spread;
     const ByteSpan span = byte_span(view_);
     origin_ = round_up(-span.begin, margin) + margin + arrangement.misalignment;
     initial_.resize(origin_ + span.end + margin);
