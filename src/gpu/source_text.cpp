@@ -23,8 +23,10 @@ std::string load_input(const Contraction& contraction, std::size_t i) {
   const Storage& storage = contraction.inputs[i];
   const bool rows = shape == InputShape::per_row || shape == InputShape::full;
   const bool columns = shape == InputShape::per_column || shape == InputShape::full;
-  return fmt::format("      const auto input{0} = fragment.load<{1}, Spread{{{2}, {3}, {4}}}>(inputs[{0}].tensor);\n",
-                     i, element_name(storage.type), rows, columns, columns && is_paired(storage, contraction.n));
+  return fmt::format(
+      "      const auto input{0} = fragment.load<{1}, Spread{{{2}, {3}, {4}, {5}}}>(inputs[{0}].tensor);\n", i,
+      element_name(storage.type), rows, columns, columns && storage.column_stride == 1,
+      columns && is_paired(storage, contraction.n));
 }
 
 std::string expression(const epilogue::Graph& graph, const epilogue::Node& node) {

@@ -11,6 +11,7 @@ namespace stiletto::gpu {
 // Along which axes of the result an input varies.
 struct Spread {
   bool rows, columns;
+  bool contiguous;  // Its column stride is 1.
   // Every pair of neighbours lies in one aligned word, and wholly inside the matrix or wholly outside.
   bool paired;
 };
@@ -54,22 +55,26 @@ class Fragment {
     struct alignas(2 * sizeof(Code)) Pair {
       Code first, second;
     };
-    const i64 column_stride = Shape.paired ? 1 : input.column_stride;
-    const Code* first =
-        input.at<Code>(batch_, Shape.rows ? row_ : 0, 0) + (Shape.columns ? column_ * column_stride : 0);
+    const i64 column_stride = Shape.contiguous || !Shape.columns ? 1 : unhoisted(input.column_stride);
     Values values;
 #pragma unroll
     for (int i = 0; i < size; i += 2) {
-      const int row = Shape.rows ? row_of(i) : 0, column = Shape.columns ? shift_ + column_of(i) : 0;
-      const Code* from = first + row * input.row_stride + column * column_stride;
-      const bool inside = (!Shape.rows || row < rows_left_) && (!Shape.columns || column < columns_left_);
+      const int row = Shape.rows ? row_of(i) : 0, column = Shape.columns ? column_of(i) : 0;
+      if (const int same = row / 4 + column / 2; same < i) {
+        values.at[i] = values.at[same], values.at[i + 1] = values.at[same + 1];
+        continue;
+      }
+      const Code* from = input.at<Code>(batch_, Shape.rows ? row_ + row : 0, 0);
+      if constexpr (Shape.columns) from = settled(from + column_ * column_stride) + (shift_ + column) * column_stride;
+      const bool row_inside = !Shape.rows || row < rows_left_;
       Pair pair{};
-      if constexpr (Shape.paired) {
-        if (inside) pair = *reinterpret_cast<const Pair*>(from);
+      if constexpr (!Shape.columns) {
+        if (row_inside) pair = {*from, *from};
+      } else if constexpr (Shape.paired) {
+        if (row_inside && shift_ + column < columns_left_) pair = *reinterpret_cast<const Pair*>(from);
       } else {
-        if (inside) pair.first = *from;
-        if (!Shape.columns) pair.second = pair.first;
-        if (Shape.columns && inside && column + 1 < columns_left_) pair.second = from[column_stride];
+        if (row_inside && shift_ + column < columns_left_) pair.first = *from;
+        if (row_inside && shift_ + column + 1 < columns_left_) pair.second = from[column_stride];
       }
       values.at[i] = Element::decode(pair.first);
       values.at[i + 1] = Element::decode(pair.second);
@@ -88,6 +93,20 @@ class Fragment {
   }
 
  private:
+  // Left alone, the compiler works out every multiple of a stride before the first tile, and spills them.
+  static i64 unhoisted(i64 stride) {
+    asm volatile("" : "+l"(stride));
+    return stride;
+  }
+
+  // Hides how an address came about, so that the loads near it differ only in their instructions' constant offsets.
+  template <class Code>
+  static const Code* settled(const Code* pointer) {
+    asm("" : "+l"(pointer));
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+  }
+
   static int left_of(int count) { return count; }
   static int left_of(i64 count) { return count < (1 << 30) ? static_cast<int>(count) : 1 << 30; }
 

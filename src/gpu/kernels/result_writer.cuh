@@ -35,11 +35,12 @@ class ResultWriter {
   void encode(const Corner& tile, u32 chunk, const float* sums, Words& words) const {
     const auto& epilogue = arguments_.epilogue;
     const Fragment first(static_cast<int>(tile.batch), static_cast<int>(row_of(tile, chunk)),
-                         static_cast<int>(tile.column), static_cast<int>(epilogue.m), static_cast<int>(epilogue.n));
+                         static_cast<int>(tile.column + column_of(chunk)), static_cast<int>(epilogue.m),
+                         static_cast<int>(epilogue.n));
 #pragma unroll
     for (int f = 0; f < fragments; ++f) {
-      const Fragment::Values results = Config::Epilogue::apply(first.shifted(column_of(chunk) + f * Fragment::side),
-                                                               epilogue.inputs, sums + f * Fragment::size);
+      const Fragment::Values results =
+          Config::Epilogue::apply(first.shifted(f * Fragment::side), epilogue.inputs, sums + f * Fragment::size);
 #pragma unroll
       for (int i = 0; i < fragment_words; ++i) {
         if constexpr (code_bytes == 2)

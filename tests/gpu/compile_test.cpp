@@ -1,0 +1,99 @@
+// Compiles a spread of kernels, which needs no GPU. A spill or a serialised wgmma costs speed without a word.
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "gpu/problems.h"
+#include "runtime/threads.h"
+#include "support/gpu.h"
+
+namespace stiletto::gpu {
+namespace {
+
+class Spread {
+ public:
+  void add(const Plan& plan) {
+    for (KernelSource& source : plan.sources()) sources_.emplace(source.text, std::pair(plan.variant(), source));
+  }
+  void add_first_choice(const GemmProblem& problem) { add(*plan_for_h100(problem).plans.front()); }
+  void add_every_tiling(const GemmProblem& problem) {
+    for (const auto& plan : plan_for_h100(problem).plans)
+      if (!plan->variant().ends_with("_swapped")) add(*plan);
+  }
+
+  void expect_clean() const {
+    ASSERT_FALSE(sources_.empty());
+    parallel_for(std::ssize(sources_), [&](std::int64_t i) {
+      const auto& [variant, source] = std::next(sources_.begin(), i)->second;
+      const CompiledKernel kernel = compile(source);
+      EXPECT_TRUE(kernel.local_bytes == 0 && !kernel.serialises_wgmma) << variant << "\n" << kernel.log;
+    });
+  }
+
+ private:
+  std::map<std::string, std::pair<std::string, KernelSource>> sources_;
+};
+
+TEST(CompilesCleanly, EveryDenseTiling) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  spread.add_every_tiling(dense(DataType::bf16));
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, EveryBlockwiseTiling) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  spread.add_every_tiling(blockwise());
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, ScalesOfEveryKind) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (const auto& [rows, columns] : {std::pair(1, 1), {1, 32}, {1, 256}, {64, 1}, {128, 64}})
+    spread.add_first_choice(blockwise(rows, columns));
+  for (const bool fast : {false, true}) {
+    GemmProblem problem = blockwise(1, 1, Block::whole);
+    problem.b.type = DataType::e5m2;
+    problem.fast_accumulation = fast;
+    spread.add_first_choice(problem);
+  }
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, LayoutsOutputsAndEpilogues) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (const GemmProblem& plain : {dense(DataType::f16), blockwise()}) {
+    spread.add_first_choice(with_bias_and_gelu(plain));
+    GemmProblem problem = plain;
+    problem.c = problem.d = {DataType::f32};
+    spread.add_first_choice(problem);
+    problem.a.layout = Layout::column_major, problem.b.layout = Layout::row_major;
+    problem.c = problem.d = {DataType::f16, Layout::column_major};
+    spread.add_first_choice(problem);
+    problem = plain;
+    problem.m = 4095, problem.n = 4097, problem.k = 4099;
+    spread.add_first_choice(problem);
+  }
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, EveryPrimitiveOnEveryEngine) {
+  SKIP_WITHOUT_NVRTC();
+  GemmProblem problem = dense(DataType::bf16, 64, 16, 64);
+  problem.epilogue =
+      "where(acc < s, exp(acc) / sqrt(abs(acc)), log(acc) - rsqrt(acc)) * (acc <= 1) * (acc == 2)"
+      " + minimum(tanh(-acc), maximum(sigmoid(acc), erfc(e4m3(acc))))";
+  problem.inputs = {{"s", DataType::e5m2, InputShape::scalar}};
+  Spread spread;
+  spread.add_first_choice(problem);
+  GpuProperties card = h100_properties();
+  card.compute_capability = 80;
+  spread.add(*plan(lower(problem), card, {}).plans.front());
+  spread.expect_clean();
+}
+
+}  // namespace
+}  // namespace stiletto::gpu

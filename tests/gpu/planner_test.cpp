@@ -1,0 +1,106 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "gpu/problems.h"
+
+namespace stiletto::gpu {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::set<std::string> kernel_texts(const Contraction& contraction) {
+  std::set<std::string> texts;
+  for (const auto& offered : plan(contraction, h100_properties(), {}).plans)
+    for (const KernelSource& source : offered->sources()) texts.insert(source.text);
+  return texts;
+}
+
+TEST(Planner, PrefersTensorCoresAndAlwaysOffersThePortableKernel) {
+  for (const GemmProblem& problem : {dense(DataType::bf16), dense(DataType::f16, 1, 3, 5), blockwise(64, 1)}) {
+    const Offers offers = plan_for_h100(problem);
+    EXPECT_EQ(offers.plans.front()->describe().engine, "hopper");
+    EXPECT_EQ(offers.plans.back()->describe().engine, "portable");
+  }
+}
+
+TEST(Planner, GivesEachPlanItsOwnName) {
+  for (const GemmProblem& problem : {dense(DataType::bf16), blockwise()}) {
+    const Offers offers = plan_for_h100(problem);
+    std::set<std::string> variants;
+    for (const auto& offered : offers.plans) variants.insert(offered->variant());
+    EXPECT_EQ(variants.size(), offers.plans.size());
+  }
+}
+
+TEST(Planner, SaysWhyHopperCannotServe) {
+  const std::pair<GemmProblem, const char*> cases[] = {
+      {dense(DataType::f32), "cannot multiply f32 by f32"},
+      {dense(DataType::bf16, 64, 64, 0), "axis of length 0"},
+      {dense(DataType::bf16, std::int64_t{1} << 31, 8, 8), "axis of length 2147483648"},
+      {blockwise(1, 128, 32), "every 32 values of K"},
+  };
+  for (const auto& [problem, reason] : cases) {
+    const Offers offers = plan_for_h100(problem);
+    ASSERT_EQ(offers.plans.size(), 1U) << reason;
+    ASSERT_EQ(offers.rejections.size(), 1U) << reason;
+    EXPECT_THAT(offers.rejections.front().reason, HasSubstr(reason));
+  }
+}
+
+TEST(Planner, ServesOtherCardsFromAmpereOn) {
+  GpuProperties card = h100_properties();
+  card.compute_capability = 89;
+  const Offers offers = plan(lower(blockwise()), card, {});
+  ASSERT_EQ(offers.plans.size(), 1U);
+  EXPECT_EQ(offers.plans.front()->sources().front().compute_capability, 89);
+
+  card.compute_capability = 75;
+  const Offers none = plan(lower(blockwise()), card, {});
+  EXPECT_TRUE(none.plans.empty());
+  EXPECT_THAT(none.rejections.front().reason, HasSubstr("need 80 or more"));
+}
+
+TEST(Planner, OffersNoClusterWiderThanTheSmLimit) {
+  for (const auto& offered : plan_for_h100(dense(DataType::bf16), {.sm_limit = 1}).plans)
+    EXPECT_THAT(offered->describe().cluster, testing::ElementsAre(1, 1, 1));
+}
+
+TEST(Planner, RepacksOnlyWhatTmaOrWgmmaCannotRead) {
+  const auto workspace = [](const Contraction& contraction) {
+    return plan(contraction, h100_properties(), {}).plans.front()->workspace_bytes();
+  };
+  GemmProblem across_k = dense(DataType::bf16, 256, 512, 128);
+  across_k.b.layout = Layout::row_major;
+  EXPECT_EQ(workspace(lower(across_k)), 0U);
+  across_k.a.type = across_k.b.type = DataType::e4m3;
+  EXPECT_EQ(workspace(lower(across_k)), 512U * 128);
+
+  Contraction misaligned = lower(dense(DataType::bf16, 256, 512, 128));
+  misaligned.a.storage.alignment = 8;
+  EXPECT_EQ(workspace(misaligned), 256U * 128 * 2);
+}
+
+TEST(KernelSource, DependsOnNoSizeOrStride) {
+  for (const GemmProblem& problem : {with_bias_and_gelu(dense(DataType::bf16)), blockwise()}) {
+    GemmProblem other = problem;
+    other.m = 77, other.n = 1024, other.k = 640, other.batch_count = 5;
+    Contraction strided = lower(other);
+    strided.a.storage.row_stride += 64;
+    strided.outputs.front().row_stride += 8;
+    EXPECT_EQ(kernel_texts(strided), kernel_texts(lower(problem)));
+  }
+}
+
+TEST(KernelSource, HoldsNoneOfTheUsersText) {
+  GemmProblem problem = dense(DataType::bf16);
+  problem.epilogue = "acc * gain  # remark";
+  problem.inputs = {{"gain"}};
+  for (const std::string& text : kernel_texts(lower(problem)))
+    EXPECT_THAT(text, testing::AllOf(Not(HasSubstr("gain")), Not(HasSubstr("remark"))));
+}
+
+}  // namespace
+}  // namespace stiletto::gpu
