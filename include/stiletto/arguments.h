@@ -12,7 +12,8 @@
 
 namespace stiletto {
 
-// A matrix, or a batch of them, whose elements are each multiplied by the scale of their block.
+// A matrix, or a batch of them. An element stands for (itself - its block's zero point) * its block's scale * the
+// tensor scale, without the parts that are absent.
 struct OperandView {
   OperandView() = default;
   OperandView(const TensorView& elements) : data(elements) {}
@@ -20,9 +21,14 @@ struct OperandView {
   OperandView(const TensorView& elements, const TensorView& block_scales, Block scale_block)
       : data(elements), scales(block_scales), block(scale_block) {}
 
+  // The same memory with rows and columns swapped.
+  OperandView transposed() const;
+
   TensorView data;
   std::optional<TensorView> scales;
   Block block;
+  std::optional<TensorView> zero_points;   // Integers, in the shape of the scales.
+  std::optional<TensorView> tensor_scale;  // F32 of shape [1, 1], or [batch, 1, 1].
 };
 
 // The epilogue's inputs by name. Tensors broadcast against [batch, M, N] as in NumPy.

@@ -7,5 +7,6 @@
 #include "stiletto/fill.h"
 #include "stiletto/gemm.h"
 #include "stiletto/operation.h"
+#include "stiletto/quantize.h"
 #include "stiletto/scalar.h"
 #include "stiletto/tensor.h"
