@@ -13,6 +13,15 @@ enum class Backend {
   reference,  // Float64 from the definition. Slow; takes tensors on any device.
 };
 
+// How the sum over K is shared among thread blocks. Every way adds its parts in a fixed order.
+enum class SplitK {
+  automatic,
+  none,
+  serial,    // The blocks of a cluster each take a slice, and add them up inside the kernel.
+  parallel,  // Slices go to the workspace, and a second kernel adds them up.
+  stream,    // Like `parallel`, but only for the tiles that would not fill a last wave, in even shares for all SMs.
+};
+
 struct PlanOptions {
   Backend backend = Backend::automatic;
   int gpu = 0;
@@ -20,6 +29,12 @@ struct PlanOptions {
   int sm_limit = 0;
   // Programmatic dependent launch: a kernel sets itself up while the previous one in its stream ends.
   bool pdl = true;
+  // A promise that no work still running on the stream writes B's elements, so that a kernel may start to load them
+  // before the previous one has ended.
+  bool constant_weights = false;
+  // Only plans of this kind are offered, and with this many slices unless that is 0. It has no effect on the CPU.
+  SplitK split_k = SplitK::automatic;
+  int split_k_slices = 0;
   bool operator==(const PlanOptions&) const = default;
 };
 
@@ -29,6 +44,10 @@ struct KernelDescription {
   bool tensor_cores = false;
   std::array<int, 3> tile = {}, cluster = {}, warps = {}, instruction = {};
   int stages = 0;
+  SplitK split_k = SplitK::none;
+  int split_k_slices = 1;  // For `stream`, the most that one tile has.
+  int shared_bytes = 0;
+  double predicted_microseconds = 0;
   int min_compute_capability = 0, max_compute_capability = 0;
 };
 

@@ -56,6 +56,8 @@ struct GemmProblem {
   // Lets FP8 sums stay in the tensor cores' narrower accumulator for all of K. No effect under scales that vary along
   // K.
   bool fast_accumulation = false;
+  // Makes a row's bits independent of M, of its place in the matrix and of the plan, at some cost for few rows.
+  bool batch_invariant = false;
   bool operator==(const GemmProblem&) const = default;
 };
 

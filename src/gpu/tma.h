@@ -10,7 +10,7 @@ namespace stiletto::gpu {
 
 // A batch of matrices with its axes in the order of memory: lines of neighbouring elements.
 struct Lines {
-  Lines(const Storage& storage, std::int64_t batch_count, std::int64_t rows, std::int64_t columns);
+  Lines(const Storage& storage, std::int64_t batches, std::int64_t rows, std::int64_t columns);
 
   bool tma_can_load() const;
   bool tma_can_store() const;

@@ -43,6 +43,7 @@ struct Contraction {
   std::int64_t batch_count = 1, m = 0, n = 0, k = 0;
   Source a, b;
   bool fast_accumulation = false;
+  bool batch_invariant = false;
   epilogue::Graph epilogue;
   std::vector<Storage> inputs;   // One for each of the epilogue's; unused for one that is passed by value.
   std::vector<Storage> outputs;  // Likewise. An output may be the very memory of a full input.

@@ -97,6 +97,7 @@ Contraction Lowering::contraction(const Placement& placement) const {
                      .a = source_of(problem_.a, Role::a, Role::a_scales),
                      .b = transposed(source_of(problem_.b, Role::b, Role::b_scales)),
                      .fast_accumulation = problem_.fast_accumulation,
+                     .batch_invariant = problem_.batch_invariant,
                      .epilogue = chosen.graph,
                      .outputs = {storages[position_of(slots_, Role::d)]}};
   for (const int slot : chosen.slots) result.inputs.push_back(storages[slot]);
