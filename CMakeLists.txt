@@ -26,8 +26,10 @@ endfunction()
 
 add_library(stiletto STATIC)
 add_library(stiletto::stiletto ALIAS stiletto)
-stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/epilogue src/problem src/reference src/cpu src/gpu
+stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/quantize src/epilogue src/problem src/reference src/cpu src/gpu
                      src/library)
+# At -O2 GCC would leave its plain loops scalar.
+set_source_files_properties(src/quantize/host.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 stiletto_embed_device_headers(stiletto)
 target_compile_features(stiletto PUBLIC cxx_std_20)
 target_compile_definitions(stiletto PRIVATE STILETTO_VERSION="${PROJECT_VERSION}")

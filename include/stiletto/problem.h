@@ -23,6 +23,9 @@ struct Operand {
   DataType type = DataType::f32;
   Layout layout = Layout::row_major;
   std::optional<BlockScales> scales = {};
+  // As in OperandView. Both need scales, and zero points share their blocks and layout.
+  std::optional<DataType> zero_point_type = {};
+  bool has_tensor_scale = false;
   bool operator==(const Operand&) const = default;
 };
 

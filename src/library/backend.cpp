@@ -2,6 +2,7 @@
 
 #include "cpu/planner.h"
 #include "gpu/planner.h"
+#include "library/decoding.h"
 #include "runtime/device.h"
 #include "runtime/fail.h"
 
@@ -34,9 +35,11 @@ Device device_of(const PlanOptions& options) {
 }
 
 Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
-  if (options.backend == Backend::cuda) return gpu::plan(contraction, gpu_properties(options.gpu), options);
-  if (options.backend == Backend::cpu) return cpu::plan(contraction);
-  return {.plans = {std::make_shared<ReferencePlan>()}};
+  if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
+  return offers_with_decoding(contraction, device_of(options), [&](const Contraction& decoded) {
+    return options.backend == Backend::cuda ? gpu::plan(decoded, gpu_properties(options.gpu), options)
+                                            : cpu::plan(decoded);
+  });
 }
 
 }  // namespace stiletto

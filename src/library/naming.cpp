@@ -15,8 +15,10 @@ std::string operand_name(const Operand& operand, const char* axis, std::int64_t 
                          std::int64_t Block::* depth) {
   if (!operand.scales) return std::string(identifier_of(operand.type));
   const Block& block = operand.scales->block;
-  return fmt::format("{}x{}{}x{}", side_name(block.*across, axis), side_name(block.*depth, "k"),
-                     identifier_of(operand.scales->type), identifier_of(operand.type));
+  return fmt::format("{}x{}{}x{}{}{}", side_name(block.*across, axis), side_name(block.*depth, "k"),
+                     identifier_of(operand.scales->type), identifier_of(operand.type),
+                     operand.zero_point_type ? fmt::format("z{}", identifier_of(*operand.zero_point_type)) : "",
+                     operand.has_tensor_scale ? "xf32" : "");
 }
 
 char layout_letter(const Operand& operand) { return operand.layout == Layout::row_major ? 't' : 'n'; }

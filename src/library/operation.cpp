@@ -17,7 +17,8 @@ void run_reference(const GemmProblem& problem, const GemmArguments& arguments, S
   const auto wait_for = [&](const TensorView& view) { synchronize(view.device, stream); };
   for (const OperandView* operand : {&arguments.a, &arguments.b}) {
     wait_for(operand->data);
-    if (operand->scales) wait_for(*operand->scales);
+    for (const auto& part : {operand->scales, operand->zero_points, operand->tensor_scale})
+      if (part) wait_for(*part);
   }
   if (arguments.c) wait_for(*arguments.c);
   wait_for(arguments.d);

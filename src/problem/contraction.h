@@ -2,8 +2,8 @@
 //
 //   outputs(batch, i, j) = epilogue( sum over l of a(batch, i, l) * b(batch, j, l) )
 //
-// B is held transposed, so that the two operands are alike. Alpha, beta, C and the scales of a whole row, column or
-// tensor are nodes of the epilogue by now.
+// B is held transposed, so that the two operands are alike. Alpha, beta, C and the F32 scales of a whole row,
+// column or tensor are nodes of the epilogue by now.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +36,7 @@ struct Scales {
 struct Source {
   Storage storage;
   std::optional<Scales> scales = {};
+  std::optional<Scales> zero_points = {};  // Subtracted before any scale is applied.
   bool operator==(const Source&) const = default;
 };
 
@@ -55,6 +56,7 @@ struct Bindings {
   struct Operand {
     const void* data = nullptr;
     const void* scales = nullptr;
+    const void* zero_points = nullptr;
   };
   struct Input {
     const void* data = nullptr;

@@ -17,6 +17,8 @@ Layout layout_of(const TensorView& view) {
 Operand operand_of(const OperandView& view) {
   Operand operand{view.data.type, layout_of(view.data)};
   if (view.scales) operand.scales = BlockScales{view.block, layout_of(*view.scales), view.scales->type};
+  if (view.zero_points) operand.zero_point_type = view.zero_points->type;
+  operand.has_tensor_scale = view.tensor_scale.has_value();
   return operand;
 }
 

@@ -23,7 +23,7 @@ std::size_t position_of(const std::vector<Slot>& slots, Role role) {
   return std::ranges::find(slots, role, &Slot::role) - slots.begin();
 }
 
-// Where an operand's scales are, if they must be applied inside the sum.
+// Where an operand's scales or zero points are, if they must be applied inside the sum.
 std::optional<std::size_t> position_of_block_scales(const std::vector<Slot>& slots, Role role) {
   const std::size_t position = position_of(slots, role);
   if (position == slots.size() || slots[position].shape != InputShape::full) return std::nullopt;
@@ -32,9 +32,10 @@ std::optional<std::size_t> position_of_block_scales(const std::vector<Slot>& slo
 
 Source transposed(Source source) {
   std::swap(source.storage.row_stride, source.storage.column_stride);
-  if (source.scales) {
-    std::swap(source.scales->storage.row_stride, source.scales->storage.column_stride);
-    std::swap(source.scales->block_rows, source.scales->block_depth);
+  for (std::optional<Scales>* part : {&source.scales, &source.zero_points}) {
+    if (!*part) continue;
+    std::swap((*part)->storage.row_stride, (*part)->storage.column_stride);
+    std::swap((*part)->block_rows, (*part)->block_depth);
   }
   return source;
 }
@@ -58,7 +59,7 @@ Lowering::Epilogue Lowering::compose(const epilogue::Graph& written, bool reads_
 
   epilogue::NodeId acc = builder.accumulator();
   for (const Slot& slot : slots_) {
-    const bool is_scale = slot.role == Role::a_scales || slot.role == Role::b_scales;
+    const bool is_scale = slot.is_block_scales() || slot.is_tensor_scale();
     if (slot.role == Role::alpha || (is_scale && slot.shape != InputShape::full))
       acc = builder.apply(Primitive::multiply, {acc, load(slot)});
   }
@@ -82,11 +83,13 @@ Placement Lowering::packed() const {
 
 Contraction Lowering::contraction(const Placement& placement) const {
   const std::vector<Storage>& storages = placement.storages;
-  const auto source_of = [&](const Operand& operand, Role data, Role scales) {
-    Source source{storages[position_of(slots_, data)]};
-    if (const auto position = position_of_block_scales(slots_, scales); position && operand.scales)
-      source.scales = Scales{storages[*position], operand.scales->block.rows, operand.scales->block.columns};
-    return source;
+  const auto source_of = [&](const Operand& operand, Role data, Role scales, Role zero_points) {
+    const auto per_block = [&](Role role) -> std::optional<Scales> {
+      const std::optional<std::size_t> position = position_of_block_scales(slots_, role);
+      if (!position || !operand.scales) return std::nullopt;
+      return Scales{storages[*position], operand.scales->block.rows, operand.scales->block.columns};
+    };
+    return Source{storages[position_of(slots_, data)], per_block(scales), per_block(zero_points)};
   };
 
   const Epilogue& chosen = epilogue_for(placement);
@@ -94,8 +97,8 @@ Contraction Lowering::contraction(const Placement& placement) const {
                      .m = problem_.m,
                      .n = problem_.n,
                      .k = problem_.k,
-                     .a = source_of(problem_.a, Role::a, Role::a_scales),
-                     .b = transposed(source_of(problem_.b, Role::b, Role::b_scales)),
+                     .a = source_of(problem_.a, Role::a, Role::a_scales, Role::a_zero_points),
+                     .b = transposed(source_of(problem_.b, Role::b, Role::b_scales, Role::b_zero_points)),
                      .fast_accumulation = problem_.fast_accumulation,
                      .batch_invariant = problem_.batch_invariant,
                      .epilogue = chosen.graph,
@@ -108,7 +111,8 @@ Lowering::Call Lowering::bind(const GemmArguments& arguments, std::optional<Devi
   PlacedArguments placed = place(problem_, slots_, arguments, device, workspace);
   const auto operand_of = [&](const OperandView& view, Role scales) {
     const std::optional<std::size_t> position = position_of_block_scales(slots_, scales);
-    return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr};
+    return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr,
+                             view.zero_points ? view.zero_points->data : nullptr};
   };
 
   Bindings bindings{.a = operand_of(arguments.a, Role::a_scales),

@@ -2,7 +2,7 @@
 //
 //   alpha * (sum * scale of A * scale of B) + beta * C
 //
-// with only those scales that are one for a whole row, column or tensor; the others stay with their operands. These
+// with only those F32 scales that are one for a whole row, column or tensor; the others stay with their operands. These
 // inputs come before the user's, under names that no user's can have, such as "gemm.alpha". Alpha and beta are passed
 // by value, so their values do not change the contraction, except that a beta of 0 leaves out itself and C.
 #pragma once

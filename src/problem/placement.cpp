@@ -4,9 +4,9 @@
 #include <bit>
 #include <string>
 
-#include "problem/overlap.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
+#include "tensor/overlap.h"
 #include "tensor/views.h"
 
 namespace stiletto {
@@ -35,7 +35,15 @@ std::string text_of(const Block& block) {
   return fmt::format("{} x {}", side(block.rows), side(block.columns));
 }
 
+void check_presence(const char* name, const char* part, bool declared, bool given) {
+  if (declared != given)
+    fail(Status::invalid_argument, "gemm: {0}.{1} is {2}, but the problem's {0} says otherwise; make them agree", name,
+         part, given ? "given" : "missing");
+}
+
 void check_scales(const char* name, const Operand& declared, const OperandView& given) {
+  check_presence(name, "zero_points", declared.zero_point_type.has_value(), given.zero_points.has_value());
+  check_presence(name, "tensor_scale", declared.has_tensor_scale, given.tensor_scale.has_value());
   if (declared.scales && !given.scales)
     fail(Status::invalid_argument,
          "gemm: {0}.scales is missing, but the problem's {0} has a scale for each block of {1}", name,
@@ -97,6 +105,10 @@ Given given_for(const Slot& slot, const GemmArguments& arguments) {
     case Role::b: return {&arguments.b.data};
     case Role::a_scales: return if_present(arguments.a.scales);
     case Role::b_scales: return if_present(arguments.b.scales);
+    case Role::a_zero_points: return if_present(arguments.a.zero_points);
+    case Role::b_zero_points: return if_present(arguments.b.zero_points);
+    case Role::a_tensor_scale: return if_present(arguments.a.tensor_scale);
+    case Role::b_tensor_scale: return if_present(arguments.b.tensor_scale);
     case Role::alpha: return {nullptr, arguments.alpha};
     case Role::beta: return {nullptr, arguments.beta};
     case Role::c: return arguments.beta == 0 ? Given{} : if_present(arguments.c);
@@ -107,8 +119,9 @@ Given given_for(const Slot& slot, const GemmArguments& arguments) {
 
 std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
   std::string sizes = fmt::format("m={}, n={}, k={}", problem.m, problem.n, problem.k);
-  const std::optional<BlockScales>& scales = slot.role == Role::a_scales ? problem.a.scales : problem.b.scales;
-  if ((slot.role == Role::a_scales || slot.role == Role::b_scales) && scales)
+  const bool is_of_a = slot.role == Role::a_scales || slot.role == Role::a_zero_points;
+  const std::optional<BlockScales>& scales = is_of_a ? problem.a.scales : problem.b.scales;
+  if ((slot.is_block_scales() || slot.is_zero_points()) && scales)
     return fmt::format("{} and blocks of {}, counting partial ones,", sizes, text_of(scales->block));
   return sizes;
 }
@@ -145,7 +158,7 @@ void check_tensor(const Slot& slot, const TensorView& view, const GemmProblem& p
   } catch (const Error& error) {
     fail(error.status(), "gemm: {}", error.what());
   }
-  const int element_bytes = bits_of(view.type) / 8;
+  const int element_bytes = std::max(bits_of(view.type) / 8, 1);
   if (reinterpret_cast<std::uintptr_t>(view.data) % element_bytes != 0 && !is_empty(view))
     fail(Status::invalid_argument, "gemm: {} starts at {}, but {} values must be aligned to {} bytes", slot.label,
          view.data, name_of(view.type), element_bytes);

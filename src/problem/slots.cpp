@@ -29,7 +29,24 @@ Slot scales_slot(Role role, const Slot& operand, const BlockScales& scales) {
                                                   : shape_of_scales(block.columns, block.rows, InputShape::per_column);
   const std::int64_t rows = block_count(operand.rows, block.rows);
   const std::int64_t columns = block_count(operand.columns, block.columns);
-  return {role, operand.label + ".scales", scales.type, shape, rows, columns, scales.layout};
+  // The epilogue reads only F32 scales.
+  return {role,         operand.label + ".scales",
+          scales.type,  scales.type == DataType::f32 ? shape : InputShape::full,
+          rows,         columns,
+          scales.layout};
+}
+
+void add_scaling_slots(const Slot& data, const Operand& operand, std::vector<Slot>& slots) {
+  if (!operand.scales) return;
+  const bool is_a = data.role == Role::a;
+  const Slot scales = scales_slot(is_a ? Role::a_scales : Role::b_scales, data, *operand.scales);
+  slots.push_back(scales);
+  if (operand.zero_point_type)
+    slots.push_back({is_a ? Role::a_zero_points : Role::b_zero_points, data.label + ".zero_points",
+                     *operand.zero_point_type, InputShape::full, scales.rows, scales.columns, scales.layout});
+  if (operand.has_tensor_scale)
+    slots.push_back({is_a ? Role::a_tensor_scale : Role::b_tensor_scale, data.label + ".tensor_scale", DataType::f32,
+                     InputShape::scalar});
 }
 
 Slot input_slot(const EpilogueInput& input, const GemmProblem& problem) {
@@ -45,8 +62,8 @@ std::vector<Slot> slots_of(const GemmProblem& problem) {
   const Slot a = matrix_slot(Role::a, "a", problem.a, problem.m, problem.k);
   const Slot b = matrix_slot(Role::b, "b", problem.b, problem.k, problem.n);
   std::vector<Slot> slots = {matrix_slot(Role::d, "d", problem.d, problem.m, problem.n), a, b};
-  if (problem.a.scales) slots.push_back(scales_slot(Role::a_scales, a, *problem.a.scales));
-  if (problem.b.scales) slots.push_back(scales_slot(Role::b_scales, b, *problem.b.scales));
+  add_scaling_slots(a, problem.a, slots);
+  add_scaling_slots(b, problem.b, slots);
   slots.push_back({Role::alpha, "alpha"});
   if (problem.c) {
     slots.push_back({Role::beta, "beta"});
@@ -69,13 +86,14 @@ Storage packed_storage(const Slot& slot, std::int64_t batch_count) {
 std::int64_t packed_bytes(const Slot& slot, std::int64_t batch_count) {
   if (slot.shape == InputShape::value) return 0;
   const std::int64_t entries = slot.is_batched() ? batch_count : 1;
-  std::int64_t bytes = bits_of(slot.type) / 8;
+  const int bits = bits_of(slot.type);
+  std::int64_t bytes = divide_up(bits, 8);
   for (const std::int64_t extent : {slot.rows, slot.columns, entries})
     if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > max_tensor_bytes)
       fail(Status::invalid_argument,
            "gemm: {} would hold {} x {} x {} values, which is 2^60 bytes or more; check the sizes", slot.label, entries,
            slot.rows, slot.columns);
-  return bytes;
+  return bits < 8 ? divide_up(bytes * bits, 8) : bytes;
 }
 
 }  // namespace stiletto

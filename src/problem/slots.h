@@ -12,7 +12,21 @@
 namespace stiletto {
 
 struct Slot {
-  enum class Role { d, a, b, a_scales, b_scales, alpha, beta, c, input };
+  enum class Role {
+    d,
+    a,
+    b,
+    a_scales,
+    a_zero_points,
+    a_tensor_scale,
+    b_scales,
+    b_zero_points,
+    b_tensor_scale,
+    alpha,
+    beta,
+    c,
+    input
+  };
 
   Role role;
   // How messages refer to it: a field of GemmArguments, such as "a.scales", or "the input 'bias'".
@@ -24,6 +38,9 @@ struct Slot {
   Layout layout = Layout::row_major;
   std::string input_name = {};
 
+  bool is_block_scales() const { return role == Role::a_scales || role == Role::b_scales; }
+  bool is_zero_points() const { return role == Role::a_zero_points || role == Role::b_zero_points; }
+  bool is_tensor_scale() const { return role == Role::a_tensor_scale || role == Role::b_tensor_scale; }
   bool varies_by_row() const { return shape == InputShape::full || shape == InputShape::per_row; }
   bool varies_by_column() const { return shape == InputShape::full || shape == InputShape::per_column; }
   // Whether, tightly packed, each entry of a batch has its own.

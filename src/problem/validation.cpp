@@ -4,24 +4,33 @@
 #include <span>
 #include <string>
 
+#include "numeric/types.h"
 #include "problem/slots.h"
+#include "quantize/checks.h"
 #include "runtime/fail.h"
 
 namespace stiletto {
 namespace {
 
-// Each role takes the first few of these.
-constexpr DataType float_types[] = {DataType::f32, DataType::f16, DataType::bf16, DataType::e4m3, DataType::e5m2};
+// Most roles take the first few of these.
+constexpr DataType element_types[] = {DataType::f32,  DataType::f16,  DataType::bf16, DataType::e4m3, DataType::e5m2,
+                                      DataType::e2m3, DataType::e3m2, DataType::e2m1, DataType::s8,   DataType::s4,
+                                      DataType::s2,   DataType::u8,   DataType::u4,   DataType::u2};
+constexpr DataType zero_point_types[] = {DataType::s32, DataType::s16, DataType::s8, DataType::s4, DataType::s2,
+                                         DataType::u32, DataType::u16, DataType::u8, DataType::u4, DataType::u2};
 
-std::span<const DataType> accepted_types(const Slot& slot) {
-  const std::span<const DataType> all = float_types;
-  if (slot.shape == InputShape::value || slot.role == Slot::Role::a_scales || slot.role == Slot::Role::b_scales)
-    return all.first(1);
-  return slot.role == Slot::Role::c || slot.role == Slot::Role::d ? all.first(3) : all;
+std::span<const DataType> accepted_types(const Slot& slot, const GemmProblem& problem) {
+  using Role = Slot::Role;
+  const std::span<const DataType> all = element_types;
+  if (slot.is_block_scales()) return quantization::scale_types;
+  if (slot.is_zero_points()) return zero_point_types;
+  if (slot.shape == InputShape::value) return all.first(1);
+  if ((slot.role == Role::a && problem.a.scales) || (slot.role == Role::b && problem.b.scales)) return all;
+  return all.first(slot.role == Role::c || slot.role == Role::d ? 3 : 5);
 }
 
-void check_type(const Slot& slot) {
-  const std::span<const DataType> accepted = accepted_types(slot);
+void check_type(const Slot& slot, const GemmProblem& problem) {
+  const std::span<const DataType> accepted = accepted_types(slot, problem);
   if (std::ranges::count(accepted, slot.type) != 0) return;
   std::string choices(name_of(accepted.front()));
   for (const DataType type : accepted.subspan(1))
@@ -41,6 +50,11 @@ void check_size(const char* name, std::int64_t size) {
 }
 
 void check_block(const char* name, const Operand& operand) {
+  if (!operand.scales && (operand.zero_point_type || operand.has_tensor_scale))
+    fail(Status::invalid_argument, "gemm: {} has zero points or a tensor scale, but no scales; add those", name);
+  if (operand.zero_point_type && format_of(operand.type).is_float())
+    fail(Status::invalid_argument, "gemm: {} has zero points and type {}; leave them out, or use integers", name,
+         name_of(operand.type));
   if (!operand.scales) return;
   const Block& block = operand.scales->block;
   if (block.rows <= 0 || block.columns <= 0)
@@ -50,7 +64,7 @@ void check_block(const char* name, const Operand& operand) {
 }
 
 void check_unscaled(const char* name, const Operand& operand) {
-  if (operand.scales)
+  if (operand.scales || operand.zero_point_type || operand.has_tensor_scale)
     fail(Status::not_supported, "gemm: {} has scales, which only a and b can have; scale in the epilogue instead",
          name);
 }
@@ -67,7 +81,7 @@ void validate(const GemmProblem& problem) {
   if (problem.c) check_unscaled("c", *problem.c);
   check_unscaled("d", problem.d);
   for (const Slot& slot : slots_of(problem)) {
-    check_type(slot);
+    check_type(slot, problem);
     check_layout(slot);
     packed_bytes(slot, problem.batch_count);
   }

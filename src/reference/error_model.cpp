@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "reference/interval.h"
+#include "reference/plain_operand.h"
 #include "reference/survey.h"
 
 namespace stiletto::reference {
@@ -28,6 +29,11 @@ bool scales_vary_along_k(const GemmProblem& problem, const GemmArguments& argume
          (arguments.b.scales && arguments.b.block.rows < problem.k);
 }
 
+bool is_multiplied_as_fp8(const Operand& operand) {
+  return (operand.type == DataType::e4m3 || operand.type == DataType::e5m2) &&
+         (!operand.scales || operand.scales->type == DataType::f32);
+}
+
 double grain_of_scales(const OperandView& operand) {
   return operand.scales ? survey(*operand.scales, least_scale_grain).grain : 1;
 }
@@ -38,7 +44,7 @@ ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& argument
     : k_(static_cast<double>(problem.k)) {
   worst_share_ = std::expm1((k_ + extra_roundings) * f32_rounding);
   if (accumulation == Accumulation::tensor_cores) {
-    const bool fp8 = bits_of(problem.a.type) == 8 && bits_of(problem.b.type) == 8;
+    const bool fp8 = is_multiplied_as_fp8(problem.a) && is_multiplied_as_fp8(problem.b);
     const bool promoted = fp8 && (!problem.fast_accumulation || scales_vary_along_k(problem, arguments));
     truncation_ = fp8 ? fp8_truncation : wide_truncation;
     run_ = promoted ? std::min(k_, promotion_interval) : k_;
@@ -47,14 +53,15 @@ ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& argument
     worst_share_ += (run_ + 2 * instructions) * truncation_;
   }
 
-  const Survey a = survey(arguments.a.data, 1), b = survey(arguments.b.data, 1);
+  const PlainOperand plain_a(arguments.a), plain_b(arguments.b);
+  const Survey a = survey(plain_a.view().data, 1), b = survey(plain_b.view().data, 1);
   sign_bias_ = a.sign_bias * b.sign_bias;
   const double alpha_grain = grain_of(arguments.alpha);
   if (a.grain == 0 || b.grain == 0 || alpha_grain < least_scale_grain) return;
 
   // Every partial sum is a whole number of grains, wherever the scales and alpha are applied, and none exceeds the sum
   // of magnitudes. It is exact if the accumulator has the bits for that many.
-  const double grain = a.grain * b.grain * grain_of_scales(arguments.a) * grain_of_scales(arguments.b);
+  const double grain = a.grain * b.grain * grain_of_scales(plain_a.view()) * grain_of_scales(plain_b.view());
   exact_below_ = grain / f32_rounding / std::max(1.0, std::abs(arguments.alpha) / alpha_grain);
   exact_below_ = std::min(exact_below_, largest_f32);
   const double largest_run = run_ * (a.largest / a.grain) * (b.largest / b.grain);

@@ -7,6 +7,7 @@
 
 #include "numeric/types.h"
 #include "reference/cpu_sums.h"
+#include "reference/plain_operand.h"
 #include "reference/views.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
@@ -74,9 +75,10 @@ void for_each_panel(const GemmProblem& problem, const GemmArguments& arguments,
   std::vector<Sum> sums(rows * columns);
   const std::shared_ptr<void> scratch = allocate(device, device.is_cuda() ? sums.size() * sizeof(Sum) : 0);
 
+  const PlainOperand plain_a(arguments.a), plain_b(arguments.b);
   for (i64 entry = 0; entry < problem.batch_count; ++entry) {
-    const ResidentOperand a(arguments.a, entry, problem.m, problem.k, device);
-    const ResidentOperand b(arguments.b, entry, problem.k, problem.n, device);
+    const ResidentOperand a(plain_a.view(), entry, problem.m, problem.k, device);
+    const ResidentOperand b(plain_b.view(), entry, problem.k, problem.n, device);
     for (i64 row = 0; row < problem.m; row += rows) {
       for (i64 column = 0; column < problem.n; column += columns) {
         const Panel panel = {entry, row, column, std::min(rows, problem.m - row),

@@ -7,8 +7,8 @@
 
 #include "problem/calls.h"
 #include "problem/lowering.h"
-#include "problem/overlap.h"
 #include "support/errors.h"
+#include "tensor/overlap.h"
 
 namespace stiletto {
 namespace {

@@ -151,7 +151,7 @@ TEST(Validation, NamesWhatIsWrongWithAProblem) {
       {[](GemmProblem& p) { p.a.type = DataType::f64; }, unsupported, "a has type f64"},
       {[](GemmProblem& p) { p.d.type = DataType::e4m3; }, unsupported, "use f32, f16 or bf16"},
       {[](GemmProblem& p) { p.c->type = DataType::e5m2; }, unsupported, "c has type fe5m2"},
-      {[](GemmProblem& p) { p.a.scales->type = DataType::f16; }, unsupported, "a.scales has type f16"},
+      {[](GemmProblem& p) { p.a.scales->type = DataType::s8; }, unsupported, "a.scales has type s8"},
       {[](GemmProblem& p) { p.d.scales = BlockScales{}; }, unsupported, "d has scales"},
       {[](GemmProblem& p) { p.inputs[0].type = DataType::f64; }, unsupported, "the input 'bias' has type f64"},
       {[](GemmProblem& p) { p.inputs[1].type = DataType::f16; }, unsupported, "passed by value"},

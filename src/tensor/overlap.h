@@ -4,7 +4,8 @@
 
 namespace stiletto {
 
-// The search is bounded, and gives up only on large interleaved views whose strides are unrelated.
+// The search is bounded, and gives up only on interleaved views: large ones whose strides are unrelated, and those with
+// elements of under 8 bits.
 enum class Overlap { no, yes, undecided };
 
 // Whether two checked views share a byte. Views that interleave, such as two column ranges of one buffer, do not,

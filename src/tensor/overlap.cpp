@@ -1,4 +1,4 @@
-#include "problem/overlap.h"
+#include "tensor/overlap.h"
 
 #include <algorithm>
 #include <array>
@@ -78,6 +78,7 @@ class Sums {
 
 Overlap overlap(const TensorView& first, const TensorView& second) {
   if (!spans_overlap(first, second)) return Overlap::no;
+  if (bits_of(first.type) < 8 || bits_of(second.type) < 8) return Overlap::undecided;
 
   // They meet if some walk up from the lowest byte of one, and some walk down from the highest of the other, end
   // together: if the steps of both add up to the distance between those bytes.

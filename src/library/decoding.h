@@ -1,0 +1,15 @@
+// The engines read floats of 8 bits or more, with F32 scales. Any other operand is decoded into the workspace first,
+// to a type that holds the results exactly, and an ordinary plan multiplies that.
+#pragma once
+
+#include <functional>
+
+#include "problem/plan.h"
+
+namespace stiletto {
+
+// What `plan` offers for the decoded contraction, with the decoding put before each.
+Offers offers_with_decoding(const Contraction& contraction, Device device,
+                            const std::function<Offers(const Contraction&)>& plan);
+
+}  // namespace stiletto

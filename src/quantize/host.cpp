@@ -1,0 +1,129 @@
+// The passes on the CPU's threads. A task widens a tile that fits the cache to F32, works on it a block's run at a
+// time, and narrows it. Those two steps are ordinary transfers, so any strides and the bulk converters come with them.
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <span>
+
+#include "quantize/job.h"
+#include "runtime/threads.h"
+#include "tensor/transfer.h"
+
+namespace stiletto::quantization {
+namespace {
+
+constexpr i64 tile_elements = 1 << 14, max_tile_columns = 512, task_blocks = 4096;
+
+class Tile {
+ public:
+  Tile(Place first, i64 rows, i64 columns)
+      : first_(first),
+        rows_(rows),
+        columns_(columns),
+        values_(std::make_unique_for_overwrite<float[]>(rows * columns)) {}
+
+  void load(const TensorView& from) {
+    const Transfer transfer = Transfer::converting(from.type, DataType::f32);
+    for (Walk walk : transfer.walks(window_of(from), own_view())) {
+      walk.first.from += matrices_of(from).index_of(first_);
+      transfer_on_host(transfer, from.data, values_.get(), walk);
+    }
+  }
+
+  void store(const TensorView& to) const {
+    const Transfer transfer = Transfer::converting(DataType::f32, to.type);
+    for (Walk walk : transfer.walks(own_view(), window_of(to))) {
+      walk.first.to += matrices_of(to).index_of(first_);
+      transfer_on_host(transfer, values_.get(), to.data, walk);
+    }
+  }
+
+  // Calls visit(block, values) for each part of a row that lies in one block.
+  template <class Visit>
+  void for_each_run(const QuantizedMatrices& quantized, Visit visit) {
+    const i64 first_length = quantized.block_columns - first_.column % quantized.block_columns;
+    for (i64 row = 0; row < rows_; ++row) {
+      Place block = quantized.block_of({first_.entry, first_.row + row, first_.column});
+      for (i64 column = 0; column < columns_; ++block.column) {
+        const i64 length = std::min(columns_ - column, column == 0 ? first_length : quantized.block_columns);
+        visit(block, std::span(&values_[row * columns_ + column], length));
+        column += length;
+      }
+    }
+  }
+
+ private:
+  TensorView own_view() const { return packed_view(values_.get(), DataType::f32, {rows_, columns_}); }
+
+  // It starts where the view does, because the tile may start inside a byte.
+  TensorView window_of(const TensorView& view) const {
+    return {view.data, view.type, {rows_, columns_}, {view.strides[-2], view.strides[-1]}};
+  }
+
+  Place first_;
+  i64 rows_, columns_;
+  std::unique_ptr<float[]> values_;
+};
+
+Range range_of(std::span<const float> values, bool by_side) {
+  Range range;
+  if (by_side) {
+    for (const float value : values) range.add(value, true);
+    return range;
+  }
+  // The same on the bits, which compilers vectorise.
+  int largest = 0;
+  for (const float value : values) largest = std::max(largest, static_cast<int>(word_of(value) & nan_word));
+  return {float_of(largest)};
+}
+
+void run_on_tile(const Job& job, const PassArguments& arguments, Tile tile) {
+  const Recipe recipe = job.recipe();
+  const QuantizedMatrices& quantized = arguments.quantized;
+  tile.load(arguments.pass == Pass::store_values ? job.quantized.data : job.values);
+  if (arguments.pass == Pass::measure_ranges) {
+    tile.for_each_run(quantized, [&](Place block, std::span<float> values) {
+      merge_range(arguments, quantized.blocks.position_of(block), range_of(values, recipe.has_zero_points()));
+    });
+  } else if (arguments.pass == Pass::store_codes) {
+    tile.for_each_run(quantized, [&](Place block, std::span<float> values) {
+      const Scaling scaling = quantized.load_scaling(recipe, block);
+      const float divisor = scaling.divisor();
+      const float addend = recipe.has_zero_points() ? scaling.zero_point : -0.0F;  // Adding +0 would change -0.
+      for (float& value : values) value = value / divisor + addend;
+    });
+    tile.store(job.quantized.data);
+  } else {
+    tile.for_each_run(quantized, [&](Place block, std::span<float> values) {
+      const Scaling scaling = quantized.load_scaling(recipe, block);
+      for (float& value : values) {
+        const float product = (value - scaling.zero_point) * scaling.scale;
+        value = std::isnan(product) ? float_of(nan_word) : product;  // A store to F32 would keep this CPU's own NaN.
+      }
+    });
+    tile.store(job.values);
+  }
+}
+
+}  // namespace
+
+void run_on_host(const Job& job, const PassArguments& arguments) {
+  if (visits_blocks(arguments.pass)) {
+    const Recipe recipe = job.recipe();
+    const i64 count = arguments.quantized.blocks.count();
+    return parallel_for(divide_up(count, task_blocks), [&](i64 task) {
+      for (i64 block = task * task_blocks; block < std::min(count, (task + 1) * task_blocks); ++block)
+        visit_block(recipe, arguments, block);
+    });
+  }
+  const Place shape = arguments.quantized.shape;
+  const i64 columns = std::min(shape.column, max_tile_columns), rows = tile_elements / columns;
+  const Place tiles = {shape.entry, divide_up(shape.row, rows), divide_up(shape.column, columns)};
+  parallel_for(tiles.count(), [&](i64 position) {
+    const Place tile = tiles.at(position), first = {tile.entry, tile.row * rows, tile.column * columns};
+    run_on_tile(job, arguments,
+                Tile(first, std::min(rows, shape.row - first.row), std::min(columns, shape.column - first.column)));
+  });
+}
+
+}  // namespace stiletto::quantization
