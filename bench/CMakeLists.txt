@@ -2,3 +2,7 @@ add_library(conversion_benchmark MODULE conversion.cpp)
 set_target_properties(conversion_benchmark PROPERTIES PREFIX "")
 target_include_directories(conversion_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(conversion_benchmark PRIVATE stiletto)
+
+add_executable(quantization_benchmark quantization.cpp)
+stiletto_add_folders(quantization_benchmark)
+target_link_libraries(quantization_benchmark PRIVATE stiletto_profiling)
