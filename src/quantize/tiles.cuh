@@ -34,7 +34,9 @@ struct TileConfig {
   constexpr int patch_rows() const { return is_flat() ? 4 : packet_codes; }
   constexpr int shared_bytes() const { return transposed.rows == 0 ? 0 : tile_side * tile_side * values.bits / 8; }
   // Enough to keep loads in flight while others compute, and few enough to leave each patch its registers.
-  constexpr int blocks_per_sm() const { return (is_flat() ? 96 : 64) / values.bits; }
+  constexpr int blocks_per_sm() const {
+    return (is_flat() && direct.recipe.scales == formats::f32 ? 80 : 64) / values.bits;
+  }
 };
 
 struct TileArguments {
