@@ -6,3 +6,7 @@ target_link_libraries(conversion_benchmark PRIVATE stiletto)
 add_executable(quantization_benchmark quantization.cpp)
 stiletto_add_folders(quantization_benchmark)
 target_link_libraries(quantization_benchmark PRIVATE stiletto_profiling)
+
+add_executable(first_call first_call.cpp)
+target_include_directories(first_call PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(first_call PRIVATE stiletto)

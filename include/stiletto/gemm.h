@@ -15,9 +15,14 @@ struct GemmOptions {
   std::string epilogue = {};
   Inputs inputs = {};
   bool fast_accumulation = false;
+  bool batch_invariant = false;
   Backend backend = Backend::automatic;
   int sm_limit = 0;
   bool pdl = true;
+  bool constant_weights = false;
+  SplitK split_k = SplitK::automatic;
+  int split_k_slices = 0;
+  bool tuned = true;
   Stream stream = nullptr;
 };
 

@@ -35,6 +35,8 @@ struct PlanOptions {
   // Only plans of this kind are offered, and with this many slices unless that is 0. It has no effect on the CPU.
   SplitK split_k = SplitK::automatic;
   int split_k_slices = 0;
+  // The plan that `stiletto tune` stored for this problem, if there is one, comes before the planner's choice.
+  bool tuned = true;
   bool operator==(const PlanOptions&) const = default;
 };
 

@@ -3,6 +3,7 @@
 #include "cpu/planner.h"
 #include "gpu/planner.h"
 #include "library/decoding.h"
+#include "library/naming.h"
 #include "runtime/device.h"
 #include "runtime/fail.h"
 
@@ -21,10 +22,31 @@ class ReferencePlan final : public Plan {
 
 }  // namespace
 
-PlanOptions resolve(PlanOptions options) {
+PlanOptions checked(PlanOptions options, const GemmProblem& problem) {
   if (options.gpu < 0) fail(Status::invalid_argument, "gemm: gpu is {}; GPUs are numbered from 0", options.gpu);
   if (options.sm_limit < 0)
     fail(Status::invalid_argument, "gemm: sm_limit is {}; give a number of SMs, or 0 for all", options.sm_limit);
+  const int slices = options.split_k_slices;
+  if (slices < 0)
+    fail(Status::invalid_argument, "gemm: split_k_slices is {}; give a number of slices, or 0 for any", slices);
+  if (slices > 1 && options.split_k == SplitK::none)
+    fail(Status::invalid_argument, "gemm: split_k_slices is {}, but split_k is none; choose a mode, or 0 slices",
+         slices);
+  if (slices == 1) {
+    options.split_k = SplitK::none;
+    options.split_k_slices = 0;
+  }
+  const bool forces_split = slices > 1 || (options.split_k != SplitK::automatic && options.split_k != SplitK::none);
+  if (problem.batch_invariant && forces_split)
+    fail(Status::invalid_argument,
+         "gemm: batch_invariant fixes the order of the sum, but split_k is {} and split_k_slices is {}; leave those at "
+         "automatic and 0",
+         name_of(options.split_k), slices);
+  return options;
+}
+
+PlanOptions resolve(PlanOptions options, const GemmProblem& problem) {
+  options = checked(options, problem);
   if (options.backend == Backend::automatic) options.backend = gpu_count() > 0 ? Backend::cuda : Backend::cpu;
   if (options.backend == Backend::cuda) gpu_properties(options.gpu);
   return options;

@@ -4,12 +4,15 @@
 #include "problem/plan.h"
 #include "stiletto/device.h"
 #include "stiletto/planning.h"
+#include "stiletto/problem.h"
 
 namespace stiletto {
 
-// Checks `options`, and replaces Backend::automatic. Throws Status::unavailable if they ask for a GPU that is not
-// there.
-PlanOptions resolve(PlanOptions options);
+// Throws for options that contradict themselves or the problem. One slice, of whatever kind, becomes SplitK::none.
+PlanOptions checked(PlanOptions options, const GemmProblem& problem);
+
+// The same, and replaces Backend::automatic. Throws Status::unavailable if they ask for a GPU that is not there.
+PlanOptions resolve(PlanOptions options, const GemmProblem& problem);
 
 // Both take resolved options.
 Device device_of(const PlanOptions& options);

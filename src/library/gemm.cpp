@@ -21,7 +21,14 @@ Operation operation_for(const Request& request) {
 }
 
 PlanOptions plan_options_of(const GemmOptions& options, Device device) {
-  PlanOptions chosen{options.backend, device.is_cuda() ? device.index : 0, options.sm_limit, options.pdl};
+  PlanOptions chosen{.backend = options.backend,
+                     .gpu = device.is_cuda() ? device.index : 0,
+                     .sm_limit = options.sm_limit,
+                     .pdl = options.pdl,
+                     .constant_weights = options.constant_weights,
+                     .split_k = options.split_k,
+                     .split_k_slices = options.split_k_slices,
+                     .tuned = options.tuned};
   if (chosen.backend == Backend::automatic) chosen.backend = device.is_cuda() ? Backend::cuda : Backend::cpu;
   return chosen;
 }
@@ -33,6 +40,7 @@ void gemm(const OperandView& a, const OperandView& b, const TensorView& d, const
   Request request{infer_problem(arguments), plan_options_of(options, d.device)};
   request.problem.epilogue = options.epilogue;
   request.problem.fast_accumulation = options.fast_accumulation;
+  request.problem.batch_invariant = options.batch_invariant;
   operation_for(request).run(arguments, options.stream);
 }
 

@@ -8,7 +8,7 @@
 namespace stiletto {
 
 Manifest::Manifest(const GemmProblem& problem, const PlanOptions& options) {
-  const PlanOptions resolved = resolve(options);
+  const PlanOptions resolved = resolve(options, problem);
   std::shared_ptr<const Lowering> lowering;
   try {
     lowering = std::make_shared<const Lowering>(problem);

@@ -28,10 +28,16 @@ char layout_letter(const Operand& operand) { return operand.layout == Layout::ro
 std::string operation_name(const GemmProblem& problem, std::string_view variant) {
   const bool has_epilogue = !problem.epilogue.empty() && problem.epilogue != "acc";
   return fmt::format(
-      "stiletto_gemm_{}_{}_f32_{}_{}_{}{}{}{}{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
+      "stiletto_gemm_{}_{}_f32_{}_{}_{}{}{}{}{}{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
       operand_name(problem.b, "n", &Block::columns, &Block::rows), problem.c ? identifier_of(problem.c->type) : "void",
       identifier_of(problem.d.type), layout_letter(problem.a), layout_letter(problem.b), layout_letter(problem.d),
-      problem.fast_accumulation ? "_fastaccum" : "", has_epilogue ? "_epilogue" : "", variant);
+      problem.fast_accumulation ? "_fastaccum" : "", problem.batch_invariant ? "_invariant" : "",
+      has_epilogue ? "_epilogue" : "", variant);
+}
+
+std::string_view name_of(SplitK mode) {
+  constexpr std::string_view names[] = {"automatic", "none", "serial", "parallel", "stream"};
+  return names[static_cast<int>(mode)];
 }
 
 }  // namespace stiletto

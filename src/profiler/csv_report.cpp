@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "library/naming.h"
 #include "profiler/output_file.h"
 #include "profiler/reports.h"
 #include "runtime/fail.h"
@@ -38,6 +39,20 @@ std::string tile_cells(const std::optional<KernelDescription>& kernel) {
                      kernel->engine == "reference" ? "f64" : "f32", shape(kernel->tile), shape(kernel->cluster),
                      kernel->stages, shape(kernel->warps), shape(kernel->instruction), kernel->min_compute_capability,
                      kernel->max_compute_capability);
+}
+
+// The split is the kernel's own, whatever was asked for. cutlass_profiler spells no split as one serial slice.
+std::string argument_cells(const ProblemResult& result, const std::optional<KernelDescription>& kernel) {
+  Settings settings = result.settings;
+  if (kernel) {
+    settings.get<std::string_view>("split_k_mode") =
+        name_of(kernel->split_k == SplitK::none ? SplitK::serial : kernel->split_k);
+    settings.get<std::int64_t>("split_k_slices") = kernel->split_k_slices;
+  }
+  std::string cells;
+  for (const auto& entry : std::span(settings.entries()).first(split(result.operation->columns, ',').size()))
+    cells += to_string(entry.value) + ',';
+  return cells;
 }
 
 // Runtime is in milliseconds, and "GB/s" counts 2^30 bytes.
@@ -83,10 +98,8 @@ class CsvReport : public Report {
 
   void add(const ProblemResult& result) override {
     if (result.operation != &operation_) return;
-    std::string arguments;
-    for (const auto& entry : std::span(result.settings.entries()).first(split(operation_.columns, ',').size()))
-      arguments += to_string(entry.value) + ',';
     for (const Row& row : result.rows) {
+      const std::string arguments = argument_cells(result, row.description);
       const DispositionNames names = names_of(row.disposition);
       file_.write(fmt::format("{}{},{},{},{},{},{},{}{},{},{},{},{}\n", tag_cells(options_.tags, &Tag::value),
                               result.number, row.provider, operation_.reported_kind, text_cell(row.kernel),

@@ -68,6 +68,15 @@ void read_input(std::string_view text, Options& options) {
                                      .shape = shapes[read_choice(shape, {"[]", "[n]|[1,n]", "[m,1]", "[m,n]"})]});
 }
 
+// "MxNxK,..."
+void read_shapes(std::string_view text, Options& options) {
+  for (const std::string_view shape : split(text, ',')) {
+    const Words sizes = split(shape, 'x');
+    if (sizes.size() != 3) fail(Status::invalid_argument, "'{}' is not a shape; write MxNxK", shape);
+    options.shapes.push_back({read_integer(sizes[0], 0), read_integer(sizes[1], 0), read_integer(sizes[2], 0)});
+  }
+}
+
 void read_peers(std::string_view text, Options& options) {
   const peers::Peer* const known[] = {&peers::cublas};
   Words names;
@@ -113,6 +122,7 @@ void read_iterations(std::string_view text, Options& options) {
 constexpr Flag flags[] = {
     {"operation|function", "NAME", "By default each operation that takes the given arguments",
      [](std::string_view text, Options& options) { options.operation = &operation_named(text); }},
+    {"shapes", "MxNxK,...", "These sizes, in place of every combination of --m, --n and --k", read_shapes},
     {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'",
      [](std::string_view text, Options& options) { options.epilogue.text = text; }},
     {"input", "NAME=TYPE[SHAPE]", "An input of the epilogue; the shape is [], [n], [m,1] or [m,n]", read_input},
@@ -123,6 +133,8 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) { read_patterns(text, options.filter.ignored); }},
     {"sm-count", "COUNT", "Use at most this many SMs; 0 is all",
      [](std::string_view text, Options& options) { options.planning.sm_limit = read_count(text); }},
+    {"tuned", "", "Use what 'stiletto tune' stored; on by default",
+     [](std::string_view text, Options& options) { options.planning.tuned = read_boolean(text); }},
     {"compare", "cublas", "Verify and time this peer too", read_peers},
     {"mode", "NAME", "profile; dry_run or enumerate, which only list kernels; trace, which does not time", read_mode},
     {"dist", "KIND[,KEY:VALUE...]", "uniform (min, max, scale) or gaussian (mean, stddev, scale)", read_distribution},
@@ -130,8 +142,12 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) { options.data.seed = read_integer(text); }},
     {"verification-enabled", "", "Check each result against float64; on by default",
      read_switch<&Options::verification>},
+    {"quick-verification", "", "Check a sample of a tall result's rows, once, and no peer",
+     read_switch<&Options::quick_verification>},
     {"profiling-enabled", "", "Time each kernel that is not wrong; on by default", read_switch<&Options::profiling>},
-    {"profiling-iterations", "COUNT", "Time this many launches once, in place of the median of 9 rounds",
+    {"rounds", "COUNT", "Take the median of this many measurements; 9 by default",
+     [](std::string_view text, Options& options) { options.iterations.rounds = read_integer(text, 1, 1'000'000); }},
+    {"profiling-iterations", "COUNT", "Time this many launches once, in place of several rounds",
      read_iterations<&IterationFlags::timed>},
     {"profiling-duration", "MS", "Or as many as take this long", read_iterations<&IterationFlags::milliseconds>},
     {"min-iterations", "COUNT", "But at least this many", read_iterations<&IterationFlags::minimum>},

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "epilogue/graph.h"
+#include "library/naming.h"
 #include "profiler/help.h"
 #include "profiler/output_file.h"
 #include "profiler/reports.h"
@@ -35,8 +36,16 @@ Json arguments_json(const Settings& settings) {
 
 Json tiling_json(const std::optional<KernelDescription>& kernel) {
   if (!kernel) return {};
-  return {{"engine", kernel->engine}, {"tile", kernel->tile},     {"cluster", kernel->cluster},
-          {"warps", kernel->warps},   {"stages", kernel->stages}, {"instruction", kernel->instruction}};
+  return {{"engine", kernel->engine},
+          {"tile", kernel->tile},
+          {"cluster", kernel->cluster},
+          {"warps", kernel->warps},
+          {"stages", kernel->stages},
+          {"instruction", kernel->instruction},
+          {"split_k_mode", name_of(kernel->split_k)},
+          {"split_k_slices", kernel->split_k_slices},
+          {"shared_bytes", kernel->shared_bytes},
+          {"predicted_seconds", kernel->predicted_microseconds * 1e-6}};
 }
 
 Json timing_json(const std::optional<Timing>& timing) {
@@ -78,6 +87,7 @@ class JsonReport : public Report {
                          {"bytes", result.bytes},
                          {"flops", result.flops},
                          {"timing", timing_json(row.timing)},
+                         {"share_of_limit", or_null(result.share_of_limit(row))},
                          {"speedup", or_null(row.speedup)}};
       file_.write((is_empty_ ? "\n" : ",\n") + dump(json), ending);
       is_empty_ = false;

@@ -7,6 +7,7 @@
 
 #include "problem/counts.h"
 #include "profiler/peer_contender.h"
+#include "profiler/row_sample.h"
 #include "reference/verify.h"
 #include "stiletto/error.h"
 
@@ -63,12 +64,16 @@ void check_on_whole_numbers(const OurKernel& kernel, const GemmProblem& problem,
   row.note = "on whole numbers, " + row.note;
 }
 
-void enter_ours(const OurKernel& kernel, const Workload& workload, const WorkloadOptions& data, bool verify,
+void enter_ours(const OurKernel& kernel, const Workload& workload, const WorkloadOptions& data, const Options& options,
                 Contender& contender) {
   try {
     contender.launch = kernel.bind(workload);
-    check_launch(contender.launch, workload, workload.problem(), workload.arguments(), verify, contender.row);
-    if (contender.row.disposition == Disposition::passed &&
+    const RowSample checked = options.quick_verification ? sample_rows(workload.problem(), workload.arguments())
+                                                         : RowSample{workload.problem(), workload.arguments()};
+    check_launch(contender.launch, workload, checked.problem, checked.arguments, options.verification, contender.row);
+    if (options.verification && checked.problem.m != workload.problem().m)
+      contender.row.verification += fmt::format(", in a sample of {} rows", checked.problem.m);
+    if (contender.row.disposition == Disposition::passed && !options.quick_verification &&
         whole_numbers_are_cheap(workload.problem(), workload.device()))
       check_on_whole_numbers(kernel, workload.problem(), data, contender.row);
   } catch (const Error& error) {
@@ -79,10 +84,11 @@ void enter_ours(const OurKernel& kernel, const Workload& workload, const Workloa
 Contender try_peer(const peers::Peer& peer, const Workload& workload, PeerEpilogue epilogue, const Options& options) {
   Contender contender{.row = {.provider = peer.name, .kernel = std::string(peer.flag_value)}};
   try {
-    const PeerContender best = peer_contender(peer, workload, epilogue, options.planning.sm_limit);
+    const PeerContender best = peer_contender(peer, workload, epilogue, options);
     contender.row.kernel = best.name;
     contender.launch = best.launch;
-    check_launch(best.launch, workload, best.problem, best.arguments, options.verification, contender.row);
+    check_launch(best.launch, workload, best.problem, best.arguments,
+                 options.verification && !options.quick_verification, contender.row);
   } catch (const Error& error) {
     record_fault(error, contender.row);
   }
@@ -146,7 +152,7 @@ void run_contenders(const Case& problem, std::span<const OurKernel> kernels, con
     }
   }
   for (std::size_t index = 0; index < kernels.size(); ++index)
-    enter_ours(kernels[index], workload, data, options.verification, contenders[index]);
+    enter_ours(kernels[index], workload, data, options, contenders[index]);
   if (timed) time_those_that_ran_well(contenders, workload, options);
 }
 

@@ -1,6 +1,7 @@
 #include "profiler/operations.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "profiler/text.h"
 #include "runtime/fail.h"
@@ -20,15 +21,27 @@ Operand settle(Settings& settings, std::string_view name, DataType type, Layout 
   return operand;
 }
 
+PlanOptions describe_planning(Settings& settings) {
+  constexpr std::int64_t max_slices = std::numeric_limits<int>::max();
+  const std::int64_t slices = settings.get<std::int64_t>("split_k_slices");
+  if (slices > max_slices) fail(Status::invalid_argument, "--split_k_slices is {}; use at most {}", slices, max_slices);
+  const std::string_view mode = settings.get<std::string_view>("split_k_mode");
+  return {.pdl = settings.get<bool>("use_pdl"),
+          .constant_weights = settings.get<bool>("constant_weights"),
+          .split_k = static_cast<SplitK>(read_choice(mode, find_argument("split_k_mode")->choices)),
+          .split_k_slices = static_cast<int>(slices)};
+}
+
 Case describe_product(Settings& settings, const EpilogueOptions& epilogue, DataType default_type) {
   Case result{.alpha = settings.get<double>("alpha"),
               .beta = settings.get<double>("beta"),
-              .pdl = settings.get<bool>("use_pdl")};
+              .planning = describe_planning(settings)};
   GemmProblem& problem = result.problem;
   problem.m = settings.get<std::int64_t>("m");
   problem.n = settings.get<std::int64_t>("n");
   problem.k = settings.get<std::int64_t>("k");
   problem.batch_count = settings.get<std::int64_t>("batch_count");
+  problem.batch_invariant = settings.get<bool>("batch_invariant");
   problem.a = settle(settings, "A", settings.get<TensorChoice>("B").type.value_or(default_type), Layout::row_major);
   problem.b = settle(settings, "B", problem.a.type, Layout::column_major);
 
@@ -105,7 +118,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = "gemm_kind,m,n,k,A,B,C,D,alpha,beta,split_k_mode,split_k_slices,batch_count,raster_order,"
                   "runtime_input_datatype_a,runtime_input_datatype_b,use_pdl,enable_sm90_mixed_dtype_shuffle_test,"
                   "swizzle_size",
-       .extras = "scales,fast_accumulation",
+       .extras = "scales,fast_accumulation,batch_invariant,constant_weights",
        .describe = describe_gemm},
       {.spellings = "blockwise_gemm|blockwiseGemm",
        .reported_kind = "gemm",
@@ -113,6 +126,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = "gemm_kind,m,n,k,scale_vec_size_m,scale_vec_size_n,scale_vec_size_k,A,B,C,D,alpha,beta,split_k_mode,"
                   "split_k_slices,batch_count,runtime_input_datatype_a,runtime_input_datatype_b,raster_order,"
                   "swizzle_size,use_pdl",
+       .extras = "batch_invariant,constant_weights",
        .describe = describe_blockwise_gemm},
   };
   return operations;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profiler/arguments.h"
+#include "stiletto/planning.h"
 #include "stiletto/problem.h"
 
 namespace stiletto::profiler {
@@ -18,7 +19,7 @@ struct EpilogueOptions {
 struct Case {
   GemmProblem problem;
   double alpha = 1, beta = 0;
-  bool pdl = true;
+  PlanOptions planning = {};  // An operation's `describe` sets the fields that are arguments.
 };
 
 struct OperationKind {

@@ -52,13 +52,22 @@ const Argument* foreign_argument(const OperationKind& operation, const GivenArgu
 
 }  // namespace
 
+Case Options::describe(const OperationKind& kind, Settings& settings) const {
+  Case described = kind.describe(settings, epilogue);
+  described.planning.backend = planning.backend;
+  described.planning.sm_limit = planning.sm_limit;
+  described.planning.tuned = planning.tuned;
+  return described;
+}
+
 TimingOptions Options::timing() const {
   TimingOptions result{.warmup_launches = iterations.warmup};
+  result.rounds = static_cast<int>(iterations.rounds.value_or(result.rounds));
   if (iterations.pause_milliseconds) result.pause_seconds = 1e-3 * static_cast<double>(*iterations.pause_milliseconds);
   if (!iterations.timed && !iterations.milliseconds && !iterations.minimum) return result;
 
   // Whoever counts launches expects cutlass_profiler's method: one warm-up and one measurement.
-  result.rounds = 1;
+  result.rounds = static_cast<int>(iterations.rounds.value_or(1));
   result.warmup_launches = iterations.warmup.value_or(default_warmup);
   result.turn_seconds = 1e-3 * static_cast<double>(iterations.milliseconds.value_or(default_milliseconds));
   result.min_launches = iterations.minimum.value_or(default_minimum);
@@ -74,7 +83,7 @@ std::vector<Sweep> Options::sweeps() const {
     if (const Argument* foreign = foreign_argument(candidate, arguments)) {
       reasons += fmt::format("{} has no argument --{}; ", candidate.name(), foreign->name());
     } else {
-      result.emplace_back(candidate, arguments);
+      result.emplace_back(candidate, arguments, shapes);
     }
   }
   if (result.empty()) fail(Status::invalid_argument, "{}--help lists each operation's arguments", reasons);

@@ -19,7 +19,7 @@ namespace stiletto::profiler {
 enum class Mode { profile, dry_run, enumerate, trace };
 
 struct IterationFlags {
-  std::optional<std::int64_t> warmup, timed, milliseconds, minimum, pause_milliseconds;
+  std::optional<std::int64_t> warmup, timed, milliseconds, minimum, pause_milliseconds, rounds;
 };
 
 struct Tag {
@@ -32,6 +32,7 @@ struct Options {
 
   const OperationKind* operation = nullptr;  // Null: each one that takes all the given arguments.
   GivenArguments arguments;
+  std::vector<Shape> shapes;
   EpilogueOptions epilogue;
   KernelFilter filter;
   PlanOptions planning;
@@ -39,7 +40,7 @@ struct Options {
 
   Mode mode = Mode::profile;
   WorkloadOptions data;
-  bool verification = true, profiling = true;
+  bool verification = true, profiling = true, quick_verification = false;
   IterationFlags iterations;
 
   std::string_view csv_path, json_path;
@@ -48,6 +49,7 @@ struct Options {
 
   bool launches() const { return mode == Mode::profile || mode == Mode::trace; }
   bool times() const { return mode == Mode::profile && profiling; }
+  Case describe(const OperationKind& kind, Settings& settings) const;  // With all of its options for the planner.
   TimingOptions timing() const;
   std::vector<Sweep> sweeps() const;
 };

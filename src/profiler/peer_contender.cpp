@@ -2,21 +2,12 @@
 
 #include <algorithm>
 
+#include "profiler/race.h"
+
 namespace stiletto::profiler {
-namespace {
 
-const peers::Candidate& fastest(const std::vector<peers::Candidate>& candidates, const Workload& workload) {
-  if (candidates.size() == 1) return candidates.front();
-  std::vector<Launch> launches(candidates.size());
-  std::ranges::transform(candidates, launches.begin(), &peers::Candidate::launch);
-  const TimingOptions brief = {.rounds = 3, .pause_seconds = 0.005, .turn_seconds = 0.0005};
-  const std::vector<Timing> timings = time_contenders(workload.device(), launches, workload.copy_count(), brief);
-  return candidates[std::ranges::min_element(timings, {}, &Timing::median) - timings.begin()];
-}
-
-}  // namespace
-
-PeerContender peer_contender(const peers::Peer& peer, const Workload& workload, PeerEpilogue epilogue, int sm_limit) {
+PeerContender peer_contender(const peers::Peer& peer, const Workload& workload, PeerEpilogue epilogue,
+                             const Options& options) {
   GemmProblem problem = workload.problem();
   GemmArguments arguments = workload.arguments();
   if (epilogue == PeerEpilogue::left_out) {
@@ -24,8 +15,11 @@ PeerContender peer_contender(const peers::Peer& peer, const Workload& workload, 
     problem.inputs.clear();
     arguments.inputs.clear();
   }
-  const peers::PeerGemm gemm = peer.plan(problem, workload.copies(), sm_limit);
-  const peers::Candidate& winner = fastest(gemm.candidates, workload);
+  const peers::PeerGemm gemm = peer.plan(problem, workload.copies(), options.planning.sm_limit);
+  std::vector<Launch> launches(gemm.candidates.size());
+  std::ranges::transform(gemm.candidates, launches.begin(), &peers::Candidate::launch);
+  const peers::Candidate& winner =
+      gemm.candidates[options.times() ? race(launches, workload, options.timing()).front() : 0];
   return {winner.name, winner.launch, gemm.problem, arguments};
 }
 

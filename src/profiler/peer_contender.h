@@ -3,6 +3,7 @@
 #include <string>
 
 #include "peers/peer.h"
+#include "profiler/options.h"
 #include "profiler/timing.h"
 #include "profiler/workload.h"
 
@@ -17,8 +18,8 @@ struct PeerContender {
 
 enum class PeerEpilogue { fused, left_out };
 
-// The fastest of the peer's candidates in a brief race. Throws as Peer::plan does.
-PeerContender peer_contender(const peers::Peer& peer, const Workload& workload,
-                             PeerEpilogue epilogue = PeerEpilogue::fused, int sm_limit = 0);
+// The fastest of the peer's candidates in a brief race, or its first if nothing is timed. Throws as Peer::plan does.
+PeerContender peer_contender(const peers::Peer& peer, const Workload& workload, PeerEpilogue epilogue,
+                             const Options& options);
 
 }  // namespace stiletto::profiler

@@ -8,6 +8,7 @@
 #include "library/precompile.h"
 #include "problem/counts.h"
 #include "profiler/help.h"
+#include "profiler/limits.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
 #include "profiler/reports.h"
@@ -70,13 +71,13 @@ class Run {
     for (std::int64_t index = first; index < end; ++index) {
       ProblemResult result{.operation = &sweep.operation(), .number = index + 1, .settings = sweep[index]};
       try {
-        const Case problem = sweep.operation().describe(result.settings, options_.epilogue);
-        PlanOptions planning = options_.planning;
-        planning.pdl = problem.pdl;
-        std::vector<Operation> operations = select_operations(problem.problem, planning, options_.filter);
+        const Case problem = options_.describe(sweep.operation(), result.settings);
+        std::vector<Operation> operations = select_operations(problem.problem, problem.planning, options_.filter);
         result.device = describe_device(operations.front());
         result.bytes = byte_count(problem.problem, problem.beta);
         result.flops = flop_count(problem.problem);
+        if (const Device device = operations.front().device(); device.is_cuda())
+          result.limit_seconds = limit_seconds(problem.problem, problem.beta, gpu_properties(device.index));
         planned.push_back({std::move(result), problem, std::move(operations)});
       } catch (const Error& error) {
         if (error.status() != Status::not_supported && error.status() != Status::invalid_argument) throw;

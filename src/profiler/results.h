@@ -53,7 +53,13 @@ struct ProblemResult {
   Settings settings{};
   std::string device = {};
   std::int64_t bytes = 0, flops = 0;
+  std::optional<double> limit_seconds = {};
   std::vector<Row> rows = {};
+
+  std::optional<double> share_of_limit(const Row& row) const {
+    if (!limit_seconds || !row.timing) return std::nullopt;
+    return *limit_seconds / row.timing->median;
+  }
 };
 
 // Somewhere for results to go. What was added is there even if the process is then killed.

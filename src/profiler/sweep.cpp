@@ -1,12 +1,18 @@
 #include "profiler/sweep.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
 
-Sweep::Sweep(const OperationKind& operation, const GivenArguments& given) : operation_(&operation) {
+Sweep::Sweep(const OperationKind& operation, const GivenArguments& given, std::vector<Shape> shapes)
+    : operation_(&operation), shapes_(std::move(shapes)), size_(std::max<std::int64_t>(std::ssize(shapes_), 1)) {
   for (const Argument* argument : operation.arguments()) {
     Axis axis{.argument = argument, .given = given.contains(argument)};
+    if (axis.given && argument->kind == Argument::Kind::size && !shapes_.empty())
+      fail(Status::invalid_argument, "--shapes and --{} both give sizes; leave one out", argument->name());
     if (axis.given) {
       axis.values = given.at(argument);
     } else {
@@ -22,12 +28,20 @@ Sweep::Sweep(const OperationKind& operation, const GivenArguments& given) : oper
 }
 
 Settings Sweep::operator[](std::int64_t index) const {
+  const Shape* shape = shapes_.empty() ? nullptr : &shapes_[index % shapes_.size()];
+  if (shape != nullptr) index /= std::ssize(shapes_);
   std::vector<Settings::Entry> entries;
   for (const auto& [argument, values, given] : axes_) {
     entries.push_back({argument, values[index % values.size()], given});
     index /= values.size();
   }
-  return Settings(std::move(entries));
+  Settings settings(std::move(entries));
+  if (shape != nullptr) {
+    settings.get<std::int64_t>("m") = (*shape)[0];
+    settings.get<std::int64_t>("n") = (*shape)[1];
+    settings.get<std::int64_t>("k") = (*shape)[2];
+  }
+  return settings;
 }
 
 }  // namespace stiletto::profiler

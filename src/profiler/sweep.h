@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -10,12 +11,13 @@
 namespace stiletto::profiler {
 
 using GivenArguments = std::map<const Argument*, ValueList>;
+using Shape = std::array<std::int64_t, 3>;  // M, N and K.
 
 // The product of an operation's argument lists. A problem is made when it is asked for.
 class Sweep {
  public:
-  // Throws if there are more than max_problems.
-  Sweep(const OperationKind& operation, const GivenArguments& given);
+  // Throws if there are more than max_problems. Any `shapes` take the place of m, n and k, and vary fastest.
+  Sweep(const OperationKind& operation, const GivenArguments& given, std::vector<Shape> shapes);
 
   const OperationKind& operation() const { return *operation_; }
   std::int64_t size() const { return size_; }
@@ -30,7 +32,8 @@ class Sweep {
 
   const OperationKind* operation_;
   std::vector<Axis> axes_;
-  std::int64_t size_ = 1;
+  std::vector<Shape> shapes_;
+  std::int64_t size_;
 };
 
 }  // namespace stiletto::profiler

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "profiler/reports.h"
+#include "runtime/device.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -42,6 +43,9 @@ std::vector<Cell> cells_of(const ProblemResult& result, const Row& row, bool wit
   cells.push_back({"Time/us", row.timing ? figure(row.timing->median * 1e6) : "-", 10, true});
   cells.push_back({"TFLOP/s", rate(result.flops, 1e12), 7, true});
   cells.push_back({"GB/s", rate(result.bytes, 1e9), 7, true});
+  const std::optional<double> share = result.share_of_limit(row);
+  if (result.device == h100_properties().name)
+    cells.push_back({"Of limit", share ? fmt::format("{:.1f}%", 100 * *share) : "-", 8, true});
   if (with_speedup) cells.push_back({"Speed-up", row.speedup ? fmt::format("{:.3f}x", *row.speedup) : "-", 8, true});
   cells.push_back({"Kernel", row.kernel, 0, false});
   return cells;

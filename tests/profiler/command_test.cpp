@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <future>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -65,18 +66,6 @@ class Profile : public testing::Test {
     std::map<std::string, std::string> by_title;
     for (std::size_t index = 0; index < titles.size(); ++index) by_title[titles[index]] = cells.at(index);
     return by_title;
-  }
-
-  // Every problem has our row and cuBLAS's, both right and timed.
-  void expect_compared(const std::string& flags, std::size_t problem_count) {
-    const json rows = results(flags + " --compare=cublas --profiling-iterations=5 --sleep-duration=0");
-    ASSERT_EQ(rows.size(), 2 * problem_count) << run.transcript();
-    for (const json& row : rows) {
-      EXPECT_EQ(row["disposition"], "passed") << row;
-      EXPECT_TRUE(row["timing"].is_object()) << row;
-      EXPECT_EQ(row["speedup"].is_number(), row["provider"] == "stiletto") << row;
-      EXPECT_EQ(row["note"], "") << row;
-    }
   }
 
   ProgramRun run;
@@ -163,6 +152,31 @@ TEST_F(Profile, SweepsVaryTheFirstColumnFastest) {
   EXPECT_THAT(column(rows, "m"), ElementsAre("8", "64", "128", "8", "64", "128"));
   EXPECT_THAT(column(rows, "k"), ElementsAre("9", "9", "9", "5", "5", "5"));
   EXPECT_EQ(rows[5]["problem"], 6);
+}
+
+TEST_F(Profile, ShapesAreTakenAsListed) {
+  const json rows = results("--operation=gemm --backend=cpu --shapes=1x2x3,40x50x60 --alpha=1,2 --rounds=2");
+  EXPECT_THAT(column(rows, "m"), ElementsAre("1", "40", "1", "40"));
+  EXPECT_THAT(column(rows, "k"), ElementsAre("3", "60", "3", "60"));
+  EXPECT_THAT(column(rows, "alpha"), ElementsAre("1.0", "1.0", "2.0", "2.0"));
+  EXPECT_EQ(rows[0]["timing"]["rounds"], 2);
+}
+
+TEST_F(Profile, ReportsShowTheSplitThatRanAndNotTheOneAskedFor) {
+  const json row = results(small + " --split_k_mode=parallel --split_k_slices=4 --output=" + path("out")).at(0);
+  EXPECT_EQ(row["tiling"]["split_k_mode"], "none");
+  EXPECT_EQ(csv_row("out.gemm.csv", 1)["split_k_slices"], "1");
+  EXPECT_THAT(
+      results(small + " --batch_invariant --split_k_mode=serial --split_k_slices=1").at(0)["kernel"].get<std::string>(),
+      HasSubstr("_invariant_"));
+}
+
+TEST_F(Profile, QuickVerificationSamplesTheRowsOfEveryTensor) {
+  const json rows = results(
+      "--backend=cpu --mode=trace --quick-verification --shapes=1000x9x130 --beta=1 --batch_count=2 "
+      "--D=*:row,*:column --epilogue=acc*v+r+u --input=v=f32[m,1] --input=r=f16[m,n] --input=u=f16[n]");
+  EXPECT_EQ(rows.size(), 4);
+  for (const json& row : rows) EXPECT_THAT(row["verification"].get<std::string>(), HasSubstr("a sample of 143 rows"));
 }
 
 TEST_F(Profile, OmittedTypesAndLayoutsFollowThoseThatAreGiven) {
@@ -259,7 +273,15 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--junit-output=x", "but Stiletto does not"},
       {"--cluster_m_fallback=2", "but Stiletto does not"},
       {"--dist=identity", "but Stiletto does not"},
-      {"--split_k_slices=1,2", "takes only 1"},
+      {"--swizzle_size=1,2", "takes only 1"},
+      {"--split_k_slices=-1", "-1 is too small"},
+      {"--split_k_slices=4294967298", "use at most"},
+      {"--split_k_mode=none --split_k_slices=2", "split_k is none"},
+      {"--split_k_mode=stream --batch_invariant", "batch_invariant fixes the order"},
+      {"--split_k_slices=2 --batch_invariant", "batch_invariant fixes the order"},
+      {"--shapes=1x2", "write MxNxK"},
+      {"--shapes=1x2x3 --n=4", "both give sizes"},
+      {"--rounds=0", "0 is too small"},
       {"--gemm_kind=batched", "'batched' is not one of universal"},
       {"--scale_vec_size_m=1", "gemm has no argument --scale_vec_size_m"},
       {"--m 128", "--m: the value is missing"},
@@ -305,40 +327,55 @@ TEST(Program, DescribesItselfAndTheMachine) {
   EXPECT_THAT(misspelled.err, HasSubstr("did you mean 'profile'?"));
 }
 
-TEST_F(Profile, TheMainCommandIsComparedOnTheGpuByTheDefaultMethod) {
-  SKIP_WITHOUT_HOPPER();
-  const json rows = results(main_command);
-  ASSERT_EQ(rows.size(), 2) << run.transcript();
-  for (const json& row : rows) {
-    EXPECT_EQ(row["disposition"], "passed") << row;
-    EXPECT_EQ(row["timing"]["rounds"], 9) << row;
+// Most of a process's time goes to starting CUDA, loading cuBLASLt and compiling, so they all run at once.
+TEST_F(Profile, CublasIsComparedOnTheGpuInEveryLayoutScaleModeAndEpilogue) {
+  SKIP_WITHOUT_GPU();
+  struct Comparison {
+    std::string flags;
+    std::size_t problems;
+    std::string peer_note = {};
+  };
+  const std::string brief = " --compare=cublas --profiling-iterations=5 --sleep-duration=0 --workspace-count=2";
+  const std::string biased = "--operation=gemm --m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
+  const std::string fp8_sizes = " --m=256 --n=384 --k=640 --D=bf16:row,bf16:column";
+  std::vector<Comparison> comparisons = {
+      {"--operation=gemm --m=136 --n=264 --k=200 --A=bf16:row,bf16:column --B=*:row,*:column "
+       "--D=*:row,*:column --batch_count=1,3 --alpha=0.5 --beta=2" +
+           brief,
+       16},
+      {"--operation=gemm --m=33 --n=65 --k=129 --A=f16,f32" + brief, 2},
+      {biased + "silu(acc+bias)" + brief, 1, "cuBLAS ran the bare GEMM, without the epilogue"}};
+  if (gpu_properties(0).compute_capability == 90) {
+    comparisons.push_back({main_command, 1});
+    comparisons.push_back(
+        {"--scales=none,tensor,row_column --A=e4m3 --fast_accumulation=false,true" + fp8_sizes + brief, 12});
+    comparisons.push_back({"--scale_vec_size_m=1,128 --scale_vec_size_n=1,128" + fp8_sizes + brief, 8});
   }
-  EXPECT_TRUE(rows[0]["speedup"].is_number());
-}
+  comparisons.push_back({biased + "gelu_tanh(acc+bias)" + brief, 1});
 
-TEST_F(Profile, CublasIsComparedInEveryLayout) {
-  SKIP_WITHOUT_GPU();
-  expect_compared(
-      "--operation=gemm --m=136 --n=264 --k=200 --A=bf16:row,bf16:column --B=*:row,*:column "
-      "--D=*:row,*:column --batch_count=1,3 --alpha=0.5 --beta=2",
-      16);
-  expect_compared("--operation=gemm --m=33 --n=65 --k=129 --A=f16,f32", 2);
-}
-
-TEST_F(Profile, CublasIsComparedInEveryScaleMode) {
-  SKIP_WITHOUT_HOPPER();
-  const std::string sizes = " --m=256 --n=384 --k=640 --D=bf16:row,bf16:column";
-  expect_compared("--scales=none,tensor,row_column --A=e4m3 --fast_accumulation=false,true" + sizes, 12);
-  expect_compared("--scale_vec_size_m=1,128 --scale_vec_size_n=1,128" + sizes, 8);
-}
-
-TEST_F(Profile, CublasFusesWhatItCanAndSaysWhatItLeavesOut) {
-  SKIP_WITHOUT_GPU();
-  const std::string flags = "--operation=gemm --m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
-  expect_compared(flags + "gelu_tanh(acc+bias)", 1);
-  const json peer = results(flags + "silu(acc+bias) --compare=cublas --mode=trace").at(1);
-  EXPECT_EQ(peer["disposition"], "passed") << peer;
-  EXPECT_THAT(run.out, HasSubstr("ran the bare GEMM, without the epilogue"));
+  const ScopedVariable fewer_threads("STILETTO_THREADS", "8");
+  std::vector<std::future<ProgramRun>> runs(comparisons.size());
+  for (std::size_t index = 0; index < runs.size(); ++index)
+    runs[index] = std::async(std::launch::async, command,
+                             "stiletto profile " + comparisons[index].flags + " --json=" + path(std::to_string(index)));
+  for (std::size_t index = 0; index < runs.size(); ++index) {
+    const auto& [flags, problems, peer_note] = comparisons[index];
+    run = runs[index].get();
+    SCOPED_TRACE(flags + "\n" + run.transcript());
+    EXPECT_EQ(run.status, 0);
+    const json rows = json::parse(read_file(path(std::to_string(index)))).at("results");
+    EXPECT_EQ(rows.size(), 2 * problems);
+    for (json row : rows) {
+      const bool is_ours = row["provider"] == "stiletto";
+      EXPECT_EQ(row["disposition"], "passed") << row;
+      EXPECT_EQ(row["timing"]["rounds"], flags == main_command ? 9 : 1) << row;
+      EXPECT_EQ(row["speedup"].is_number(), is_ours) << row;
+      // Whether cuBLAS fuses an epilogue in blockwise FP8 depends on its version.
+      if (!is_ours && flags == main_command) continue;
+      const std::string note = row["note"];
+      EXPECT_EQ(note.substr(0, note.find(':')), is_ours ? "" : peer_note) << row;
+    }
+  }
 }
 
 }  // namespace

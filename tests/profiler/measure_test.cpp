@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profiler/limits.h"
 #include "profiler/outcome.h"
 #include "runtime/fail.h"
 
@@ -108,6 +109,14 @@ TEST(Measure, APeerThatFailsWhileBeingTimedDoesNotTakeUsWithIt) {
   EXPECT_TRUE(rows[0].timing);
   EXPECT_EQ(rows[1].disposition, Disposition::failed);
   EXPECT_EQ(outcome_of(rows), Outcome::success);
+}
+
+TEST(Limit, IsTheLongerOfReadingAndMultiplyingOnAnH100Only) {
+  GemmProblem problem = {.m = 8192, .n = 8192, .k = 8192, .a = plain.a, .b = plain.b, .d = plain.d};
+  EXPECT_NEAR(limit_seconds(problem, 0, h100_properties()).value_or(0), 1171e-6, 1e-6);
+  problem.m = 1;
+  EXPECT_NEAR(limit_seconds(problem, 0, h100_properties()).value_or(0), 43.8e-6, 0.1e-6);
+  EXPECT_FALSE(limit_seconds(problem, 0, {.name = "NVIDIA H200", .sm_count = 132}));
 }
 
 TEST(Timing, ContendersTakeTurnsAndRotateThroughTheCopies) {
