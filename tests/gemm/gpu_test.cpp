@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "gemm/trials.h"
+#include "problem/inference.h"
 #include "runtime/stream.h"
 #include "support/errors.h"
 #include "support/gemm_case.h"
@@ -65,38 +67,86 @@ TEST(GemmOnGpu, AFirstCallThatRepacksCanBeCaptured) {
   expect_first_call_can_be_captured(problem, Spacing::packed, "acc + 102");
 }
 
-// Each product reads the one before, as its A and as an epilogue's input, and overwrites the one before that. They are
-// small enough to leave SMs free for the next, which would then overtake if it did not wait.
-TEST(GemmOnGpu, AChainGivesTheSameBitsWithAndWithoutPdl) {
-  SKIP_WITHOUT_GPU();
-  const auto stream = make_stream(0);
-  for (const std::int64_t width : {1024, 1001}) {  // The second is repacked.
-    const Tensor start = random_on_gpu(bf16, {384, width}, Distribution::gaussian(0, 1), 1);
-    const Tensor weights = random_on_gpu(bf16, {width, width}, Distribution::gaussian(0, 1.0 / 32), 2);
-    const Tensor turns[] = {Tensor(bf16, {384, width}, Layout::row_major, gpu),
-                            Tensor(bf16, {384, width}, Layout::row_major, gpu)};
-    const auto enqueue = [&](bool pdl) {
-      for (int step = 0; step < 24; ++step) {
-        const TensorView x = turns[step % 2];
-        gemm(x, weights, turns[1 - step % 2],
-             {.epilogue = "tanh(acc + x)", .inputs = {{"x", x}}, .pdl = pdl, .stream = stream.get()});
-      }
-    };
-    const auto result_of = [&](const auto& run) {
-      copy(start, turns[0]);
-      run();
-      synchronize(gpu, stream.get());
-      return read_values(turns[0]);
-    };
+// Each product reads the one before, as an operand and as an epilogue's input, and overwrites the one before that. They
+// are small enough to leave SMs free for the next, which would then overtake if it did not wait.
+class Chain {
+ public:
+  enum class Previous { is_a, is_b };
 
-    const std::vector<double> in_order = result_of([&] { enqueue(false); });
-    ASSERT_TRUE(std::ranges::all_of(in_order, [](double value) { return std::abs(value) <= 1; }));
-    // A graph leaves no gaps between the launches.
-    const CapturedGraph graph(0, stream.get(), [&] { enqueue(true); });
-    for (int round = 0; round < 5; ++round) {
-      EXPECT_TRUE(result_of([&] { enqueue(true); }) == in_order) << "in a stream, width " << width;
-      EXPECT_TRUE(result_of([&] { graph.replay(stream.get()); }) == in_order) << "in a graph, width " << width;
+  Chain(std::int64_t rows, std::int64_t width, Previous previous, PlanOptions options) {
+    const Tensor weights = random_on_gpu(bf16, {width, width}, Distribution::gaussian(0, 1.0 / 32), 1);
+    const auto activations = [&] { return random_on_gpu(bf16, {rows, width}, Distribution::gaussian(0, 1), 2); };
+    tensors_ = {activations(), activations(), activations(), weights};
+    for (int step = 0; step < 8; ++step) {
+      const TensorView x = tensors_[step == 0 ? 2 : 1 - step % 2], y = tensors_[step % 2];
+      if (previous == Previous::is_a) {
+        steps_.push_back({.a = x, .b = weights.view().transposed(), .d = y, .inputs = {{"x", x}}});
+      } else {
+        steps_.push_back({.a = weights, .b = x.transposed(), .d = y.transposed(), .inputs = {{"x", x.transposed()}}});
+      }
     }
+    GemmProblem problem = infer_problem(steps_.front());
+    problem.epilogue = "tanh(acc + x)";
+    // Both must sum in the same order, and PDL may sway the planner.
+    operations_ = {Operation(problem, options)};
+    options.pdl = false;
+    const Manifest without_pdl(problem, options);
+    for (const Operation& operation : without_pdl.operations())
+      if (operation.name() == operations_.front().name()) operations_.push_back(operation);
+  }
+
+  const std::vector<Operation>& operations() const { return operations_; }
+
+  void expect_same_bits_with_pdl(Stream stream) const {
+    const Operation &with_pdl = operations_.at(0), &without_pdl = operations_.at(1);
+    const auto enqueue = [&](const Operation& operation) {
+      for (const GemmArguments& step : steps_) operation.run(step, stream);
+    };
+    const auto result = [&] {
+      synchronize(gpu, stream);
+      return bytes_of(steps_.back().d);
+    };
+    enqueue(without_pdl);
+    const std::string in_order = result();
+    ASSERT_TRUE(std::ranges::all_of(read_values(steps_.back().d), [](double value) { return std::abs(value) <= 1; }));
+    enqueue(with_pdl);
+    ASSERT_TRUE(result() == in_order) << "in a stream";
+    // A graph leaves no gaps between the launches.
+    const CapturedGraph graph(0, stream, [&] { enqueue(with_pdl); });
+    for (int replay = 0; replay < 1000; ++replay) {
+      graph.replay(stream);
+      ASSERT_TRUE(result() == in_order) << "in replay " << replay << " of a graph";
+    }
+  }
+
+ private:
+  std::vector<Tensor> tensors_;  // Two that take turns as the result, the first input, and the weights.
+  std::vector<GemmArguments> steps_;
+  std::vector<Operation> operations_;
+};
+
+TEST(GemmOnGpu, AChainGivesTheSameBitsWithAndWithoutPdl) {
+  SKIP_WITHOUT_HOPPER();
+  using enum Chain::Previous;
+  // A width of 1001 is repacked, weights and all.
+  const Chain chains[] = {{192, 1024, is_a, {}},
+                          {16, 1024, is_a, {.constant_weights = true, .split_k = SplitK::none}},
+                          {16, 1024, is_a, {.split_k = SplitK::serial}},
+                          {16, 1024, is_a, {.constant_weights = true, .split_k = SplitK::serial}},
+                          {16, 1024, is_a, {.constant_weights = true, .split_k = SplitK::parallel}},
+                          {16, 1024, is_a, {.split_k = SplitK::stream}},
+                          {16, 1001, is_a, {.split_k = SplitK::parallel}},
+                          {16, 1001, is_a, {.constant_weights = true, .split_k = SplitK::serial}},
+                          {16, 1024, is_b, {}},
+                          {512, 128, is_b, {}}};
+  std::vector<Operation> operations;
+  for (const Chain& chain : chains)
+    operations.insert(operations.end(), chain.operations().begin(), chain.operations().end());
+  precompile(operations);
+  const auto stream = make_stream(0);
+  for (const Chain& chain : chains) {
+    SCOPED_TRACE(fmt::format("chain {} on {}", &chain - chains, chain.operations().front().name()));
+    chain.expect_same_bits_with_pdl(stream.get());
   }
 }
 

@@ -1,5 +1,6 @@
 #include "gemm/random_case.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -12,7 +13,7 @@ using enum DataType;
 using enum InputShape;
 
 // These keep the check of an average case to a few hundredths of a second.
-constexpr std::int64_t max_elements = 600'000, max_products = 200'000'000;
+constexpr std::int64_t max_elements = 600'000, max_products = 140'000'000;
 
 const std::vector<std::pair<int, int>> blockwise_shapes = {{1, 1},    {1, 32},   {1, 64},    {1, 128},
                                                            {1, 256},  {64, 1},   {64, 128},  {128, 1},
@@ -60,6 +61,17 @@ void choose_sizes(GemmCase& gemm, Dice& dice) {
     for (std::int64_t* size : {&problem.m, &problem.n, &problem.k}) *size = round_up(random_size(dice), multiple);
     elements = problem.batch_count * problem.m * problem.n;
   } while (elements > max_elements || elements * problem.k > max_products);
+}
+
+// Few rows or few columns, and thousands along the other axes.
+void make_thin(GemmProblem& problem, Dice& dice) {
+  const std::int64_t multiple = dice.one_in(3) ? 1 : 16;
+  problem.batch_count = dice.one_in(6) ? 2 : 1;
+  problem.m = dice.between(1, dice.pick<std::int64_t>({2, 16, 16, 64, 256}));
+  const std::int64_t room = max_products / problem.batch_count / std::max<std::int64_t>(problem.m, 40) / 1000;
+  problem.k = round_up(dice.between(1000, std::max<std::int64_t>(room, 1100)), multiple);
+  problem.n = round_up(dice.between(1000, std::max<std::int64_t>(room * 1000 / problem.k, 1100)), multiple);
+  if (dice.one_in(4)) std::swap(problem.m, problem.n);
 }
 
 void choose_scales(GemmProblem& problem, std::uint64_t index, Dice& dice) {
@@ -127,7 +139,14 @@ RandomCase random_case(std::uint64_t seed, std::uint64_t index) {
   choose_results(gemm, dice);
   gemm.numbers = dice.pick<Numbers>({Numbers::whole, Numbers::whole, Numbers::whole, Numbers::positive_whole,
                                      Numbers::gaussian, Numbers::gaussian, Numbers::positive});
-  return {gemm, dice.pick<int>({0, 0, 0, 1, 2, 2, 3, 4, 7}), !dice.one_in(4), dice.one_in(3) ? 0 : dice.seed()};
+  PlanOptions planning = {.sm_limit = dice.pick<int>({0, 0, 0, 0, 0, 1, 2, 2, 3, 4, 7, 20}),
+                          .pdl = !dice.one_in(4),
+                          .constant_weights = dice.one_in(3)};
+  if (dice.one_in(10)) make_thin(gemm.problem, dice);
+  gemm.problem.batch_invariant = dice.one_in(6);
+  if (!gemm.problem.batch_invariant && dice.one_in(2))
+    planning.split_k = dice.pick<SplitK>({SplitK::none, SplitK::serial, SplitK::parallel, SplitK::stream});
+  return {gemm, planning, dice.one_in(3) ? 0 : dice.seed()};
 }
 
 }  // namespace stiletto

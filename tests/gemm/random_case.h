@@ -8,8 +8,7 @@ namespace stiletto {
 
 struct RandomCase {
   GemmCase gemm;
-  int sm_limit = 0;
-  bool pdl = true;
+  PlanOptions planning;         // Its split is a wish, which a small problem cannot grant.
   std::uint64_t operation = 0;  // A place in the manifest, modulo its length.
 };
 

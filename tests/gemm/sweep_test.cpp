@@ -31,10 +31,13 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
 class Group {
  public:
   void add(std::uint64_t index, const RandomCase& chosen, Backend backend) {
+    PlanOptions options = chosen.planning;
+    options.backend = backend;
     const std::string label =
-        fmt::format("case {}: {} sm_limit={} pdl={}", index, describe(chosen.gemm), chosen.sm_limit, chosen.pdl);
+        fmt::format("case {}: {} sm_limit={} pdl={} constant_weights={}", index, describe(chosen.gemm),
+                    options.sm_limit, options.pdl, options.constant_weights);
     try {
-      const PlanOptions options = {.backend = backend, .sm_limit = chosen.sm_limit, .pdl = chosen.pdl};
+      if (Manifest(chosen.gemm.problem, options).operations().empty()) options.split_k = SplitK::automatic;
       const std::vector<Operation> offered = Manifest(chosen.gemm.problem, options).operations();
       // Without an offer, the constructor says why.
       const Operation operation =

@@ -97,7 +97,7 @@ Codes inputs_of(const Case& test) {
   return codes;
 }
 
-TEST(Packets, GiveTheBitsOfTheHost) {
+TEST(PacketsOnGpu, GiveTheBitsOfTheHost) {
   SKIP_WITHOUT_GPU();
   std::vector<KernelSource> sources;
   for (const Case& test : cases()) sources.push_back(source_for_gpu(body_of(test)));
@@ -126,7 +126,7 @@ TEST(Packets, GiveTheBitsOfTheHost) {
   }
 }
 
-TEST(Packets, TailsSaturateLikeWholePackets) {
+TEST(PacketsOnGpu, TailsSaturateLikeWholePackets) {
   SKIP_WITHOUT_GPU();
   const std::int32_t values[] = {130, -300, 127, -129, 1000};
   const std::int8_t saturated[] = {127, -128, 127, -128, 127};
@@ -143,7 +143,7 @@ TEST(Packets, TailsSaturateLikeWholePackets) {
     }
 }
 
-TEST(Packets, SplitTf32LikeTheHost) {
+TEST(PacketsOnGpu, SplitTf32LikeTheHost) {
   SKIP_WITHOUT_GPU();
   const Codes codes = telling_codes(DataType::f32, 10'000);
   const std::vector<u8> from = pack(DataType::f32, codes);

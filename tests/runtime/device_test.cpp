@@ -70,7 +70,7 @@ TEST(Device, TheToolkitsStubIsExplained) {
   });
 }
 
-TEST(Device, AnH100IsAsThePlannerAssumes) {
+TEST(Gpu, AnH100IsAsThePlannerAssumes) {
   SKIP_WITHOUT_HOPPER();
   const GpuProperties& card = gpu_properties(0);
   EXPECT_EQ(card.shared_bytes_per_block, h100_properties().shared_bytes_per_block);
@@ -79,7 +79,7 @@ TEST(Device, AnH100IsAsThePlannerAssumes) {
   EXPECT_EQ(card.l2_bytes, h100_properties().l2_bytes);
 }
 
-TEST(Device, AScopeLeavesTheThreadAsItFoundIt) {
+TEST(Gpu, AScopeLeavesTheThreadAsItFoundIt) {
   SKIP_WITHOUT_GPU();
   std::thread([] {
     {
@@ -162,7 +162,7 @@ TEST(Probes, Compile) {
 }
 
 // Every test has an empty cache, and sources that this process has never loaded.
-class Launch : public testing::Test {
+class LaunchOnGpu : public testing::Test {
  protected:
   void SetUp() override {
     SKIP_WITHOUT_GPU();
@@ -183,7 +183,7 @@ class Launch : public testing::Test {
   ScopedVariable variable{"STILETTO_CACHE", folder.path().c_str()};
 };
 
-TEST_F(Launch, ThreadsShareOneLoad) {
+TEST_F(LaunchOnGpu, ThreadsShareOneLoad) {
   const auto counter = zeros(1);
   const std::int64_t before = compilation_count();
   std::vector<std::jthread> threads(4);
@@ -193,7 +193,7 @@ TEST_F(Launch, ThreadsShareOneLoad) {
   EXPECT_EQ(compilation_count() - before, 1);
 }
 
-TEST_F(Launch, AnEntryThatTheDriverRejectsIsRebuilt) {
+TEST_F(LaunchOnGpu, AnEntryThatTheDriverRejectsIsRebuilt) {
   KernelSource for_another_gpu = probe("increment");
   for_another_gpu.compute_capability = for_another_gpu.compute_capability == 90 ? 80 : 90;
   const std::string useless = compile(for_another_gpu).cubin;
@@ -204,7 +204,7 @@ TEST_F(Launch, AnEntryThatTheDriverRejectsIsRebuilt) {
   EXPECT_TRUE(read_cache_entry(probe("increment")).value() != useless);
 }
 
-TEST_F(Launch, TheKernelSeesItsShape) {
+TEST_F(LaunchOnGpu, TheKernelSeesItsShape) {
   SKIP_WITHOUT_HOPPER();
   const int most_bytes = gpu_properties(0).shared_bytes_per_block;
   Kernel::load(probe("describe_launch"), 0, 1024);
@@ -217,7 +217,7 @@ TEST_F(Launch, TheKernelSeesItsShape) {
   EXPECT_EQ(read_back(out, 6), (std::vector{4, 3, 5, 32, 2, most_bytes}));
 }
 
-TEST_F(Launch, MistakesAreExplained) {
+TEST_F(LaunchOnGpu, MistakesAreExplained) {
   EXPECT_TRUE(fails_with(Status::device_failed, {"absent"}, [&] { Kernel::load(probe("absent"), 0); }));
   EXPECT_TRUE(fails_with(Status::device_failed, {"1000000 bytes"}, [&] { Kernel::load(probe("increment"), 0, 1e6); }));
   const GpuScope scope(0);
@@ -226,7 +226,7 @@ TEST_F(Launch, MistakesAreExplained) {
                          [&] { Kernel::load(probe("increment"), 0).launch({.threads = 2048}, {}, &null); }));
 }
 
-TEST_F(Launch, ATensorMapLoadsItsBoxWithZerosBeyondTheEdge) {
+TEST_F(LaunchOnGpu, ATensorMapLoadsItsBoxWithZerosBeyondTheEdge) {
   SKIP_WITHOUT_HOPPER();
   std::array<int, 48> values = {};
   std::iota(values.begin(), values.end(), 0);
@@ -246,7 +246,7 @@ TEST_F(Launch, ATensorMapLoadsItsBoxWithZerosBeyondTheEdge) {
   EXPECT_TRUE(fails_with(Status::device_failed, {"strides of 28"}, [&] { encode_tensor_map(tensor.get(), shape); }));
 }
 
-TEST(Capture, SurvivesTheFirstLoadAndTheFirstAllocations) {
+TEST(CaptureOnGpu, SurvivesTheFirstLoadAndTheFirstAllocations) {
   SKIP_WITHOUT_GPU();
   SKIP_WITHOUT_NVRTC();
   expect_in_new_process([] {
@@ -269,7 +269,7 @@ TEST(Capture, SurvivesTheFirstLoadAndTheFirstAllocations) {
   });
 }
 
-TEST_F(Launch, AFailedCaptureLeavesTheStreamUsable) {
+TEST_F(LaunchOnGpu, AFailedCaptureLeavesTheStreamUsable) {
   const auto stream = make_stream(0);
   const auto counter = zeros(1);
   const auto enqueue = [&] {

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -55,6 +56,7 @@ inline std::string describe(const GemmCase& gemm) {
                                  describe(problem.d), gemm.alpha, gemm.beta, problem.fast_accumulation ? " fast" : "",
                                  std::array{"whole", "positive_whole", "gaussian", "positive"}[int(gemm.numbers)],
                                  std::array{"packed", "padded", "odd"}[int(gemm.spacing)]);
+  if (problem.batch_invariant) text += " invariant";
   if (!problem.epilogue.empty()) text += fmt::format(" '{}'", problem.epilogue);
   for (const EpilogueInput& input : problem.inputs)
     text += fmt::format(" {}={}{}", input.name, describe(Operand{input.type, input.layout}),
@@ -99,7 +101,12 @@ class GemmTensors {
   // Checks D, and the memory around it.
   reference::Verdict verify(reference::Accumulation accumulation) {
     originals_.d = result();
-    const reference::Verdict verdict = reference::verify(gemm_.problem, originals_, accumulation);
+    // Many operations give the same bits, and the reference takes far longer than any of them.
+    const ByteSpan span = byte_span(originals_.d);
+    const std::string_view bits(static_cast<const char*>(originals_.d.data) + span.begin, span.size());
+    std::optional<reference::Verdict>& known = verdicts_[{accumulation, std::hash<std::string_view>()(bits)}];
+    if (!known) known = reference::verify(gemm_.problem, originals_, accumulation);
+    const reference::Verdict verdict = *known;
     const std::string stray = d().stray_writes();
     return stray.empty() ? verdict : reference::Verdict{false, "D has " + stray + "; " + verdict.summary};
   }
@@ -192,6 +199,7 @@ class GemmTensors {
   Dice dice_;
   std::vector<GuardedTensor> tensors_;  // D comes last.
   GemmArguments arguments_, originals_;
+  std::map<std::pair<reference::Accumulation, std::size_t>, std::optional<reference::Verdict>> verdicts_;
 };
 
 }  // namespace stiletto

@@ -139,7 +139,7 @@ TEST(Convert, JoinsAnyTwoTypes) {
         expect_converts({from.type, to.type}, {{3, 21}, {Layout::column_major}});
 }
 
-TEST(Convert, CrossesBetweenDevices) {
+TEST(ConvertOnGpu, CrossesBetweenDevices) {
   SKIP_WITHOUT_GPU();
   for (const Rule& rule : thorough_rules)
     for (const Move& move : small_moves) {
@@ -148,7 +148,7 @@ TEST(Convert, CrossesBetweenDevices) {
     }
 }
 
-TEST(Convert, CoversManyWavesOfBlocks) {
+TEST(ConvertOnGpu, CoversManyWavesOfBlocks) {
   SKIP_WITHOUT_GPU();
   const Extents shape = {gpu_properties(0).sm_count * 40 + 1, 4099};
   const Tensor from(bf16, shape, Layout::row_major, Device::cuda()), expected(e4m3, shape);
@@ -162,7 +162,7 @@ TEST(Convert, CoversManyWavesOfBlocks) {
   }
 }
 
-TEST(Convert, IsCapturedInAGraphEvenWithOverlap) {
+TEST(ConvertOnGpu, IsCapturedInAGraphEvenWithOverlap) {
   SKIP_WITHOUT_GPU();
   const Tensor square(bf16, {2, 2}, Layout::row_major, Device::cuda());
   const auto stream = make_stream(0);
