@@ -58,10 +58,18 @@ Device device_of(const PlanOptions& options) {
 
 Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
   if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
-  return offers_with_decoding(contraction, device_of(options), [&](const Contraction& decoded) {
-    return options.backend == Backend::cuda ? gpu::plan(decoded, gpu_properties(options.gpu), options)
-                                            : cpu::plan(decoded);
-  });
+  if (options.backend == Backend::cpu) return offers_with_decoding(contraction, Device::host(), 0, cpu::plan);
+  return offers_on(gpu_properties(options.gpu), contraction, options);
+}
+
+Offers offers_on(const GpuProperties& card, const Contraction& contraction, PlanOptions options) {
+  return offers_with_decoding(contraction, Device::cuda(options.gpu), card.compute_capability,
+                              [&](const Contraction& decoded) {
+                                // The kernel just before the product writes the decoded weights, whatever the caller
+                                // promised of the codes.
+                                if (decoded.b != contraction.b) options.constant_weights = false;
+                                return gpu::plan(decoded, card, options);
+                              });
 }
 
 }  // namespace stiletto

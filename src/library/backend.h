@@ -2,6 +2,7 @@
 #pragma once
 
 #include "problem/plan.h"
+#include "runtime/device.h"
 #include "stiletto/device.h"
 #include "stiletto/planning.h"
 #include "stiletto/problem.h"
@@ -17,5 +18,8 @@ PlanOptions resolve(PlanOptions options, const GemmProblem& problem);
 // Both take resolved options.
 Device device_of(const PlanOptions& options);
 Offers offers_for(const Contraction& contraction, const PlanOptions& options);
+
+// For a card that need not be there. The options are checked.
+Offers offers_on(const GpuProperties& card, const Contraction& contraction, PlanOptions options);
 
 }  // namespace stiletto

@@ -6,7 +6,6 @@
 
 #include "numeric/types.h"
 #include "quantize/job.h"
-#include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "stiletto/quantize.h"
 
@@ -58,10 +57,10 @@ class Decoding {
   Source result() const { return {decoded_, folds_scales(source_) ? std::nullopt : source_.scales}; }
   std::size_t end() const { return end_; }
 
-  KernelSource kernel_source(Device device) const {
+  KernelSource kernel_source(Device device, int compute_capability) const {
     const std::byte* const misaligned = alignment_sample + source_.storage.alignment;
     const quantization::Job job(view_of(decoded_, alignment_sample, shape_, device), encoded({misaligned}, device));
-    return pass_kernel_source(job, quantization::Pass::store_values, gpu_properties(device.index).compute_capability);
+    return pass_kernel_source(job, quantization::Pass::store_values, compute_capability);
   }
 
   // Points the operand of `bindings` at the result.
@@ -99,8 +98,12 @@ class Decoding {
 
 class DecodingPlan final : public Plan {
  public:
-  DecodingPlan(std::vector<Decoding> decodings, std::shared_ptr<const Plan> product, Device device)
-      : decodings_(std::move(decodings)), product_(std::move(product)), device_(device) {}
+  DecodingPlan(std::vector<Decoding> decodings, std::shared_ptr<const Plan> product, Device device,
+               int compute_capability)
+      : decodings_(std::move(decodings)),
+        product_(std::move(product)),
+        device_(device),
+        compute_capability_(compute_capability) {}
 
   std::string variant() const override { return product_->variant(); }
   KernelDescription describe() const override { return product_->describe(); }
@@ -109,14 +112,15 @@ class DecodingPlan final : public Plan {
   std::vector<KernelSource> sources() const override {
     std::vector<KernelSource> all = product_->sources();
     if (device_.is_cuda())
-      for (const Decoding& decoding : decodings_) all.push_back(decoding.kernel_source(device_));
+      for (const Decoding& decoding : decodings_) all.push_back(decoding.kernel_source(device_, compute_capability_));
     return all;
   }
 
   void prepare() const override {
     product_->prepare();
     if (device_.is_cuda())
-      for (const Decoding& decoding : decodings_) Kernel::load(decoding.kernel_source(device_), device_.index);
+      for (const Decoding& decoding : decodings_)
+        Kernel::load(decoding.kernel_source(device_, compute_capability_), device_.index);
   }
 
   void run(const Bindings& bindings, void* workspace, Stream stream) const override {
@@ -130,11 +134,12 @@ class DecodingPlan final : public Plan {
   std::vector<Decoding> decodings_;
   std::shared_ptr<const Plan> product_;
   Device device_;
+  int compute_capability_;
 };
 
 }  // namespace
 
-Offers offers_with_decoding(const Contraction& contraction, Device device,
+Offers offers_with_decoding(const Contraction& contraction, Device device, int compute_capability,
                             const std::function<Offers(const Contraction&)>& plan) {
   Contraction decoded = contraction;
   std::vector<Decoding> decodings;
@@ -149,7 +154,7 @@ Offers offers_with_decoding(const Contraction& contraction, Device device,
   Offers offers = plan(decoded);
   if (!decodings.empty())
     for (std::shared_ptr<const Plan>& offer : offers.plans)
-      offer = std::make_shared<DecodingPlan>(decodings, offer, device);
+      offer = std::make_shared<DecodingPlan>(decodings, offer, device, compute_capability);
   return offers;
 }
 

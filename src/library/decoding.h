@@ -8,8 +8,8 @@
 
 namespace stiletto {
 
-// What `plan` offers for the decoded contraction, with the decoding put before each.
-Offers offers_with_decoding(const Contraction& contraction, Device device,
+// What `plan` offers for the decoded contraction, with the decoding put before each. A GPU need not be there.
+Offers offers_with_decoding(const Contraction& contraction, Device device, int compute_capability,
                             const std::function<Offers(const Contraction&)>& plan);
 
 }  // namespace stiletto
