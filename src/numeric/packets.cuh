@@ -1,4 +1,4 @@
-// Conversion on the GPU, of codes in registers and of contiguous runs. Device code only.
+// Conversion on the GPU, of codes in registers. Device code only.
 //
 //   constexpr Conversion conversion = ...;                    // source_of(plan.conversion), from conversion.h
 //   auto from = *static_cast<const Packet<16, 8>*>(address);  // Eight codes of 16 bits, in one load.
@@ -10,7 +10,6 @@
 // integer operations per code.
 #pragma once
 
-#include "numeric/codes.cuh"
 #include "numeric/conversion.cuh"
 #include "numeric/elements.cuh"
 
@@ -179,39 +178,6 @@ Packet<conversion.to.bits, count> convert_packet(const Packet<conversion.from.bi
     for (int i = 0; i < count; ++i)
       to.put(i, packet_steps::convert_in_general<conversion>(values, from.code(i), first_index + i));
     return to;
-  }
-}
-
-// The fewest codes, from eight on, that fill whole words in both formats.
-constexpr int packet_length(const Conversion& conversion) {
-  int count = 8;
-  while (count * conversion.from.bits % 32 != 0 || count * conversion.to.bits % 32 != 0) count *= 2;
-  return count;
-}
-
-// Converts the first `count` codes of an array, shared among the threads of a one-dimensional grid. Any alignment
-// works, but 16 bytes is fastest. Bits beyond the run keep their value.
-template <Conversion conversion>
-void convert_run_in_grid(const ConversionValues& values, const void* from, void* to, i64 count, i64 first_index = 0) {
-  constexpr int length = packet_length(conversion);
-  using From = Packet<conversion.from.bits, length>;
-  using To = Packet<conversion.to.bits, length>;
-  const bool is_aligned =
-      reinterpret_cast<u64>(from) % alignof(From) == 0 && reinterpret_cast<u64>(to) % alignof(To) == 0;
-  const i64 threads = i64{gridDim.x} * blockDim.x;
-  for (i64 packet = i64{blockIdx.x} * blockDim.x + threadIdx.x; packet * length < count; packet += threads) {
-    const i64 first = packet * length;
-    if (is_aligned && first + length <= count) {
-      const From codes = static_cast<const From*>(from)[packet];
-      static_cast<To*>(to)[packet] = convert_packet<conversion>(codes, values, first_index + first);
-      continue;
-    }
-#pragma unroll 1
-    for (i64 i = first; i < min(first + length, count); ++i) {
-      Packet<conversion.from.bits, 1> code;
-      code.put(0, load_code(conversion.from.bits, from, i));
-      store_code(conversion.to.bits, to, i, convert_packet<conversion>(code, values, first_index + i).code(0));
-    }
   }
 }
 

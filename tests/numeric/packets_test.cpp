@@ -10,6 +10,8 @@
 #include "runtime/kernel.h"
 #include "runtime/memory.h"
 #include "support/gpu.h"
+#include "tensor/transfer_packets.cuh"
+#include "tensor/walk.h"
 
 namespace stiletto {
 namespace {
@@ -21,21 +23,12 @@ struct Case {
   ConversionPlan plan() const { return plan_conversion(from, to, options); }
 };
 
-struct Arguments {
-  ConversionValues values;
-  const void* from;
-  void* to;
-  i64 count;
-};
-
 KernelSource kernel_source(const std::string& body, int compute_capability) {
   return {"convert",
-          fmt::format(R"(#include "numeric/packets.cuh"
-#include "numeric/tf32.cuh"
+          fmt::format(R"(#include "numeric/tf32.cuh"
+#include "tensor/transfer_packets.cuh"
 using namespace stiletto;
-struct Arguments {{ ConversionValues values; const void* from; void* to; i64 count; }};
-extern "C" __global__ void convert(const Arguments arguments) {{
-  const auto [values, from, to, count] = arguments;
+extern "C" __global__ void convert(const PacketArguments arguments) {{
   {}
 }})",
                       body),
@@ -43,30 +36,35 @@ extern "C" __global__ void convert(const Arguments arguments) {{
 }
 
 std::string body_of(const Case& test) {
-  return fmt::format("convert_run_in_grid<{}>(values, from, to, count);", source_of(test.plan().conversion));
+  return fmt::format("transfer_packets<Transform{{Transform::Kind::convert, {}}}>(arguments);",
+                     source_of(test.plan().conversion));
 }
 
 constexpr const char* split_body = R"(
-  for (i64 i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
-    static_cast<Tf32Parts*>(to)[i] = split_tf32(static_cast<const float*>(from)[i]);)";
+  for (i64 i = blockIdx.x * blockDim.x + threadIdx.x; i < arguments.count; i += gridDim.x * blockDim.x)
+    static_cast<Tf32Parts*>(arguments.to)[i] = split_tf32(static_cast<const float*>(arguments.from)[i]);)";
 
 KernelSource source_for_gpu(const std::string& body) {
   return kernel_source(body, gpu_properties(0).compute_capability);
 }
 
-// Both arrays start `offset` bytes past an aligned address. `to` holds what the memory does beforehand.
+// `to` holds what the memory does beforehand.
 std::vector<u8> run_on_gpu(const std::string& body, const ConversionValues& values, const std::vector<u8>& from,
-                           std::vector<u8> to, i64 count, int offset) {
+                           std::vector<u8> to, i64 count, int block_elements) {
   const Device gpu = Device::cuda();
-  const auto from_memory = allocate(gpu, offset + from.size()), to_memory = allocate(gpu, offset + to.size());
-  u8* const source = static_cast<u8*>(from_memory.get()) + offset;
-  const Arguments arguments{values, source, static_cast<u8*>(to_memory.get()) + offset, count};
-  copy_bytes(from.data(), {}, source, gpu, from.size());
+  const auto from_memory = allocate(gpu, from.size()), to_memory = allocate(gpu, round_up(to.size(), 4));
+  const PacketArguments arguments{from_memory.get(), to_memory.get(), values, count, 0};
+  copy_bytes(from.data(), {}, from_memory.get(), gpu, from.size());
   copy_bytes(to.data(), {}, arguments.to, gpu, to.size());
-  const GpuScope scope(0);
-  Kernel::load(source_for_gpu(body), 0).launch({.grid = {3, 1, 1}, .threads = 128}, nullptr, &arguments);
+  launch_walk(source_for_gpu(body), 0, divide_up(count, block_elements), nullptr, &arguments);
   copy_bytes(arguments.to, gpu, to.data(), {}, to.size());
   return to;
+}
+
+std::vector<u8> convert_on_gpu(const Case& test, const std::vector<u8>& from, const std::vector<u8>& to, i64 count) {
+  const ConversionPlan plan = test.plan();
+  return run_on_gpu(body_of(test), plan.values, from, to, count,
+                    PacketShape({Transform::Kind::convert, plan.conversion}).block_elements());
 }
 
 // Every decoder, every encoder with a path of its own, and a sample of the general one.
@@ -112,17 +110,14 @@ TEST(PacketsOnGpu, GiveTheBitsOfTheHost) {
     std::vector<u8> expected = before;
     convert_run(test.plan(), from.data(), 0, expected.data(), 0, is_complex(test.from) ? count / 2 : count);
 
-    for (const int offset : {0, 1}) {
-      const std::vector<u8> actual = run_on_gpu(body_of(test), test.plan().values, from, before, count, offset);
-      if (actual == expected) continue;
-      const int bits = format_of(test.to).bits;
-      i64 i = 0;
-      while (load_code(bits, actual.data(), i) == load_code(bits, expected.data(), i)) ++i;
-      ADD_FAILURE() << fmt::format("{}, offset {}: code {} of {} is {:#x} and gave {:#x}, not {:#x}",
-                                   describe(test.from, test.to, test.options), offset, i, count,
-                                   i < count ? codes[i] : 0, load_code(bits, actual.data(), i),
-                                   load_code(bits, expected.data(), i));
-    }
+    const std::vector<u8> actual = convert_on_gpu(test, from, before, count);
+    if (actual == expected) continue;
+    const int bits = format_of(test.to).bits;
+    i64 i = 0;
+    while (load_code(bits, actual.data(), i) == load_code(bits, expected.data(), i)) ++i;
+    ADD_FAILURE() << fmt::format("{}: code {} of {} is {:#x} and gave {:#x}, not {:#x}",
+                                 describe(test.from, test.to, test.options), i, count, i < count ? codes[i] : 0,
+                                 load_code(bits, actual.data(), i), load_code(bits, expected.data(), i));
   }
 }
 
@@ -130,17 +125,15 @@ TEST(PacketsOnGpu, TailsSaturateLikeWholePackets) {
   SKIP_WITHOUT_GPU();
   const std::int32_t values[] = {130, -300, 127, -129, 1000};
   const std::int8_t saturated[] = {127, -128, 127, -128, 127};
-  for (const int offset : {0, 1, 4})
-    for (int count = 1; count <= 20; ++count) {
-      std::vector<u8> from(count * sizeof(std::int32_t)), expected(count + 1);
-      for (int i = 0; i < count; ++i) {
-        store_word(from.data(), i, values[i % 5]);
-        store_word(expected.data(), i, saturated[i % 5]);
-      }
-      const std::string body = body_of({DataType::s32, DataType::s8, {.saturate = true}});
-      ASSERT_EQ(run_on_gpu(body, {}, from, std::vector<u8>(count + 1), count, offset), expected)
-          << count << " values at offset " << offset;
+  for (int count = 1; count <= 20; ++count) {
+    std::vector<u8> from(count * sizeof(std::int32_t)), expected(count + 1);
+    for (int i = 0; i < count; ++i) {
+      store_word(from.data(), i, values[i % 5]);
+      store_word(expected.data(), i, saturated[i % 5]);
     }
+    const Case test = {DataType::s32, DataType::s8, {.saturate = true}};
+    ASSERT_EQ(convert_on_gpu(test, from, std::vector<u8>(count + 1), count), expected) << count << " values";
+  }
 }
 
 TEST(PacketsOnGpu, SplitTf32LikeTheHost) {
@@ -148,7 +141,7 @@ TEST(PacketsOnGpu, SplitTf32LikeTheHost) {
   const Codes codes = telling_codes(DataType::f32, 10'000);
   const std::vector<u8> from = pack(DataType::f32, codes);
   const std::vector<u8> parts =
-      run_on_gpu(split_body, {}, from, std::vector<u8>(2 * from.size()), std::ssize(codes), 0);
+      run_on_gpu(split_body, {}, from, std::vector<u8>(2 * from.size()), std::ssize(codes), walk_block_threads);
   for (i64 i = 0; i < std::ssize(codes); ++i)
     ASSERT_EQ(load_word<u64>(parts.data(), i), std::bit_cast<u64>(split_tf32(load_word<float>(from.data(), i))))
         << std::hex << codes[i];
