@@ -11,6 +11,7 @@
 #include "numeric/codes.cuh"
 #include "numeric/rounding.cuh"
 #include "numeric/types.h"
+#include "runtime/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "numeric/vectors.cpp"

@@ -1,5 +1,7 @@
 #include "numeric/bulk.h"
 
+#include "runtime/vector_targets.h"
+// Highway must see that choice of targets first.
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
 
