@@ -52,6 +52,8 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+bool means_any(std::string_view name) { return find_set(name) == TypeSelector().name(); }
+
 DataType parse_data_type(std::string_view name) {
   const std::string lower = lower_case(name);
   const bool is_bracketed = lower.starts_with('<') && lower.ends_with('>');

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "epilogue/graph.h"
+#include "numeric/names.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 
@@ -10,8 +11,6 @@ namespace stiletto::profiler {
 namespace {
 
 using Kind = Argument::Kind;
-
-constexpr std::string_view anything = "*|unknown|<unknown>";
 
 // "v", "first:last" or "first:last:step", with both ends included.
 void read_range(std::string_view text, ValueList& values) {
@@ -29,10 +28,9 @@ void read_range(std::string_view text, ValueList& values) {
 TensorChoice read_tensor(std::string_view text) {
   const Words parts = split(text, ':');
   if (parts.size() > 2) fail(Status::invalid_argument, "tensors are tightly packed; write type:layout without strides");
-  TensorChoice tensor{.is_void = is_spelled(parts[0], "void|Void")};
-  if (!tensor.is_void && !is_spelled(parts[0], anything)) tensor.type = parse_data_type(parts[0]);
-  if (parts.size() > 1 && !is_spelled(parts[1], anything))
-    tensor.layout = read_choice(parts[1], {"row|t", "column|col|n"}) == 0 ? Layout::row_major : Layout::column_major;
+  TensorChoice tensor{.is_void = TypeSelector::parse(parts[0]) == TypeSelector::parse("void")};
+  if (!tensor.is_void && !means_any(parts[0])) tensor.type = parse_data_type(parts[0]);
+  if (parts.size() > 1 && !means_any(parts[1])) tensor.layout = parse_layout(parts[1]);
   return tensor;
 }
 
@@ -52,7 +50,7 @@ void read_item(const Argument& argument, std::string_view text, ValueList& value
 std::string to_string(const Value& value) {
   const auto tensor_text = [](const TensorChoice& tensor) {
     const std::string_view type = tensor.type ? name_of(*tensor.type) : tensor.is_void ? "void" : "*";
-    return fmt::format("{}:{}", type, !tensor.layout ? "*" : tensor.layout == Layout::row_major ? "row" : "column");
+    return fmt::format("{}:{}", type, tensor.layout ? name_of(*tensor.layout) : "*");
   };
   return std::visit(epilogue::Match{tensor_text, [](const auto& plain) { return fmt::format("{}", plain); }}, value);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "numeric/names.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 
@@ -65,7 +66,7 @@ Case describe_product(Settings& settings, const EpilogueOptions& epilogue, DataT
 
 // As in cutlass_profiler, A's scales have M contiguous and B's have N.
 void add_scales(GemmProblem& problem, Block a, Block b) {
-  if (bits_of(problem.a.type) != 8 || bits_of(problem.b.type) != 8)
+  if (const TypeSelector fp8 = TypeSelector::parse("f8"); !fp8.matches(problem.a.type) || !fp8.matches(problem.b.type))
     fail(Status::not_supported, "scales need A and B in fe4m3 or fe5m2, not in {} and {}", name_of(problem.a.type),
          name_of(problem.b.type));
   problem.a.scales = {a, Layout::column_major};

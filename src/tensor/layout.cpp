@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <iterator>
 #include <string>
+#include <vector>
 
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
+#include "runtime/spelling.h"
 #include "tensor/views.h"
 
 namespace stiletto {
@@ -79,11 +81,13 @@ Layout parse_layout(std::string_view name) {
   if (name == "t") return Layout::row_major;
   if (name == "col" || name == "n") return Layout::column_major;
   std::string names;
+  std::vector<std::string_view> known;
   for (const LayoutRow& row : layout_rows) {
     if (row.name == name) return row.layout;
+    known.push_back(row.name);
     names += (names.empty() ? "" : ", ") + std::string(row.name);
   }
-  fail(Status::invalid_argument, "'{}' is not a layout; use one of {}", name, names);
+  fail(Status::invalid_argument, "'{}' is not a layout; use one of {}{}", name, names, did_you_mean(name, known));
 }
 
 Extents packed_strides(const Extents& shape, Layout layout) {
