@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 ROWS, COLUMNS, BLOCK = 16384, 7168, 128
 ROUNDS, LAUNCHES, PAUSE_SECONDS = 9, 17, 0.015  # The launches take about 2 ms.

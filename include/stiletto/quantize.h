@@ -39,7 +39,7 @@ class Quantized : public OperandView {
   Quantized(const QuantizationScheme& scheme, const Extents& shape, Device device = {});
 
   // The same memory with rows and columns swapped.
-  Quantized transposed() const;
+  Quantized transposed() const;  // NOLINT(bugprone-derived-method-shadowing-base-method): it keeps ownership.
 
   // The values, row-major on the same device. Returns when they are there.
   Tensor dequantize(DataType type = DataType::f32) const;
