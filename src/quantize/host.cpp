@@ -108,6 +108,13 @@ void run_on_tile(const Job& job, const PassArguments& arguments, Tile tile) {
 }  // namespace
 
 void run_on_host(const Job& job, const PassArguments& arguments) {
+  // Transposing each tile costs less than runs of one element. All passes turn alike, so their ranges agree.
+  if (job.quantized.block.columns == 1 && job.quantized.block.rows > 1) {
+    Job turned = job;
+    turned.values = job.values.transposed();
+    turned.quantized = job.quantized.transposed();
+    return run_on_host(turned, turned.arguments(arguments.pass, arguments.ranges));
+  }
   if (visits_blocks(arguments.pass)) {
     const Recipe recipe = job.recipe();
     const i64 count = arguments.quantized.blocks.count();
