@@ -25,7 +25,7 @@ def median_seconds(launch: Callable[[], object]) -> float:
     with torch.cuda.graph(graph):
         for _ in range(LAUNCHES):
             launch()
-    samples = []
+    samples: list[float] = []
     for _ in range(ROUNDS):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         time.sleep(PAUSE_SECONDS)
