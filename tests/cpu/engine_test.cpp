@@ -125,6 +125,7 @@ void expect_exact(Random& random, std::int64_t batch_count, std::int64_t m, std:
                                    a.source,
                                    b.source,
                                    false,
+                                   false,
                                    graph,
                                    {{}, c.storage, extra.storage},
                                    {c.storage, blank.storage}};
@@ -173,8 +174,17 @@ TEST(CpuEngine, ProblemsMaySpanManyTilesAndBlocks) {
 // Row-major F32 throughout.
 Contraction plain(std::int64_t m, std::int64_t n, std::int64_t k) {
   const Source source = {{DataType::f32, 0, k, 1}};
-  return {
-      1, m, n, k, source, source, false, {{}, {Accumulator{}}, {{0, DataType::f32}}}, {}, {{DataType::f32, 0, n, 1}}};
+  return {1,
+          m,
+          n,
+          k,
+          source,
+          source,
+          false,
+          false,
+          {{}, {Accumulator{}}, {{0, DataType::f32}}},
+          {},
+          {{DataType::f32, 0, n, 1}}};
 }
 
 TEST(CpuEngine, BitsDependNeitherOnThreadsNorOnOtherRows) {
