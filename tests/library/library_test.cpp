@@ -153,7 +153,7 @@ TEST(Gemm, RefusesTensorsOnAnotherDevice) {
   EXPECT_TRUE(fails_with(Status::invalid_argument, {"a has shape []"}, [&] { gemm({}, a, d); }));
 }
 
-TEST(Gemm, PassesOnEveryOptionToEachBackEnd) {
+TEST(Gemm, PassesOnEveryOptionToEachBackEndOnHostAndGpu) {
   for (const Backend backend : {Backend::automatic, Backend::cpu, Backend::reference}) {
     const Device device = backend == Backend::cpu ? Device::host() : default_device();
     const Tensor a = filled(1, DataType::e4m3, {2, 3, 5}, device);

@@ -95,7 +95,7 @@ TEST(Gpu, AScopeLeavesTheThreadAsItFoundIt) {
   }).join();
 }
 
-TEST(Memory, IsAlignedAndHoldsWhatWasWritten) {
+TEST(Memory, IsAlignedAndHoldsWhatWasWrittenOnHostAndGpu) {
   for (const Device device : {Device::host(), default_device()}) {
     EXPECT_EQ(allocate(device, 0), nullptr);
     EXPECT_EQ(allocate_in_stream(device, 0, nullptr), nullptr);

@@ -33,7 +33,7 @@ void expect_verdict(DataType type, const char* x, const char* y, const Tolerance
   }
 }
 
-TEST(Compare, ExactIsByValueAndBitwiseByCode) {
+TEST(Compare, ExactIsByValueAndBitwiseByCodeOnHostAndGpu) {
   expect_verdict(f32, "0", "-0", Tolerance::exact(), true, 0);
   expect_verdict(f32, "0", "-0", Tolerance::bitwise(), false, 0);
   expect_verdict(e4m3, "nan", "nan", Tolerance::exact(), true, 0);
@@ -43,7 +43,7 @@ TEST(Compare, ExactIsByValueAndBitwiseByCode) {
   expect_verdict(s64, "9007199254740993", "9007199254740992", Tolerance::exact(), false, 1);
 }
 
-TEST(Compare, UlpsCountValuesAcrossBinadesAndZero) {
+TEST(Compare, UlpsCountValuesAcrossBinadesAndZeroOnHostAndGpu) {
   expect_verdict(e2m1, "1.5", "4", Tolerance::ulps(3), true, 3);
   expect_verdict(e2m1, "-0.5", "1", Tolerance::ulps(2), false, 3);
   expect_verdict(tf32, "1", "1.0009765625", Tolerance::ulps(1), true, 1);
@@ -52,7 +52,7 @@ TEST(Compare, UlpsCountValuesAcrossBinadesAndZero) {
   expect_verdict(cs8, "1+2i", "2+7i", Tolerance::ulps(4), false, 5);
 }
 
-TEST(Compare, RelativeHasAFloor) {
+TEST(Compare, RelativeHasAFloorOnHostAndGpu) {
   const Tolerance tolerance = Tolerance::relative(0.125, 0.25);
   expect_verdict(f32, "10", "12", tolerance, true, 2.0 / 22);
   expect_verdict(f32, "7", "9", tolerance, false, 0.125);
@@ -66,7 +66,7 @@ TEST(Compare, RelativeHasAFloor) {
   expect_verdict(cs8, "3+4i", "-3-4i", tolerance, false, 1);
 }
 
-TEST(Compare, CountsMismatchesAndFindsTheFirstOfTheWorst) {
+TEST(Compare, CountsMismatchesAndFindsTheFirstOfTheWorstOnHostAndGpu) {
   const Extents shape = {2, 190, 181};
   std::vector<double> values(element_count(shape), 1);
   values[5] = 2;

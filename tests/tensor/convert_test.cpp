@@ -174,7 +174,7 @@ TEST(ConvertOnGpu, IsCapturedInAGraphEvenWithOverlap) {
   EXPECT_THAT(read_values(square), ElementsAre(1, 3, 2, 4));
 }
 
-TEST(Convert, SaturatesWhateverTheLength) {
+TEST(Convert, SaturatesWhateverTheLengthOnHostAndGpu) {
   const std::vector<double> values = {130, -300, 127, -129, 1000}, expected = {127, -128, 127, -128, 127};
   for (const Device device : devices())
     for (int count = 1; count <= 5; ++count) {
@@ -194,7 +194,7 @@ TEST(Convert, PacksBooleansAndUnpacksThem) {
   EXPECT_THAT(back, ElementsAre(1, 0, 0, 1, 1, 0, 0, 0, 0, 1));
 }
 
-TEST(Convert, WidensInPlace) {
+TEST(Convert, WidensInPlaceOnHostAndGpu) {
   for (const Device device : devices()) {
     const Tensor wide(f32, {3}, Layout::row_major, device);
     const TensorView narrow = packed_view(wide.view().data, e4m3, {3}, Layout::row_major, device);
@@ -211,7 +211,7 @@ TEST(Convert, RefusesToLoseAnything) {
   EXPECT_THAT([&] { convert(real, {longer.view().data, f32, {2}, {0}}); }, ThrowsMessage<Error>(HasSubstr("overlaps")));
 }
 
-TEST(Copy, JoinsAnyTwoLayouts) {
+TEST(Copy, JoinsAnyTwoLayoutsOnHostAndGpu) {
   std::vector<Layout> layouts;
   for (int layout = 0; layout <= static_cast<int>(Layout::c64rsk64); ++layout) layouts.push_back(Layout{layout});
   std::erase_if(layouts, [](Layout layout) { return layout == Layout::ncdhw || layout == Layout::ndhwc; });
@@ -222,7 +222,7 @@ TEST(Copy, JoinsAnyTwoLayouts) {
   }
 }
 
-TEST(SplitTf32, PartsAreTf32AndAddUpEvenInPlace) {
+TEST(SplitTf32, PartsAreTf32AndAddUpEvenInPlaceOnHostAndGpu) {
   for (const Device device : devices()) {
     const Tensor values(f32, {33, 17}, Layout::row_major, device), small(tf32, {33, 17}, Layout::column_major, device);
     fill(values, Distribution::gaussian(0, 1e5));

@@ -35,7 +35,7 @@ void expect_as_packed_on_host(DataType type, const Extents& shape, const Arrange
   }
 }
 
-TEST(Fill, DependsOnCoordinatesAlone) {
+TEST(Fill, DependsOnCoordinatesAloneOnHostAndGpu) {
   for (const TypeRow& row : type_rows)
     for (const Distribution& distribution :
          {Distribution::gaussian(0.1, 3, 0.7), Distribution::uniform(-0.3, 7), Distribution::whole_numbers(-4, 4),

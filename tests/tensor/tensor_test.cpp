@@ -87,7 +87,7 @@ TEST(Views, SelfOverlapIsExact) {
   EXPECT_FALSE(overlaps_itself({nullptr, DataType::f32, {1, 3}, {0, -1}}));
 }
 
-TEST(Tensor, PaddingIsZeroAndTravelsAlong) {
+TEST(Tensor, PaddingIsZeroAndTravelsAlongOnHostAndGpu) {
   for (const Device device : devices()) {
     const Tensor tensor(DataType::u4, {2, 3}, Layout::column_interleaved_4, device);
     write_values(std::vector<double>{1, 2, 3, 4, 5, 6}, tensor);
@@ -96,7 +96,7 @@ TEST(Tensor, PaddingIsZeroAndTravelsAlong) {
   }
 }
 
-TEST(Tensor, ComplexValuesComeInPairs) {
+TEST(Tensor, ComplexValuesComeInPairsOnHostAndGpu) {
   for (const Device device : devices()) {
     const Tensor tensor(DataType::cs4, {2, 2}, Layout::column_major, device);
     write_values(std::vector<double>{1, -1, 2, -2, 3, -3, 40, -40}, tensor);
