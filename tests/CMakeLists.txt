@@ -9,6 +9,8 @@ list(REMOVE_DUPLICATES folders)
 find_path(STILETTO_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
           PATH_SUFFIXES include)
 
+add_library(test_environment OBJECT support/environment.cpp)
+
 foreach(folder IN LISTS folders)
   add_executable(${folder}_tests)
   stiletto_add_folders(${folder}_tests ${folder})
@@ -17,7 +19,7 @@ foreach(folder IN LISTS folders)
     target_include_directories(${folder}_tests SYSTEM PRIVATE ${STILETTO_CUDA_HEADERS})
   endif()
   target_compile_options(${folder}_tests PRIVATE -O0) # The library does the work; optimising tests only slows the build.
-  target_link_libraries(${folder}_tests PRIVATE stiletto GTest::gmock GTest::gtest_main rapidcheck)
+  target_link_libraries(${folder}_tests PRIVATE stiletto test_environment GTest::gmock GTest::gtest_main rapidcheck)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST
                        PROPERTIES ENVIRONMENT STILETTO_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()

@@ -14,7 +14,8 @@ namespace stiletto {
 // A planned problem, for repeated use. It is cheap to copy, and any number of threads may run it at once.
 class Operation {
  public:
-  // The planner's choice. Compiles nothing yet. Throws if the problem is invalid, or no kernel can serve it.
+  // The tuned plan, or else the planner's choice. Compiles nothing yet. Throws if the problem is invalid, or no kernel
+  // can serve it.
   explicit Operation(const GemmProblem& problem, const PlanOptions& options = {});
 
   const GemmProblem& problem() const;
@@ -51,7 +52,7 @@ class Manifest {
  public:
   explicit Manifest(const GemmProblem& problem, const PlanOptions& options = {});
 
-  // The one predicted to be fastest comes first.
+  // The tuned one comes first, if there is one, and the others by their predicted times.
   const std::vector<Operation>& operations() const { return operations_; }
   const std::vector<Rejection>& rejections() const { return rejections_; }
 

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "profiler/outcome.h"
+
 namespace stiletto::cli {
 
 using Words = std::vector<std::string_view>;
@@ -14,7 +16,10 @@ enum class ExitStatus {
   nothing_ran = 2,  // Bad usage, or nothing could run.
 };
 
+ExitStatus exit_status_of(profiler::Outcome outcome);
+
 ExitStatus profile(const Words& words);
+ExitStatus tune(const Words& words);
 ExitStatus info(const Words& words);
 
 }  // namespace stiletto::cli

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "library/tuning_record.h"
 #include "numeric/types.h"
 #include "profiler/help.h"
 #include "profiler/text.h"
@@ -35,6 +36,8 @@ ExitStatus info(const Words& words) {
   fmt::print("NVRTC: {}\n", nvrtc_version().value_or("not installed"));
   const std::string cache = cache_folder().string();
   fmt::print("Kernel cache: {}\n", cache.empty() ? "none; set STILETTO_CACHE" : cache);
+  const std::string tuning = tuning_folder().string();
+  fmt::print("Tuning records: {}\n", tuning.empty() ? "off" : tuning);
   return ExitStatus::success;
 }
 

@@ -18,6 +18,7 @@ struct Command {
 
 constexpr Command commands[] = {
     {"profile", "Verify and time operations, with cutlass_profiler's flags", profile},
+    {"tune", "Find the fastest plans by measurement, and store them for later calls", tune},
     {"info", "List devices, back ends, types and the kernel cache", info},
 };
 

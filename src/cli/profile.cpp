@@ -4,13 +4,15 @@
 
 namespace stiletto::cli {
 
-ExitStatus profile(const Words& words) {
-  switch (profiler::profile(words)) {
+ExitStatus exit_status_of(profiler::Outcome outcome) {
+  switch (outcome) {
     case profiler::Outcome::success: return ExitStatus::success;
     case profiler::Outcome::failure: return ExitStatus::failure;
     case profiler::Outcome::nothing_ran: break;
   }
   return ExitStatus::nothing_ran;
 }
+
+ExitStatus profile(const Words& words) { return exit_status_of(profiler::profile(words)); }
 
 }  // namespace stiletto::cli

@@ -4,6 +4,7 @@
 #include "gpu/planner.h"
 #include "library/decoding.h"
 #include "library/naming.h"
+#include "library/tuning.h"
 #include "runtime/device.h"
 #include "runtime/fail.h"
 
@@ -60,6 +61,12 @@ Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
   if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
   if (options.backend == Backend::cpu) return offers_with_decoding(contraction, Device::host(), 0, cpu::plan);
   return offers_on(gpu_properties(options.gpu), contraction, options);
+}
+
+Offers ranked_offers(const Lowering& lowering, const PlanOptions& options) {
+  Offers offers = offers_for(lowering.contraction(lowering.packed()), options);
+  if (offers.plans.size() > 1) prefer_tuned(offers, lowering.problem(), options, tuning_device(device_of(options)));
+  return offers;
 }
 
 Offers offers_on(const GpuProperties& card, const Contraction& contraction, PlanOptions options) {

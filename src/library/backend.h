@@ -1,6 +1,7 @@
 // The choice of a back end, and its planner.
 #pragma once
 
+#include "problem/lowering.h"
 #include "problem/plan.h"
 #include "runtime/device.h"
 #include "stiletto/device.h"
@@ -15,9 +16,11 @@ PlanOptions checked(PlanOptions options, const GemmProblem& problem);
 // The same, and replaces Backend::automatic. Throws Status::unavailable if they ask for a GPU that is not there.
 PlanOptions resolve(PlanOptions options, const GemmProblem& problem);
 
-// Both take resolved options.
+// These take resolved options.
 Device device_of(const PlanOptions& options);
 Offers offers_for(const Contraction& contraction, const PlanOptions& options);
+// For tightly packed tensors, with the tuned plan first.
+Offers ranked_offers(const Lowering& lowering, const PlanOptions& options);
 
 // For a card that need not be there. The options are checked.
 Offers offers_on(const GpuProperties& card, const Contraction& contraction, PlanOptions options);

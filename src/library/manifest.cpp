@@ -17,7 +17,7 @@ Manifest::Manifest(const GemmProblem& problem, const PlanOptions& options) {
     return;
   }
 
-  Offers offers = offers_for(lowering->contraction(lowering->packed()), resolved);
+  Offers offers = ranked_offers(*lowering, resolved);
   for (const std::shared_ptr<const Plan>& plan : offers.plans)
     operations_.push_back(Operation(std::make_shared<const Operation::State>(lowering, resolved, plan)));
   rejections_ = std::move(offers.rejections);

@@ -32,7 +32,7 @@ void run_reference(const GemmProblem& problem, const GemmArguments& arguments, S
 Operation::Operation(const GemmProblem& problem, const PlanOptions& options) {
   auto lowering = std::make_shared<const Lowering>(problem);
   const PlanOptions resolved = resolve(options, problem);
-  auto plan = best_of(offers_for(lowering->contraction(lowering->packed()), resolved));
+  auto plan = best_of(ranked_offers(*lowering, resolved));
   state_ = std::make_shared<const State>(std::move(lowering), resolved, std::move(plan));
 }
 

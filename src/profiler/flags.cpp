@@ -137,6 +137,14 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) { options.planning.tuned = read_boolean(text); }},
     {"compare", "cublas", "Verify and time this peer too", read_peers},
     {"mode", "NAME", "profile; dry_run or enumerate, which only list kernels; trace, which does not time", read_mode},
+    {"explain", "", "Print the plans in place of running; =h100 plans for that card, as it does without a GPU",
+     [](std::string_view text, Options& options) {
+       options.explain = static_cast<Explain>(read_choice(text, {"false|0", "true|1", "h100"}));
+     }},
+    {"save-kernels", "FOLDER", "Write the source and PTX of the explained plan",
+     [](std::string_view text, Options& options) { options.kernel_folder = text; }},
+    {"candidates", "COUNT", "For 'stiletto tune': race this many of the best predicted plans; 24 by default",
+     [](std::string_view text, Options& options) { options.candidate_count = read_integer(text, 1); }},
     {"dist", "KIND[,KEY:VALUE...]", "uniform (min, max, scale) or gaussian (mean, stddev, scale)", read_distribution},
     {"seed", "NUMBER", "Of the data; 2019 by default",
      [](std::string_view text, Options& options) { options.data.seed = read_integer(text); }},

@@ -51,6 +51,17 @@ std::string help_text(const OperationKind* operation) {
   return text + "\nExit status: 0 if all went well, 1 for a wrong result or a failed run, 2 if nothing could run.\n";
 }
 
+std::string_view tuning_help_text() {
+  return "Usage: stiletto tune [--name[=value]...]\n"
+         "       stiletto tune --merge FILE...\n\n"
+         "Races the best predicted plans of each problem (--candidates=COUNT, 24 by default), verifies and times the "
+         "fastest\n"
+         "few, and stores the winner for later calls on this kind of device. The flags are those of 'stiletto profile "
+         "--help'.\n\n"
+         "--merge adds records from elsewhere to the stored ones; of two plans for one problem the faster stays.\n"
+         "STILETTO_TUNING names the folder of the records, and 'stiletto info' shows it.\n";
+}
+
 std::string_view version_text() { return "stiletto " STILETTO_VERSION; }
 
 }  // namespace stiletto::profiler

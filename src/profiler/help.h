@@ -9,6 +9,8 @@ namespace stiletto::profiler {
 // For one operation, or for all if it is null.
 std::string help_text(const OperationKind* operation);
 
+std::string_view tuning_help_text();
+
 // "stiletto 1.2.3"
 std::string_view version_text();
 

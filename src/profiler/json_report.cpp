@@ -16,7 +16,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int format_version = 1;  // Changes when a field is removed or changes its meaning.
-constexpr std::string_view ending = "\n]}\n";
 
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
@@ -69,35 +68,40 @@ class JsonReport : public Report {
                        {"epilogue", options.epilogue.text}};
     std::string text = dump(head);
     text.back() = ',';
-    file_.write(text + R"("results":[)", ending);
+    file_.write(text + R"("results":[)", ending_);
   }
 
   void add(const ProblemResult& result) override {
     for (const Row& row : result.rows) {
-      const Json json = {{"operation", result.operation->name()},
-                         {"problem", result.number},
-                         {"arguments", arguments_json(result.settings)},
-                         {"device", result.device},
-                         {"provider", row.provider},
-                         {"kernel", row.kernel},
-                         {"tiling", tiling_json(row.description)},
-                         {"disposition", names_of(row.disposition).name},
-                         {"verification", row.verification},
-                         {"note", row.note},
-                         {"bytes", result.bytes},
-                         {"flops", result.flops},
-                         {"timing", timing_json(row.timing)},
-                         {"share_of_limit", or_null(result.share_of_limit(row))},
-                         {"speedup", or_null(row.speedup)}};
-      file_.write((is_empty_ ? "\n" : ",\n") + dump(json), ending);
+      Json json = {{"operation", result.operation->name()},
+                   {"problem", result.number},
+                   {"arguments", arguments_json(result.settings)},
+                   {"device", result.device},
+                   {"provider", row.provider},
+                   {"kernel", row.kernel},
+                   {"tiling", tiling_json(row.description)},
+                   {"disposition", names_of(row.disposition).name},
+                   {"verification", row.verification},
+                   {"note", row.note},
+                   {"bytes", result.bytes},
+                   {"flops", result.flops},
+                   {"timing", timing_json(row.timing)},
+                   {"share_of_limit", or_null(result.share_of_limit(row))},
+                   {"speedup", or_null(row.speedup)}};
+      if (const auto& tuning = result.tuning; tuning && &row == &result.rows[tuning->row]) {
+        json["tuning"] = {{"variant", tuning->variant}, {"gain", or_null(tuning->gain)}};
+        ending_ = fmt::format("\n],\"mean_tuning_gain\":{}}}\n", dump(or_null(tuning->mean_gain)));
+      }
+      file_.write((is_empty_ ? "\n" : ",\n") + dump(json), ending_);
       is_empty_ = false;
     }
   }
 
-  void finish() override { file_.write(ending); }
+  void finish() override { file_.write(ending_); }
 
  private:
   OutputFile file_;
+  std::string ending_ = "\n]}\n";
   bool is_empty_ = true;
 };
 

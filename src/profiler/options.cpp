@@ -101,6 +101,11 @@ Options parse_command_line(const Words& words) {
   }
   if (options.append && options.csv_path.empty())
     fail(Status::invalid_argument, "--append has no file to append to; add --output=FILE");
+  if (!options.kernel_folder.empty() && options.explain == Explain::no)
+    fail(Status::invalid_argument, "--save-kernels saves what is explained; add --explain");
+  if (options.explain != Explain::no &&
+      !(options.csv_path.empty() && options.json_path.empty() && options.peers.empty()))
+    fail(Status::invalid_argument, "--explain runs nothing; leave out --output, --json and --compare");
   // Bad text would otherwise be found once for every problem.
   epilogue::parse(options.epilogue.text, options.epilogue.inputs, DataType::f32);
   return options;

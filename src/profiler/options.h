@@ -18,6 +18,8 @@ namespace stiletto::profiler {
 
 enum class Mode { profile, dry_run, enumerate, trace };
 
+enum class Explain { no, for_this_machine, for_h100 };
+
 struct IterationFlags {
   std::optional<std::int64_t> warmup, timed, milliseconds, minimum, pause_milliseconds, rounds;
 };
@@ -39,6 +41,9 @@ struct Options {
   std::vector<const peers::Peer*> peers;
 
   Mode mode = Mode::profile;
+  Explain explain = Explain::no;
+  std::string_view kernel_folder;
+  std::optional<std::size_t> candidate_count;
   WorkloadOptions data;
   bool verification = true, profiling = true, quick_verification = false;
   IterationFlags iterations;

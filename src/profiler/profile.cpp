@@ -7,12 +7,15 @@
 
 #include "library/precompile.h"
 #include "problem/counts.h"
+#include "profiler/explain.h"
 #include "profiler/help.h"
 #include "profiler/limits.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
 #include "profiler/reports.h"
+#include "profiler/tuner.h"
 #include "runtime/device.h"
+#include "runtime/fail.h"
 #include "runtime/threads.h"
 #include "stiletto/error.h"
 
@@ -48,7 +51,8 @@ void compile_ahead(const std::vector<PlannedProblem>& planned) {
 
 class Run {
  public:
-  explicit Run(const Options& options) : options_(options), sweeps_(options.sweeps()) {}
+  explicit Run(const Options& options, Tuner* tuner = nullptr)
+      : options_(options), sweeps_(options.sweeps()), tuner_(tuner) {}
 
   Outcome go() {
     for (const Sweep& sweep : sweeps_) {
@@ -72,7 +76,9 @@ class Run {
       ProblemResult result{.operation = &sweep.operation(), .number = index + 1, .settings = sweep[index]};
       try {
         const Case problem = options_.describe(sweep.operation(), result.settings);
-        std::vector<Operation> operations = select_operations(problem.problem, problem.planning, options_.filter);
+        std::vector<Operation> operations = tuner_ != nullptr
+                                                ? tuner_->candidates(problem)
+                                                : select_operations(problem.problem, problem.planning, options_.filter);
         result.device = describe_device(operations.front());
         result.bytes = byte_count(problem.problem, problem.beta);
         result.flops = flop_count(problem.problem);
@@ -101,9 +107,11 @@ class Run {
   void run(PlannedProblem& planned) {
     ProblemResult& result = planned.result;
     const auto warn = [this](const std::string& message) { warn_once("", message); };
+    if (tuner_ != nullptr) planned.operations = tuner_->finalists(planned.problem, planned.operations);
     std::vector<OurKernel> kernels(planned.operations.size());
     std::ranges::transform(planned.operations, kernels.begin(), kernel_of);
     result.rows = measure(planned.problem, kernels, options_, warn);
+    if (tuner_ != nullptr) tuner_->store_winner(planned.problem, planned.operations, result);
     for (const auto& report : reports_) report->add(result);
     for (const Row& row : result.rows) {
       tally_.count(row);
@@ -121,6 +129,7 @@ class Run {
 
   const Options& options_;
   std::vector<Sweep> sweeps_;
+  Tuner* tuner_;
   std::vector<std::unique_ptr<Report>> reports_;
   std::set<std::string> warned_;
   std::int64_t unplanned_ = 0;
@@ -135,8 +144,25 @@ Outcome profile(const Words& words) {
     fmt::print("{}", help_text(options.operation));
   } else if (options.version) {
     fmt::print("{}\n", version_text());
+  } else if (options.candidate_count) {
+    fail(Status::invalid_argument, "--candidates is a flag of 'stiletto tune'; --kernels chooses what is profiled");
+  } else if (options.explain != Explain::no) {
+    explain(options);
   } else {
     return Run(options).go();
+  }
+  return Outcome::success;
+}
+
+Outcome tune(const Words& words) {
+  const Options options = parse_command_line(words);
+  if (options.help) {
+    fmt::print("{}", tuning_help_text());
+  } else if (options.version) {
+    fmt::print("{}\n", version_text());
+  } else {
+    Tuner tuner(options);
+    return Run(options, &tuner).go();
   }
   return Outcome::success;
 }

@@ -9,4 +9,7 @@ namespace stiletto::profiler {
 // that is not one problem's, such as a missing driver.
 Outcome profile(const Words& words);
 
+// The same for the fastest few plans of each problem, of which it stores the best.
+Outcome tune(const Words& words);
+
 }  // namespace stiletto::profiler

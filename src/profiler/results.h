@@ -47,6 +47,15 @@ struct Row {
   bool ran_well() const { return disposition == Disposition::passed || disposition == Disposition::not_verified; }
 };
 
+// What `stiletto tune` stored.
+struct TuningResult {
+  std::size_t row = 0;
+  std::string variant;
+  std::string record = {};               // Its path.
+  std::optional<double> gain = {};       // The time of the planner's choice over this one's.
+  std::optional<double> mean_gain = {};  // Geometric, over the problems so far.
+};
+
 struct ProblemResult {
   const OperationKind* operation = nullptr;
   std::int64_t number = 0;  // In its sweep, from 1.
@@ -55,6 +64,7 @@ struct ProblemResult {
   std::int64_t bytes = 0, flops = 0;
   std::optional<double> limit_seconds = {};
   std::vector<Row> rows = {};
+  std::optional<TuningResult> tuning = {};
 
   std::optional<double> share_of_limit(const Row& row) const {
     if (!limit_seconds || !row.timing) return std::nullopt;

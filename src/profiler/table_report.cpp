@@ -76,7 +76,20 @@ class TableReport : public Report {
       // The faults of our own kernels go to stderr.
       if (!row.is_ours() && !row.note.empty()) fmt::print("      {}\n", row.note);
     }
+    if (result.tuning) {
+      last_tuning_ = result.tuning;
+      const std::optional<double> gain = result.tuning->gain;
+      fmt::print("      Stored {}{}\n", result.tuning->variant,
+                 gain ? fmt::format(", {:.3f}x as fast as the planner's choice", *gain) : "");
+    }
     static_cast<void>(std::fflush(stdout));
+  }
+
+  void finish() override {
+    if (!last_tuning_) return;
+    if (last_tuning_->mean_gain)
+      fmt::print("Geometric mean over the planner's choices: {:.3f}x\n", *last_tuning_->mean_gain);
+    fmt::print("Wrote the plans to '{}'\n", last_tuning_->record);
   }
 
  private:
@@ -89,6 +102,7 @@ class TableReport : public Report {
 
   const Options& options_;
   const OperationKind* operation_ = nullptr;
+  std::optional<TuningResult> last_tuning_;
 };
 
 }  // namespace

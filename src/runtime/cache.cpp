@@ -49,11 +49,7 @@ std::string store(const KernelSource& source, std::string cubin, std::string& un
 
 fs::path cache_folder() {
   if (const auto folder = environment_variable("STILETTO_CACHE")) return *folder;
-  // XDG says to ignore a relative path.
-  if (const auto root = environment_variable("XDG_CACHE_HOME"); root && root->starts_with('/'))
-    return fs::path(*root) / "stiletto";
-  if (const auto home = environment_variable("HOME")) return fs::path(*home) / ".cache" / "stiletto";
-  return {};
+  return user_folder("XDG_CACHE_HOME", ".cache");
 }
 
 std::string cache_key(const KernelSource& source) {

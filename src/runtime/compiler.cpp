@@ -107,7 +107,10 @@ CompiledKernel compile(const KernelSource& source) {
   if (result != nvrtc::Result::success)
     fail(Status::compilation_failed, "NVRTC {}.{} could not compile {} ({}):\n{}", compiler.major, compiler.minor,
          source.name, compiler.nvrtcGetErrorString(result), log);
+  std::string ptx = output_of(program, compiler.nvrtcGetPTXSize, compiler.nvrtcGetPTX);
+  std::erase(ptx, '\0');
   return {.cubin = output_of(program, compiler.nvrtcGetCUBINSize, compiler.nvrtcGetCUBIN),
+          .ptx = ptx,
           .log = log,
           .registers = largest_count(log, " registers"),
           .local_bytes = std::max(largest_count(log, " bytes stack frame"), largest_count(log, " bytes spill stores")),

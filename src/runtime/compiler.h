@@ -18,6 +18,7 @@ struct KernelSource {
 
 struct CompiledKernel {
   std::string cubin;
+  std::string ptx;
   std::string log;  // Includes ptxas's report.
   int registers = 0;
   int local_bytes = 0;            // Stack frame and spills.

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "runtime/fail.h"
+#include "runtime/host.h"
 
 namespace stiletto {
 namespace {
@@ -56,6 +57,14 @@ std::error_code replace(const fs::path& path, fs::file_status old_file, std::str
 }
 
 }  // namespace
+
+fs::path user_folder(const char* xdg_variable, std::string_view under_home) {
+  // XDG says to ignore a relative path.
+  if (const auto root = environment_variable(xdg_variable); root && root->starts_with('/'))
+    return fs::path(*root) / "stiletto";
+  if (const auto home = environment_variable("HOME")) return fs::path(*home) / under_home / "stiletto";
+  return {};
+}
 
 std::string read_file(const fs::path& path) {
   const File file(std::fopen(path.c_str(), "rbe"));

@@ -6,6 +6,9 @@
 
 namespace stiletto {
 
+// "stiletto" in the folder that an XDG variable names, or else in its default under HOME. Empty if neither is set.
+std::filesystem::path user_folder(const char* xdg_variable, std::string_view under_home);
+
 // Both throw Status::io_failed, with the path and the system's reason.
 std::string read_file(const std::filesystem::path& path);
 

@@ -19,6 +19,8 @@ struct Program;
   X(nvrtcCompileProgram, Program*, int, const char* const*)                                               \
   X(nvrtcGetProgramLogSize, Program*, std::size_t*)                                                       \
   X(nvrtcGetProgramLog, Program*, char*)                                                                  \
+  X(nvrtcGetPTXSize, Program*, std::size_t*)                                                              \
+  X(nvrtcGetPTX, Program*, char*)                                                                         \
   X(nvrtcGetCUBINSize, Program*, std::size_t*)                                                            \
   X(nvrtcGetCUBIN, Program*, char*)
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "profiler/profile.h"
 #include "support/gpu.h"
 #include "support/program.h"
 
@@ -14,6 +15,7 @@ namespace stiletto {
 namespace {
 
 using nlohmann::json;
+using profiler::Words;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
@@ -281,6 +283,10 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--split_k_slices=2 --batch_invariant", "batch_invariant fixes the order"},
       {"--shapes=1x2", "write MxNxK"},
       {"--shapes=1x2x3 --n=4", "both give sizes"},
+      {"--candidates=3", "a flag of 'stiletto tune'"},
+      {"--save-kernels=out", "add --explain"},
+      {"--explain --compare=cublas", "runs nothing"},
+      {"--explain --kernels=no_such_kernel", "passes --kernels"},
       {"--rounds=0", "0 is too small"},
       {"--gemm_kind=batched", "'batched' is not one of universal"},
       {"--scale_vec_size_m=1", "gemm has no argument --scale_vec_size_m"},
@@ -307,6 +313,66 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
     EXPECT_THAT(run.err, HasSubstr(message)) << flags;
     EXPECT_THAT(run.out, Not(HasSubstr("passed"))) << flags;
   }
+}
+
+TEST_F(Profile, ExplainsAPlanForAnH100AndSavesItsKernel) {
+  SKIP_WITHOUT_NVRTC();
+  run = command(
+      "stiletto profile --operation=gemm --shapes=16x512x512 --split_k_mode=none --explain=h100 --save-kernels=" +
+      path("kernels"));
+  ASSERT_EQ(run.status, 0) << run.transcript();
+  for (const char* phrase : {"H100", "Predicted/us", "hopper_", "<- chosen\n", " registers, 0 bytes of local memory"})
+    EXPECT_THAT(run.out, HasSubstr(phrase));
+  std::map<std::string, std::string> saved;
+  for (const auto& entry : std::filesystem::directory_iterator(path("kernels")))
+    saved[entry.path().extension()] = read_file(entry);
+  EXPECT_THAT(saved[".cu"], HasSubstr("#include"));
+  EXPECT_THAT(saved[".ptx"], HasSubstr("wgmma.mma_async"));
+}
+
+TEST_F(Profile, TuningStoresWinnersThatCanBeMergedElsewhere) {
+  const auto tune_in = [&](const std::string& folder, const std::string& flags) {
+    const ScopedVariable variable("STILETTO_TUNING", path(folder).c_str());
+    run = command("stiletto tune " + flags);
+    return run.status;
+  };
+  ASSERT_EQ(tune_in("here", small + " --m=9 --json=" + path("out.json")), 0) << run.transcript();
+  const json report = json::parse(read_file(path("out.json")));
+  EXPECT_EQ(report.at("mean_tuning_gain"), 1);
+  EXPECT_EQ(report.at("results").at(1).at("tuning").at("gain"), 1);
+  ASSERT_EQ(tune_in("there", small + " --constant_weights"), 0) << run.transcript();
+  EXPECT_EQ(tune_in("there", "--merge " + path("here/cpu.tuning") + " " + path("out.json")), 2);
+  EXPECT_EQ(lines("there/cpu.tuning").size(), 2 + 1);
+  EXPECT_EQ(tune_in("there", "--merge " + path("here/cpu.tuning")), 0) << run.transcript();
+  EXPECT_EQ(lines("there/cpu.tuning").size(), 2 + 3);
+
+  for (const std::string& flags : Strings{"--merge", "--merge=x", small + " --verification-enabled=false"})
+    EXPECT_EQ(tune_in("here", flags), 2) << flags;
+  write_file_atomically(path("here/cpu.tuning"), "precious");
+  EXPECT_EQ(tune_in("here", small), 2);
+  EXPECT_THAT(run.err, HasSubstr("is not a tuning record"));
+  EXPECT_EQ(read_file(path("here/cpu.tuning")), "precious");
+}
+
+TEST_F(Profile, TheTunedPlanIsTheOneThatRunsLaterOnTheGpu) {
+  SKIP_WITHOUT_HOPPER();
+  const ScopedVariable variable("STILETTO_TUNING", path("records").c_str());
+  const Words problem = {"--operation=gemm", "--shapes=16x512x2048", "--verbose=false"};
+  const std::string json_flag = "--json=" + path("out.json");
+  const auto rows_of = [&](auto command_function, Words words) {
+    words.insert(words.end(), problem.begin(), problem.end());
+    words.push_back(json_flag);
+    EXPECT_TRUE(command_function(words) == profiler::Outcome::success);
+    return json::parse(read_file(path("out.json"))).at("results");
+  };
+  const json finalists =
+      rows_of(profiler::tune, {"--candidates=8", "--rounds=1", "--sleep-duration=0", "--workspace-count=2"});
+  ASSERT_EQ(finalists.size(), 4);
+  const auto winner =
+      std::find_if(finalists.begin(), finalists.end(), [](const json& row) { return row.contains("tuning"); });
+  ASSERT_TRUE(winner != finalists.end());
+  EXPECT_EQ(rows_of(profiler::profile, {"--mode=dry_run"}).at(0).at("kernel"), winner->at("kernel"));
+  EXPECT_EQ(rows_of(profiler::profile, {"--mode=dry_run", "--tuned=false"}).at(0).at("kernel"), finalists[0]["kernel"]);
 }
 
 TEST(Program, TheCudaBackEndWithoutAGpuSaysWhy) {

@@ -1,0 +1,37 @@
+#include <span>
+
+#include "cli/commands.h"
+#include "library/tuning_record.h"
+#include "profiler/profile.h"
+#include "runtime/fail.h"
+
+namespace stiletto::cli {
+namespace {
+
+void merge(std::span<const std::string_view> paths) {
+  if (paths.empty()) fail(Status::invalid_argument, "--merge has no records; write 'stiletto tune --merge FILE...'");
+  // All are read before any is written, so that one bad file changes nothing.
+  std::vector<TuningRecord> records;
+  for (const std::string_view path : paths) {
+    records.push_back(read_tuning_record(path));
+    stored_tuning_record(records.back().device);
+  }
+  for (const TuningRecord& record : records) {
+    add_to_tuning_record(record, Keep::faster);
+    fmt::print("Merged {} plan{} into '{}'\n", record.plans.size(), record.plans.size() == 1 ? "" : "s",
+               tuning_record_path(record.device).string());
+  }
+}
+
+}  // namespace
+
+ExitStatus tune(const Words& words) {
+  for (std::size_t index = 0; index < words.size(); ++index)
+    if (words[index].starts_with("--merge") && (index > 0 || words[index] != "--merge"))
+      fail(Status::invalid_argument, "{}: write 'stiletto tune --merge FILE...', with no other flag", words[index]);
+  if (words.empty() || words.front() != "--merge") return exit_status_of(profiler::tune(words));
+  merge(std::span(words).subspan(1));
+  return ExitStatus::success;
+}
+
+}  // namespace stiletto::cli

@@ -1,0 +1,85 @@
+#include "profiler/tuner.h"
+
+#include <cmath>
+#include <optional>
+
+#include "library/backend.h"
+#include "library/operation_state.h"
+#include "library/tuning.h"
+#include "library/tuning_record.h"
+#include "profiler/race.h"
+#include "runtime/fail.h"
+
+namespace stiletto::profiler {
+namespace {
+
+constexpr std::size_t default_candidates = 24, finalist_count = 4;
+
+}  // namespace
+
+Tuner::Tuner(const Options& options) : options_(options) {
+  if (!options.times() || !options.verification || options.explain != Explain::no ||
+      options.planning.backend == Backend::reference)
+    fail(Status::invalid_argument,
+         "tune must verify and time an engine; leave out --mode, --explain, --backend=reference, "
+         "--verification-enabled and --profiling-enabled");
+  device_ = tuning_device(device_of(resolve(options.planning, {})));
+  stored_tuning_record(device_);
+}
+
+std::vector<Operation> Tuner::candidates(const Case& problem) const {
+  PlanOptions untuned = problem.planning;
+  untuned.tuned = false;
+  KernelFilter filter = options_.filter;
+  if (filter.wanted.empty()) filter.wanted = {"*"};
+  std::vector<Operation> chosen = {Operation(problem.problem, untuned)};
+  for (const Operation& operation : select_operations(problem.problem, untuned, filter))
+    if (operation.name() != chosen.front().name() &&
+        chosen.size() < options_.candidate_count.value_or(default_candidates))
+      chosen.push_back(operation);
+  return chosen;
+}
+
+std::vector<Operation> Tuner::finalists(const Case& problem, const std::vector<Operation>& candidates) const {
+  if (candidates.size() <= finalist_count) return candidates;
+  WorkloadOptions data = options_.data;
+  data.alpha = problem.alpha;
+  data.beta = problem.beta;
+  try {
+    const Workload workload(problem.problem, candidates.front().device(), data);
+    std::vector<Launch> launches;
+    launches.reserve(candidates.size());
+    for (const Operation& operation : candidates) launches.push_back(launch_of(operation, workload));
+    std::vector<Operation> fastest = {candidates.front()};
+    for (const std::size_t position : race(launches, workload, options_.timing()))
+      if (position != 0 && fastest.size() < finalist_count) fastest.push_back(candidates[position]);
+    return fastest;
+  } catch (const Error&) {
+    return candidates;  // Measuring them all tells whose fault it was.
+  }
+}
+
+void Tuner::store_winner(const Case& problem, const std::vector<Operation>& finalists, ProblemResult& result) {
+  std::optional<TuningResult> best;
+  double best_seconds = 0;
+  for (std::size_t position = 0; position < finalists.size(); ++position) {
+    const Row& row = result.rows[position];
+    if (row.disposition != Disposition::passed || !row.timing || (best && row.timing->median >= best_seconds)) continue;
+    best = {position, Operation::State::of(finalists[position]).plan->variant()};
+    best_seconds = row.timing->median;
+  }
+  if (!best) return;
+  const std::string key = tuning_key(problem.problem, checked(problem.planning, problem.problem));
+  add_to_tuning_record({device_, {{key, {best->variant, best_seconds * 1e6}}}}, Keep::newer);
+
+  best->record = tuning_record_path(device_);
+  if (const std::optional<Timing>& planned = result.rows.front().timing) {
+    best->gain = planned->median / best_seconds;
+    log_gain_total_ += std::log(*best->gain);
+    ++gain_count_;
+  }
+  if (gain_count_ > 0) best->mean_gain = std::exp(log_gain_total_ / gain_count_);
+  result.tuning = best;
+}
+
+}  // namespace stiletto::profiler
