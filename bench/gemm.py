@@ -228,7 +228,7 @@ def main() -> int:
     parser.add_argument("--results", type=Path, default=build / "gemm-results.json", help="saved after each process")
     parser.add_argument("--report", action="store_true", help="read the results, and measure nothing")
     parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
-    parser.add_argument("--rounds", type=int, default=7, help="measurements of which the median counts")
+    parser.add_argument("--rounds", type=int, default=9, help="measurements of which the median counts")
     parser.add_argument("--tuned", action="store_true", help="use what `stiletto tune` stored")
     parser.add_argument("--full-verification", action="store_true", help="check every row, and cuBLAS too")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for each process")

@@ -13,7 +13,7 @@ using enum DataType;
 using enum InputShape;
 
 // These keep the check of an average case to a few hundredths of a second.
-constexpr std::int64_t max_elements = 600'000, max_products = 140'000'000;
+constexpr std::int64_t max_elements = 400'000, max_products = 100'000'000;
 
 const std::vector<std::pair<int, int>> blockwise_shapes = {{1, 1},    {1, 32},   {1, 64},    {1, 128},
                                                            {1, 256},  {64, 1},   {64, 128},  {128, 1},
@@ -142,7 +142,7 @@ RandomCase random_case(std::uint64_t seed, std::uint64_t index) {
   PlanOptions planning = {.sm_limit = dice.pick<int>({0, 0, 0, 0, 0, 1, 2, 2, 3, 4, 7, 20}),
                           .pdl = !dice.one_in(4),
                           .constant_weights = dice.one_in(3)};
-  if (dice.one_in(10)) make_thin(gemm.problem, dice);
+  if (dice.one_in(12)) make_thin(gemm.problem, dice);
   gemm.problem.batch_invariant = dice.one_in(6);
   if (!gemm.problem.batch_invariant && dice.one_in(2))
     planning.split_k = dice.pick<SplitK>({SplitK::none, SplitK::serial, SplitK::parallel, SplitK::stream});

@@ -100,7 +100,7 @@ TEST(Compare, ReportsTheSameOnTheGpu) {
   }
 }
 
-TEST(Compare, EmptyTensorsPassAndBadArgumentsAreNamed) {
+TEST(Compare, EmptyTensorsPassAndBadArgumentsAreNamedOnHostAndGpu) {
   const Tensor empty(f32, {0, 3}), other(f16, {0, 3});
   EXPECT_TRUE(compare(empty, empty).passed());
   EXPECT_FALSE(compare(empty, empty).worst);
