@@ -91,14 +91,15 @@ class BatchInvariance : public OnEachBackend {
 };
 RUN_ON_EACH_BACKEND(BatchInvariance);
 
+// The problems that try all plans have the kernels of the tests above, which saves compiling a hundred more.
 TEST_P(BatchInvariance, HoldsInBf16) {
-  expect_same_bits({.a = bf16_rows, .b = bf16_columns}, Plans::all);
+  expect_same_bits({.a = bf16_rows, .b = bf16_columns, .d = {bf16}}, Plans::all);
   expect_same_bits(with_bias({.a = bf16_rows, .b = bf16_columns}, "gelu_tanh(acc + bias)"), Plans::chosen);
 }
 
 TEST_P(BatchInvariance, HoldsWithBlockScales) {
   expect_same_bits({.a = blockwise_a, .b = blockwise_b}, Plans::chosen);
-  expect_same_bits(with_bias({.a = blockwise_a, .b = blockwise_b}, "gelu_tanh(acc + bias)"), Plans::all);
+  expect_same_bits(with_bias({.a = blockwise_a, .b = blockwise_b, .d = {bf16}}, "acc + bias"), Plans::all);
 }
 
 class SmallMatrices : public OnEachBackend {};
