@@ -5,6 +5,7 @@
 
 #include "numeric/types.h"
 #include "runtime/fail.h"
+#include "runtime/spelling.h"
 #include "stiletto/rounding.h"
 
 namespace stiletto {
@@ -64,7 +65,10 @@ DataType parse_data_type(std::string_view name) {
   const std::string members = find_set(name) ? list_types(TypeSelector::parse(name)) : "";
   if (!members.empty())
     fail(Status::invalid_argument, "'{}' stands for several data types; use one of {}", name, members);
-  fail(Status::invalid_argument, "'{}' is not a data type; use one of {}", name, list_types({}));
+  std::vector<std::string_view> known;
+  for (const TypeRow& row : type_rows) known.push_back(identifier_of(row.type));
+  fail(Status::invalid_argument, "'{}' is not a data type; use one of {}{}", name, list_types({}),
+       did_you_mean(name, known));
 }
 
 TypeSelector TypeSelector::parse(std::string_view name) {
@@ -96,7 +100,8 @@ Rounding parse_rounding(std::string_view name) {
     if (lower_case(name) == known) return static_cast<Rounding>(&known - rounding_names);
     append_to_list(list, known);
   }
-  fail(Status::invalid_argument, "'{}' is not a rounding mode; use one of {}", name, list);
+  fail(Status::invalid_argument, "'{}' is not a rounding mode; use one of {}{}", name, list,
+       did_you_mean(name, {std::begin(rounding_names), std::end(rounding_names)}));
 }
 
 }  // namespace stiletto

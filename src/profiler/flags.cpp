@@ -104,11 +104,6 @@ void read_mode(std::string_view text, Options& options) {
   options.mode = static_cast<Mode>(read_choice(text, modes));
 }
 
-void read_backend(std::string_view text, Options& options) {
-  constexpr Backend backends[] = {Backend::automatic, Backend::cuda, Backend::cpu, Backend::reference};
-  options.planning.backend = backends[read_choice(text, {"auto", "cuda", "cpu", "reference"})];
-}
-
 template <bool Options::* Switch>
 void read_switch(std::string_view text, Options& options) {
   options.*Switch = read_boolean(text);
@@ -126,7 +121,8 @@ constexpr Flag flags[] = {
     {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'",
      [](std::string_view text, Options& options) { options.epilogue.text = text; }},
     {"input", "NAME=TYPE[SHAPE]", "An input of the epilogue; the shape is [], [n], [m,1] or [m,n]", read_input},
-    {"backend", "NAME", "auto, cuda, cpu or reference", read_backend},
+    {"backend", "NAME", "auto, cuda, cpu or reference",
+     [](std::string_view text, Options& options) { options.planning.backend = read_backend(text); }},
     {"kernels|operation_names", "PATTERNS", "Run every kernel that matches, not only the planner's choice",
      [](std::string_view text, Options& options) { read_patterns(text, options.filter.wanted); }},
     {"ignore-kernels", "PATTERNS", "Run every kernel but these",

@@ -8,11 +8,6 @@
 namespace stiletto::profiler {
 namespace {
 
-std::string entry(std::string_view name, std::string_view placeholder, std::string_view help) {
-  const std::string usage = fmt::format("--{}{}{}", name, placeholder.empty() ? "" : "=", placeholder);
-  return fmt::format("  {:<33} {}\n", usage, help);
-}
-
 std::string placeholder_of(const Argument& argument) {
   switch (argument.kind) {
     case Argument::Kind::size:
@@ -31,18 +26,23 @@ std::string describe(const OperationKind& operation) {
     if (argument->help.empty()) continue;
     std::string help(argument->help);
     if (argument->kind != Argument::Kind::tensor) help += fmt::format(" ({})", argument->default_text);
-    text += entry(argument->name(), placeholder_of(*argument), help);
+    text += help_entry(argument->name(), placeholder_of(*argument), help);
   }
   return text;
 }
 
 }  // namespace
 
+std::string help_entry(std::string_view name, std::string_view placeholder, std::string_view help) {
+  const std::string usage = fmt::format("--{}{}{}", name, placeholder.empty() ? "" : "=", placeholder);
+  return fmt::format("  {:<33} {}\n", usage, help);
+}
+
 std::string help_text(const OperationKind* operation) {
   std::string text =
       "Usage: stiletto profile [--name[=value]...]\n\n"
       "Verifies and times operations. A switch is turned off by =false.\n\n";
-  for (const Flag& flag : all_flags()) text += entry(usual_spelling(flag.spellings), flag.placeholder, flag.help);
+  for (const Flag& flag : all_flags()) text += help_entry(usual_spelling(flag.spellings), flag.placeholder, flag.help);
   text +=
       "\nThe arguments below take comma lists, and every combination is run. An item of INTEGERS may be a range,\n"
       "first:last[:step]. LAYOUT is row or column; 'stiletto info' lists the types.\n";

@@ -6,6 +6,9 @@
 
 namespace stiletto::profiler {
 
+// The line of one flag. A switch has no placeholder.
+std::string help_entry(std::string_view name, std::string_view placeholder, std::string_view help);
+
 // For one operation, or for all if it is null.
 std::string help_text(const OperationKind* operation);
 

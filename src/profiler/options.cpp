@@ -5,7 +5,6 @@
 #include "epilogue/parser.h"
 #include "profiler/flags.h"
 #include "runtime/fail.h"
-#include "runtime/spelling.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -15,29 +14,20 @@ constexpr std::int64_t default_warmup = 10, default_milliseconds = 10, default_m
 
 [[noreturn]] void reject_flag(std::string_view name) {
   if (is_lacking_flag(name)) refuse("this flag");
-  std::vector<std::string> known;
-  for (const Flag& flag : all_flags()) known.push_back(fmt::format("--{}", usual_spelling(flag.spellings)));
-  for (const Argument& argument : all_arguments()) known.push_back(fmt::format("--{}", argument.name()));
-  const std::string advice = did_you_mean(fmt::format("--{}", name), Words(known.begin(), known.end()));
-  fail(Status::invalid_argument, "unknown flag{}", advice.empty() ? "; --help lists the flags" : advice);
+  Words known;
+  for (const Flag& flag : all_flags()) known.push_back(usual_spelling(flag.spellings));
+  for (const Argument& argument : all_arguments()) known.push_back(argument.name());
+  reject_unknown_flag(name, known);
 }
 
-void read_word(std::string_view word, Options& options) {
-  if (!word.starts_with("--")) fail(Status::invalid_argument, "not a flag; write --name or --name=value");
-  const std::size_t equals = word.find('=');
-  const std::string_view name = word.substr(0, equals).substr(2);
-  const auto value = [&](bool may_be_bare) -> std::string_view {
-    if (equals == std::string_view::npos && may_be_bare) return "true";
-    if (equals == std::string_view::npos || equals + 1 == word.size())
-      fail(Status::invalid_argument, "the value is missing; write --{}=VALUE", name);
-    return word.substr(equals + 1);
-  };
-
+void read_word(std::string_view text, Options& options) {
+  const FlagWord word(text);
+  const std::string_view name = word.name;
   const auto flag = std::ranges::find_if(all_flags(), [&](const Flag& row) { return is_spelled(name, row.spellings); });
   if (flag != all_flags().end()) {
-    flag->read(value(flag->placeholder.empty()), options);
+    flag->read(word.value(flag->placeholder.empty()), options);
   } else if (const Argument* argument = find_argument(name)) {
-    argument->read(value(argument->kind == Argument::Kind::boolean), options.arguments[argument]);
+    argument->read(word.value(argument->kind == Argument::Kind::boolean), options.arguments[argument]);
   } else {
     reject_flag(name);
   }

@@ -59,6 +59,30 @@ double read_number(std::string_view text) {
 
 bool read_boolean(std::string_view text) { return read_choice(text, {"false|0|f|<false>", "true|1|t|<true>"}) == 1; }
 
+Backend read_backend(std::string_view text) {
+  constexpr Backend backends[] = {Backend::automatic, Backend::cuda, Backend::cpu, Backend::reference};
+  return backends[read_choice(text, {"auto", "cuda", "cpu", "reference"})];
+}
+
+FlagWord::FlagWord(std::string_view word) {
+  if (!word.starts_with("--")) fail(Status::invalid_argument, "not a flag; write --name or --name=value");
+  name = word.substr(0, word.find('=')).substr(2);
+  rest = word.substr(2 + name.size());
+}
+
+std::string_view FlagWord::value(bool is_switch) const {
+  if (rest.empty() && is_switch) return "true";
+  if (rest.size() < 2) fail(Status::invalid_argument, "the value is missing; write --{}=VALUE", name);
+  return rest.substr(1);
+}
+
+void reject_unknown_flag(std::string_view name, const Words& known) {
+  std::vector<std::string> flags;
+  for (const std::string_view each : known) flags.push_back(fmt::format("--{}", each));
+  const std::string advice = did_you_mean(fmt::format("--{}", name), Words(flags.begin(), flags.end()));
+  fail(Status::invalid_argument, "unknown flag{}", advice.empty() ? "; --help lists the flags" : advice);
+}
+
 std::size_t read_choice(std::string_view text, const Words& choices) {
   Words usual;
   for (const std::string_view choice : choices) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "stiletto/planning.h"
+
 namespace stiletto::profiler {
 
 using Words = std::vector<std::string_view>;
@@ -19,6 +21,20 @@ std::int64_t read_integer(std::string_view text, std::int64_t min = std::numeric
                           std::int64_t max = std::numeric_limits<std::int64_t>::max());
 double read_number(std::string_view text);  // Finite.
 bool read_boolean(std::string_view text);
+Backend read_backend(std::string_view text);
+
+// "--name=value", or a bare "--name".
+struct FlagWord {
+  explicit FlagWord(std::string_view word);
+
+  // A bare switch is "true". Any other flag needs a value.
+  std::string_view value(bool is_switch) const;
+
+  std::string_view name, rest;
+};
+
+// Suggests the nearest of the `known` names, which like `name` have no dashes in front.
+[[noreturn]] void reject_unknown_flag(std::string_view name, const Words& known);
 
 // The position of `text` among `choices`. A choice is its spellings joined by '|', the usual one first: "column|col|n".
 std::size_t read_choice(std::string_view text, const Words& choices);
