@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stiletto VERSION 0.0.1 DESCRIPTION "Mixed-precision matrix multiplication, compiled at run time" LANGUAGES CXX)
 
 option(STILETTO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(STILETTO_BUILD_FUZZERS "Build the libFuzzer programs, with Clang" OFF)
 option(STILETTO_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -26,15 +27,16 @@ endfunction()
 
 add_library(stiletto STATIC)
 add_library(stiletto::stiletto ALIAS stiletto)
-stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/quantize src/epilogue src/problem src/reference src/cpu src/gpu
-                     src/library)
+stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/quantize src/files src/epilogue src/problem
+                     src/reference src/cpu src/gpu src/library)
 # At -O2 GCC would leave its plain loops scalar.
 set_source_files_properties(src/quantize/host.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 stiletto_embed_device_headers(stiletto)
 target_compile_features(stiletto PUBLIC cxx_std_20)
 target_compile_definitions(stiletto PRIVATE STILETTO_VERSION="${PROJECT_VERSION}")
 target_include_directories(stiletto PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(stiletto PRIVATE hwy::hwy xxhash::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(stiletto PRIVATE hwy::hwy xxhash::xxhash nlohmann_json::nlohmann_json Threads::Threads
+                                       ${CMAKE_DL_LIBS})
 
 add_library(stiletto_profiling STATIC)
 stiletto_add_folders(stiletto_profiling src/peers src/profiler)
@@ -54,4 +56,7 @@ if(STILETTO_BUILD_TESTS)
   add_subdirectory(tests)
   add_subdirectory(examples)
   add_subdirectory(bench)
+endif()
+if(STILETTO_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

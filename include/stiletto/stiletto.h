@@ -4,6 +4,7 @@
 #include "stiletto/compare.h"
 #include "stiletto/convert.h"
 #include "stiletto/error.h"
+#include "stiletto/files.h"
 #include "stiletto/fill.h"
 #include "stiletto/gemm.h"
 #include "stiletto/operation.h"

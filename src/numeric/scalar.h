@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "stiletto/data_type.h"
 #include "stiletto/scalar.h"
@@ -22,5 +23,8 @@ void store_element(DataType type, void* data, std::int64_t index, double value);
 // The same for any type, bit for bit.
 Scalar load_scalar(DataType type, const void* data, std::int64_t index);
 void store_scalar(void* data, std::int64_t index, const Scalar& value);
+
+// Whether parse_scalar can read the text, real or complex, into some type.
+bool is_number(std::string_view text);
 
 }  // namespace stiletto

@@ -1,6 +1,7 @@
 #include "numeric/conversion.h"
 #include "numeric/decimal.h"
 #include "numeric/names.h"
+#include "numeric/scalar.h"
 #include "numeric/types.h"
 #include "runtime/fail.h"
 #include "stiletto/scalar.h"
@@ -47,6 +48,8 @@ std::string part_to_string(const Format& format, u64 code) {
 }
 
 }  // namespace
+
+bool is_number(std::string_view text) { return read_parts(lower_case(text)).has_value(); }
 
 Scalar parse_scalar(std::string_view text, DataType type, const ConversionOptions& options, std::int64_t index) {
   const std::optional<Parts> parts = read_parts(lower_case(text));
