@@ -26,6 +26,7 @@ endforeach()
 
 target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::nlohmann_json)
 add_dependencies(profiler_tests stiletto_program)
+add_dependencies(cli_tests stiletto_program)
 
 target_link_libraries(numeric_tests PRIVATE hwy::hwy)
 if(STILETTO_MPFR_HEADERS AND STILETTO_MPFR_LIBRARY AND STILETTO_GMP_LIBRARY)

@@ -20,6 +20,9 @@ ExitStatus exit_status_of(profiler::Outcome outcome);
 
 ExitStatus profile(const Words& words);
 ExitStatus tune(const Words& words);
+ExitStatus run(const Words& words);
+ExitStatus convert(const Words& words);
+ExitStatus quantize(const Words& words);
 ExitStatus info(const Words& words);
 
 }  // namespace stiletto::cli

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "files/location.h"
 #include "library/tuning_record.h"
 #include "numeric/types.h"
 #include "profiler/help.h"
@@ -33,6 +34,7 @@ ExitStatus info(const Words& words) {
   Words types;
   for (const TypeRow& row : type_rows) types.push_back(row.name);
   fmt::print("Types: {}\n", profiler::join(types));
+  fmt::print("Files: {}\n", files::known_extensions);
   fmt::print("NVRTC: {}\n", nvrtc_version().value_or("not installed"));
   const std::string cache = cache_folder().string();
   fmt::print("Kernel cache: {}\n", cache.empty() ? "none; set STILETTO_CACHE" : cache);

@@ -19,6 +19,9 @@ struct Command {
 constexpr Command commands[] = {
     {"profile", "Verify and time operations, with cutlass_profiler's flags", profile},
     {"tune", "Find the fastest plans by measurement, and store them for later calls", tune},
+    {"run", "Run one operation on files", run},
+    {"convert", "Change the type of values, or the type or format of a file", convert},
+    {"quantize", "Turn a file's floats into narrow codes with scales", quantize},
     {"info", "List devices, back ends, types and the kernel cache", info},
 };
 
@@ -62,7 +65,7 @@ ExitStatus complain(const char* message, ExitStatus status) {
   return status;
 }
 
-ExitStatus run(int count, char** words) noexcept {
+ExitStatus run_program(int count, char** words) noexcept {
   try {
     const ExitStatus status = dispatch(words[0], {words + 1, words + count});
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail(Status::io_failed, "writing to stdout failed");
@@ -79,4 +82,4 @@ ExitStatus run(int count, char** words) noexcept {
 }  // namespace
 }  // namespace stiletto::cli
 
-int main(int count, char** words) { return static_cast<int>(stiletto::cli::run(count, words)); }
+int main(int count, char** words) { return static_cast<int>(stiletto::cli::run_program(count, words)); }

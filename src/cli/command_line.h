@@ -1,0 +1,51 @@
+// The flags of the commands that work on files. They are written as the profiler's are.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/commands.h"
+#include "stiletto/files.h"
+
+namespace stiletto::cli {
+
+class CommandLine {
+ public:
+  using Reader = std::function<void(std::string_view value)>;
+
+  // `introduction` opens the help.
+  explicit CommandLine(std::string_view introduction) : introduction_(introduction) {}
+
+  // The placeholder stands for the value in the help. A switch has none. What is passed must outlive `parse`.
+  void add(std::string name, std::string_view placeholder, std::string help, Reader read);
+  void add_text(std::string name, std::string_view placeholder, std::string help, std::string& text);
+  void add_type(std::string name, std::string help, std::optional<DataType>& type);
+  void add_switch(std::string name, std::string help, bool& on);
+  void add_csv_flags(CsvOptions& options);
+
+  // The flag that was added last may be given several times.
+  void allow_repeats() { flags_.back().may_repeat = true; }
+
+  // Reads the flags, and gives the other words. If they ask for help, prints it and gives nothing.
+  std::optional<Words> parse(const Words& words);
+
+ private:
+  struct Flag {
+    std::string name;
+    std::string_view placeholder;
+    std::string help;
+    Reader read;
+    bool may_repeat = false, given = false;
+  };
+
+  void read_flag(std::string_view text);
+  void print_help() const;
+
+  std::string_view introduction_;
+  std::vector<Flag> flags_;
+};
+
+}  // namespace stiletto::cli
