@@ -2,13 +2,14 @@
 PRESET ?= release
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+FUZZERS ?= csv epilogue npy safetensors
 
 CCACHE := $(shell command -v ccache)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libgmock-dev libgtest-dev libmpfr-dev librapidcheck-dev
 
-.PHONY: all configure packages demo test lint format clean
+.PHONY: all configure packages demo test fuzz lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -27,6 +28,12 @@ test: packages configure
 	$(BUILD)
 	ctest --preset $(PRESET) --parallel $(JOBS)
 
+fuzz: packages
+	@scripts/install-packages clang-22 libclang-rt-22-dev
+	cmake --preset fuzz -DCMAKE_CXX_COMPILER_LAUNCHER=$(CCACHE) $(CMAKE_FLAGS)
+	cmake --build build-fuzz --parallel $(JOBS) --target $(FUZZERS:%=%_fuzzer)
+	scripts/fuzz $(FUZZERS)
+
 lint: packages configure
 	@scripts/lint
 
@@ -34,4 +41,4 @@ format:
 	@scripts/lint --format
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-fuzz

@@ -21,7 +21,7 @@ endif()
 
 function(stiletto_embed_device_headers target)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.cuh)
-  set(output ${PROJECT_BINARY_DIR}/device_headers.cpp)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/device_headers.cpp)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DOUTPUT=${output} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
