@@ -81,7 +81,7 @@ const std::string* Archive::note(std::string_view kind, const std::string& name)
 // The quantized tensor of which `name` is, or would be, a part.
 std::optional<std::string> Archive::owner_of(const std::string& name) const {
   for (const Part& part : parts) {
-    const std::string owner = name.substr(0, name.rfind(part.suffix));
+    std::string owner = name.substr(0, name.rfind(part.suffix));
     if (name.ends_with(part.suffix) && is_quantized(owner)) return owner;
   }
   return std::nullopt;
