@@ -1,6 +1,7 @@
 #include "epilogue/parser.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "epilogue/builder.h"
 #include "epilogue/diagnostic.h"
@@ -37,9 +38,7 @@ void check_outermost_cast(std::string_view text, const Expression& output, DataT
             function->name, name_of(d_type));
 }
 
-}  // namespace
-
-Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type) {
+Graph translate(std::string_view text, std::span<const EpilogueInput> inputs, std::optional<DataType> d_type) {
   check_declarations(inputs);
   const Program program = parse_syntax(text);
 
@@ -60,14 +59,22 @@ Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataTy
   if (outputs.size() > 1) fail_at(text, outputs[1].start, "an epilogue has one output, d, but this is a second");
   const NodeId result = translator.value_of(outputs.front());
   check_size(program.result);
-  check_outermost_cast(text, outputs.front(), d_type);
+  if (d_type) check_outermost_cast(text, outputs.front(), *d_type);
 
-  Graph graph = builder.finish({{result, d_type}});
+  Graph graph = builder.finish({{result, d_type.value_or(DataType::f32)}});
   for (const EpilogueInput& input : inputs)
     if (std::ranges::count(graph.inputs, input) == 0)
       fail(Status::invalid_argument, "epilogue: the input '{}' is not used by the output; use it, or leave it out",
            input.name);
   return graph;
 }
+
+}  // namespace
+
+Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type) {
+  return translate(text, inputs, d_type);
+}
+
+void check(std::string_view text, std::span<const EpilogueInput> inputs) { translate(text, inputs, std::nullopt); }
 
 }  // namespace stiletto::epilogue

@@ -12,4 +12,7 @@ namespace stiletto::epilogue {
 // A name that is not declared, and an input that is not used, are faults.
 Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type);
 
+// Throws for the faults that do not depend on D's type.
+void check(std::string_view text, std::span<const EpilogueInput> inputs);
+
 }  // namespace stiletto::epilogue

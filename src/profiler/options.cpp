@@ -97,7 +97,7 @@ Options parse_command_line(const Words& words) {
       !(options.csv_path.empty() && options.json_path.empty() && options.peers.empty()))
     fail(Status::invalid_argument, "--explain runs nothing; leave out --output, --json and --compare");
   // Bad text would otherwise be found once for every problem.
-  epilogue::parse(options.epilogue.text, options.epilogue.inputs, DataType::f32);
+  epilogue::check(options.epilogue.text, options.epilogue.inputs);
   return options;
 }
 
