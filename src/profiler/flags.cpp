@@ -54,6 +54,12 @@ void read_distribution(std::string_view text, Options& options) {
   options.data.values = distribution;
 }
 
+void read_epilogue(std::string_view text, Options& options) {
+  if (!options.epilogue.text.empty())
+    fail(Status::invalid_argument, "an epilogue is already given; a run has one, with ';' between its statements");
+  options.epilogue.text = text;
+}
+
 // "NAME=TYPE[SHAPE]"
 void read_input(std::string_view text, Options& options) {
   const Words sides = split(text, '=');
@@ -118,8 +124,7 @@ constexpr Flag flags[] = {
     {"operation|function", "NAME", "By default each operation that takes the given arguments",
      [](std::string_view text, Options& options) { options.operation = &operation_named(text); }},
     {"shapes", "MxNxK,...", "These sizes, in place of every combination of --m, --n and --k", read_shapes},
-    {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'",
-     [](std::string_view text, Options& options) { options.epilogue.text = text; }},
+    {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", read_epilogue},
     {"input", "NAME=TYPE[SHAPE]", "An input of the epilogue; the shape is [], [n], [m,1] or [m,n]", read_input},
     {"backend", "NAME", "auto, cuda, cpu or reference",
      [](std::string_view text, Options& options) { options.planning.backend = read_backend(text); }},

@@ -305,6 +305,7 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--input=bias=bf16[k]", "'[k]' is not one of"},
       {"--input=bias=bf16[n]", "bias"},
       {"--epilogue=f32(acc) --D=f16", "cast to f32, but d is f16"},
+      {"--epilogue=relu(acc) --epilogue=abs(acc)", "already given"},
       {"--epilogue=acc~+~gleu(acc)", "column 7"},
       {"--m=1000000000000 --n=64 --k=64", "out of memory"},
       {"--m=4000000000 --n=4000000000 --k=4000000000", "check the sizes"},
