@@ -1,5 +1,7 @@
 #include "cli/operand_files.h"
 
+#include <cmath>
+
 #include "cli/summary.h"
 #include "files/archive.h"
 #include "files/location.h"
@@ -65,6 +67,9 @@ void Loader::add_scales(OperandView& operand, const OperandFlags& flags) {
   TensorView scales;
   if (is_number(flags.scales)) {
     const auto factor = static_cast<float>(profiler::read_number(flags.scales));
+    if (std::isinf(factor))
+      fail(Status::invalid_argument, "--{}-scales={} would overflow f32; keep it within 3.4e38", flags.name,
+           flags.scales);
     scales = place(packed_view(&factor, DataType::f32, {}));
   } else {
     scales = tensor(flags.scales, DataType::f32);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <string>
 
 #include "runtime/fail.h"
@@ -164,6 +165,12 @@ void check_tensor(const Slot& slot, const TensorView& view, const GemmProblem& p
          view.data, name_of(view.type), element_bytes);
 }
 
+void check_number(const Slot& slot, double value) {
+  if (std::isfinite(value) && std::isinf(static_cast<float>(value)))
+    fail(Status::invalid_argument, "gemm: {} is {}, which would overflow f32; keep it within 3.4e38", slot.label,
+         value);
+}
+
 // Strides that are never followed take their packed values, so that they cannot cause another plan.
 Storage storage_of(const Slot& slot, const TensorView* view, std::int64_t batch_count) {
   Storage storage = packed_storage(slot, batch_count);
@@ -222,6 +229,8 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
       check_tensor(slot, *view, problem, device);
       check_apart_from_d(slot, *view, arguments.d);
       check_apart_from_workspace(slot, *view, workspace);
+    } else {
+      check_number(slot, value);
     }
     placed.placement.storages.push_back(storage_of(slot, view, problem.batch_count));
     placed.contents.push_back({view != nullptr ? view->data : nullptr, value});

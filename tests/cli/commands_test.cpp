@@ -163,6 +163,7 @@ TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
       {"run gemm --a=a.npy --b=model.safetensors:w --output=d.npy", "add --b-transposed"},
       {"run gemm --a=a.npy --b=model.safetensors:bais", "did you mean 'bias'"},
       {"run gemm --a=doubles.npy --b=doubles.npy --output=d.npy", "--a-type"},
+      {linear + "--a-scales=1e39", "would overflow f32"},
       {linear + "--c=a.npy", "add --beta=1"},
       {linear + "--b-scales=model.safetensors:bias", "--b-block=row"},
       {linear + "--b-scales=model.safetensors:bias --b-block=column", "1x3 blocks"},
