@@ -25,6 +25,10 @@ void CommandLine::add_switch(std::string name, std::string help, bool& on) {
   add(std::move(name), "", std::move(help), [&on](std::string_view value) { on = profiler::read_boolean(value); });
 }
 
+void CommandLine::add_switch(std::string name, std::string help, std::optional<bool>& on) {
+  add(std::move(name), "", std::move(help), [&on](std::string_view value) { on = profiler::read_boolean(value); });
+}
+
 void CommandLine::add_csv_flags(CsvOptions& options) {
   add("skip-rows", "COUNT", "Lines to skip at the top of each CSV file",
       [&options](std::string_view value) { options.skip_rows = profiler::read_integer(value, 0); });

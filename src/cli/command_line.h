@@ -24,6 +24,7 @@ class CommandLine {
   void add_text(std::string name, std::string_view placeholder, std::string help, std::string& text);
   void add_type(std::string name, std::string help, std::optional<DataType>& type);
   void add_switch(std::string name, std::string help, bool& on);
+  void add_switch(std::string name, std::string help, std::optional<bool>& on);
   void add_csv_flags(CsvOptions& options);
 
   // The flag that was added last may be given several times.

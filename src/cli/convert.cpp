@@ -41,8 +41,8 @@ std::optional<Words> parse(const Words& words, Request& request) {
   line.add_text("output", "FILE", "By default the values are printed as CSV", request.output);
   line.add("rounding", "MODE", "nearest_even by default, but toward_positive into ue8m0",
            [&](std::string_view text) { conversion.rounding = parse_rounding(text); });
-  line.add("saturate", "", "Clamp to the finite range; on by default for integers and floats of up to 8 bits",
-           [&](std::string_view text) { conversion.saturate = profiler::read_boolean(text); });
+  line.add_switch("saturate", "Clamp to the finite range; on by default for integers and floats of up to 8 bits",
+                  conversion.saturate);
   line.add("seed", "NUMBER", "Of stochastic rounding; 0 by default",
            [&](std::string_view text) { conversion.seed = profiler::read_integer(text, 0); });
   line.add_switch("transpose", "Swap the last two axes", request.transpose);

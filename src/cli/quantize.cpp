@@ -21,17 +21,19 @@ struct Request {
   std::optional<QuantizationScheme> named;
   std::optional<Block> block;
   std::optional<DataType> scale_type;
-  bool power_of_two = false, zero_points = false, tensor_scale = false;
+  std::optional<bool> power_of_two, zero_points, tensor_scale;
 
   QuantizationScheme scheme() const {
     if (!named)
       fail(Status::invalid_argument, "the scheme is missing; add --to=SCHEME, such as --to=e4m3 or --to=nvfp4");
+    if (power_of_two == false && scale_type.value_or(named->scale_type) == DataType::ue8m0)
+      fail(Status::invalid_argument, "--power-of-two=false: ue8m0 holds nothing else; choose another --scale-type");
     return {.type = named->type,
             .block = block.value_or(named->block),
             .scale_type = scale_type.value_or(named->scale_type),
-            .power_of_two = power_of_two || named->power_of_two,
-            .zero_points = zero_points || named->zero_points,
-            .tensor_scale = tensor_scale || named->tensor_scale};
+            .power_of_two = power_of_two.value_or(named->power_of_two),
+            .zero_points = zero_points.value_or(named->zero_points),
+            .tensor_scale = tensor_scale.value_or(named->tensor_scale)};
   }
 };
 

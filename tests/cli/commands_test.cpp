@@ -94,6 +94,8 @@ TEST_F(Command, QuantizeReportsItsError) {
   EXPECT_EQ(read.block, (Block{1, 2}));
   EXPECT_EQ(read.scales->type, f16);
   EXPECT_TRUE(read.zero_points);
+  output_of("quantize a.npy --to=nvfp4 --tensor-scale=false --output=plain.safetensors");
+  EXPECT_FALSE(read_quantized("plain.safetensors").tensor_scale);
 }
 
 // The parameter is the back end.
@@ -158,6 +160,8 @@ TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
       {"quantize a.npy --to=nvfp5", "nvfp4"},
       {"quantize a.npy --to=e4m3 --block=128", "1x128"},
       {"quantize a.npy --to=e4m3 --output=d.npy", ".safetensors"},
+      {"quantize a.npy --to=u4 --zero-points=false", "zero"},
+      {"quantize a.npy --to=mxfp4 --power-of-two=false", "--scale-type"},
       {"run gem", "did you mean 'gemm'"},
       {"run gemm --a=a.npy", "add --b=FILE"},
       {"run gemm --a=a.npy --b=model.safetensors:w --output=d.npy", "add --b-transposed"},
