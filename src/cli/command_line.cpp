@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "files/location.h"
 #include "profiler/help.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
@@ -78,6 +79,15 @@ std::optional<Words> CommandLine::parse(const Words& words) {
     }
   }
   return others;
+}
+
+void check_csv_flags(const CsvOptions& options, std::span<const std::string> sources) {
+  const auto is_text = [](const std::string& source) {
+    const std::optional<files::Location> location = files::as_location(source);
+    return location && location->is_text();
+  };
+  if ((options.skip_rows || options.skip_columns || options.decimal_comma) && std::ranges::none_of(sources, is_text))
+    fail(Status::invalid_argument, "--skip-rows, --skip-columns and --decimal are for CSV files; leave them out");
 }
 
 }  // namespace stiletto::cli

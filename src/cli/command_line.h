@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,5 +49,8 @@ class CommandLine {
   std::string_view introduction_;
   std::vector<Flag> flags_;
 };
+
+// Throws if a CSV flag was given, but none of `sources` names a CSV file.
+void check_csv_flags(const CsvOptions& options, std::span<const std::string> sources);
 
 }  // namespace stiletto::cli

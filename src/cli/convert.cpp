@@ -78,10 +78,9 @@ Row row_for(std::string_view text, std::int64_t index, const Request& request) {
 
 void show_values(const Words& values, const Request& request) {
   if (!request.to) fail(Status::invalid_argument, "the type is missing; add --to=TYPE, such as --to=e4m3");
-  const CsvOptions& csv = request.reading.csv;
-  if (!request.output.empty() || request.transpose || request.layout != Layout::row_major || csv.skip_rows ||
-      csv.skip_columns || csv.decimal_comma)
-    fail(Status::invalid_argument, "--output, --transpose, --layout and the CSV flags are for files; leave them out");
+  if (!request.output.empty() || request.transpose || request.layout != Layout::row_major)
+    fail(Status::invalid_argument, "--output, --transpose and --layout are for files; leave them out");
+  check_csv_flags(request.reading.csv, {});
 
   std::vector<Row> rows = {{"value", std::string(name_of(*request.to)), "code", "error"}};
   for (const std::string_view text : values) rows.push_back(row_for(text, std::ssize(rows) - 1, request));
@@ -138,6 +137,8 @@ ExitStatus convert(const Words& words) {
   if (given->empty()) fail(Status::invalid_argument, "there is nothing to convert; give values or a file");
   if (request.conversion.seed != 0 && request.conversion.rounding != Rounding::stochastic)
     fail(Status::invalid_argument, "--seed has no effect; add --rounding=stochastic, or leave it out");
+  if (!request.to && (request.conversion.rounding || request.conversion.saturate))
+    fail(Status::invalid_argument, "--rounding and --saturate act on the way into a new type; add --to=TYPE");
   for (const std::string_view word : *given)
     if (!is_number(word) && !files::as_location(word))
       fail(Status::invalid_argument, "'{}' is neither a number, such as -0.3, nor a file that ends in one of {}", word,

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cli/command_line.h"
 #include "files/csv.h"
 #include "files/elements.h"
 #include "files/location.h"
@@ -62,6 +63,7 @@ void save(const Rewritten& result, const Location& input, const Location& output
 
 void rewrite(const Rewrite& job) {
   const Location input = files::parse_location(job.input);
+  check_csv_flags(job.reading.csv, {&job.input, 1});
   const std::optional output = job.output.empty() ? std::nullopt : std::optional(files::parse_location(job.output));
   if (output && is_whole_archive(input) && is_whole_archive(*output)) return rewrite_archive(job, input, *output);
 

@@ -75,6 +75,14 @@ void check(const Words& operation, const Request& request) {
     fail(Status::invalid_argument, "--c has no effect while beta is 0; add --beta=1");
   if (request.c.empty() && request.beta.value_or(0) != 0)
     fail(Status::invalid_argument, "--beta={} has nothing to multiply; add --c=FILE", *request.beta);
+  if (request.c.empty() && request.c_type)
+    fail(Status::invalid_argument, "--c-type has nothing to convert; add --c=FILE");
+  const auto is_file = [](const auto& input) { return !is_number(input.second); };
+  if (request.input_type && std::ranges::none_of(request.inputs, is_file))
+    fail(Status::invalid_argument, "--input-type has nothing to convert; add --input=NAME=FILE");
+  std::vector<std::string> sources = {request.a.file, request.a.scales, request.b.file, request.b.scales, request.c};
+  for (const auto& [name, text] : request.inputs) sources.push_back(text);
+  check_csv_flags(request.csv, sources);
   if (!request.output.empty()) files::parse_location(request.output);
 }
 
