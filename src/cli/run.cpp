@@ -8,7 +8,6 @@
 #include "files/location.h"
 #include "library/backend.h"
 #include "numeric/scalar.h"
-#include "numeric/types.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 #include "stiletto/gemm.h"
@@ -57,8 +56,7 @@ std::optional<Words> parse(const Words& words, Request& request) {
   line.allow_repeats();
   line.add_type("input-type", "Convert those files to this type as they are read", request.input_type);
   line.add_text("output", "FILE", "By default D is printed as CSV", request.output);
-  line.add_type("output-type", "By default A's type, bf16 if that is narrower, or s32 for plain integers",
-                request.output_type);
+  line.add_type("output-type", "By default A's type, or bf16 if that is narrower", request.output_type);
   line.add("backend", "NAME", "auto, cuda, cpu or reference",
            [&](std::string_view text) { request.backend = profiler::read_backend(text); });
   line.add_csv_flags(request.csv);
@@ -102,10 +100,7 @@ Extents product_shape(const Extents& a, const Extents& b, const Request& request
   return {a.rank() == 3 && (a[0] != 1 || b.rank() == 2) ? a[0] : b[0], a[-2], b[-1]};
 }
 
-DataType default_output_type(const OperandView& a) {
-  if (!format_of(a.data.type).is_float() && !a.scales) return DataType::s32;
-  return bits_of(a.data.type) < 16 ? DataType::bf16 : a.data.type;
-}
+DataType default_output_type(const OperandView& a) { return bits_of(a.data.type) < 16 ? DataType::bf16 : a.data.type; }
 
 }  // namespace
 

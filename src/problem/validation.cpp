@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "numeric/types.h"
 #include "problem/slots.h"
@@ -80,7 +81,11 @@ void validate(const GemmProblem& problem) {
   check_block("b", problem.b);
   if (problem.c) check_unscaled("c", *problem.c);
   check_unscaled("d", problem.d);
-  for (const Slot& slot : slots_of(problem)) {
+  std::vector<Slot> slots = slots_of(problem);
+  // D's type is often a default that follows from A's, and then A's is the one to change.
+  std::ranges::stable_partition(
+      slots, [](const Slot& slot) { return slot.role == Slot::Role::a || slot.role == Slot::Role::b; });
+  for (const Slot& slot : slots) {
     check_type(slot, problem);
     check_layout(slot);
     packed_bytes(slot, problem.batch_count);

@@ -175,6 +175,7 @@ TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
       {linear + "--skip-rows=1", "are for CSV files"},
       {linear + "--c-type=f16", "add --c=FILE"},
       {linear + "--epilogue=acc*x --input=x=2 --input-type=f16", "add --input=NAME=FILE"},
+      {linear + "--a-type=s8", "a has type s8"},
       {linear + "--c=a.npy", "add --beta=1"},
       {linear + "--b-scales=model.safetensors:bias", "--b-block=row"},
       {linear + "--b-scales=model.safetensors:bias --b-block=column", "1x3 blocks"},

@@ -263,7 +263,7 @@ TEST_F(Profile, AProblemTooLargeForMemoryCostsItsOwnRow) {
 TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
   const std::pair<std::string, std::string> cases[] = {
       {"--kernels=no_such_kernel", "passes --kernels=no_such_kernel\n  can run: stiletto_gemm"},
-      {"--A=f64", "has type f64"},
+      {"--A=f64", "a has type f64"},
       {"--D=e4m3", "has type fe4m3"},
       {"--A=f17", "'f17' is not a data type"},
       {"--A=f16 --scales=tensor", "scales need A and B in fe4m3 or fe5m2"},
