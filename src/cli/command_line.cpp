@@ -62,7 +62,7 @@ void CommandLine::print_help() const {
 }
 
 std::optional<Words> CommandLine::parse(const Words& words) {
-  if (std::ranges::count(words, "--help") + std::ranges::count(words, "-h") > 0) {
+  if (std::ranges::count(words, "--help") > 0) {
     print_help();
     return std::nullopt;
   }

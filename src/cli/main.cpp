@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -31,7 +32,8 @@ void print_usage(std::FILE* file) {
   fmt::print(file, "\n'stiletto COMMAND --help' lists a command's flags.\n");
 }
 
-ExitStatus dispatch(std::string_view program, const Words& words) {
+ExitStatus dispatch(std::string_view program, Words words) {
+  std::ranges::replace(words, "-h", "--help");
   if (program.ends_with("_profiler")) return profile(words);
   if (words.empty()) {
     print_usage(stderr);
@@ -42,7 +44,7 @@ ExitStatus dispatch(std::string_view program, const Words& words) {
     if (command.name == words.front()) return command.run({words.begin() + 1, words.end()});
     names.push_back(command.name);
   }
-  if (words == Words{"--help"} || words == Words{"-h"}) {
+  if (words == Words{"--help"}) {
     print_usage(stdout);
   } else if (words == Words{"--version"}) {
     fmt::print("{}\n", profiler::version_text());

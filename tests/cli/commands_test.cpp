@@ -196,6 +196,8 @@ TEST_F(Command, EachHasHelp) {
                 testing::AllOf(HasSubstr("Usage: stiletto " + name), HasSubstr("--output=")));
     EXPECT_THAT(output_of("--help"), HasSubstr("\n  " + name));
   }
+  for (const std::string name : {"", "profile", "tune", "info", "run"})
+    EXPECT_EQ(output_of(name + " -h"), output_of(name + " --help"));
   EXPECT_THAT(output_of("info"), HasSubstr("Files: .npy"));
 }
 
