@@ -59,8 +59,9 @@ Device device_of(const PlanOptions& options) {
 
 Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
   if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
-  if (options.backend == Backend::cpu) return offers_with_decoding(contraction, Device::host(), 0, cpu::plan);
-  return offers_on(gpu_properties(options.gpu), contraction, options);
+  if (options.backend == Backend::cuda) return offers_on(gpu_properties(options.gpu), contraction, options);
+  const auto plan = [](const Contraction& decoded, const PlanOptions& /*kept*/) { return cpu::plan(decoded); };
+  return offers_with_decoding(contraction, options, Device::host(), 0, plan);
 }
 
 Offers ranked_offers(const Lowering& lowering, const PlanOptions& options) {
@@ -69,14 +70,9 @@ Offers ranked_offers(const Lowering& lowering, const PlanOptions& options) {
   return offers;
 }
 
-Offers offers_on(const GpuProperties& card, const Contraction& contraction, PlanOptions options) {
-  return offers_with_decoding(contraction, Device::cuda(options.gpu), card.compute_capability,
-                              [&](const Contraction& decoded) {
-                                // The kernel just before the product writes the decoded weights, whatever the caller
-                                // promised of the codes.
-                                if (decoded.b != contraction.b) options.constant_weights = false;
-                                return gpu::plan(decoded, card, options);
-                              });
+Offers offers_on(const GpuProperties& card, const Contraction& contraction, const PlanOptions& options) {
+  const auto plan = [&](const Contraction& decoded, const PlanOptions& kept) { return gpu::plan(decoded, card, kept); };
+  return offers_with_decoding(contraction, options, Device::cuda(options.gpu), card.compute_capability, plan);
 }
 
 }  // namespace stiletto

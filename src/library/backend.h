@@ -23,6 +23,6 @@ Offers offers_for(const Contraction& contraction, const PlanOptions& options);
 Offers ranked_offers(const Lowering& lowering, const PlanOptions& options);
 
 // For a card that need not be there. The options are checked.
-Offers offers_on(const GpuProperties& card, const Contraction& contraction, PlanOptions options);
+Offers offers_on(const GpuProperties& card, const Contraction& contraction, const PlanOptions& options);
 
 }  // namespace stiletto

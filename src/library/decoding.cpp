@@ -139,8 +139,8 @@ class DecodingPlan final : public Plan {
 
 }  // namespace
 
-Offers offers_with_decoding(const Contraction& contraction, Device device, int compute_capability,
-                            const std::function<Offers(const Contraction&)>& plan) {
+Offers offers_with_decoding(const Contraction& contraction, PlanOptions options, Device device, int compute_capability,
+                            const Planner& plan) {
   Contraction decoded = contraction;
   std::vector<Decoding> decodings;
   const auto decode = [&](Source& source, std::int64_t rows, Bindings::Operand Bindings::* operand) {
@@ -151,7 +151,9 @@ Offers offers_with_decoding(const Contraction& contraction, Device device, int c
   decode(decoded.a, decoded.m, &Bindings::a);
   decode(decoded.b, decoded.n, &Bindings::b);
 
-  Offers offers = plan(decoded);
+  // The kernel just before the product writes the decoded weights, whatever the caller promised of the codes.
+  if (needs_decoding(contraction.b)) options.constant_weights = false;
+  Offers offers = plan(decoded, options);
   if (!decodings.empty())
     for (std::shared_ptr<const Plan>& offer : offers.plans)
       offer = std::make_shared<DecodingPlan>(decodings, offer, device, compute_capability);

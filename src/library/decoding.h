@@ -5,11 +5,14 @@
 #include <functional>
 
 #include "problem/plan.h"
+#include "stiletto/planning.h"
 
 namespace stiletto {
 
+using Planner = std::function<Offers(const Contraction&, const PlanOptions&)>;
+
 // What `plan` offers for the decoded contraction, with the decoding put before each. A GPU need not be there.
-Offers offers_with_decoding(const Contraction& contraction, Device device, int compute_capability,
-                            const std::function<Offers(const Contraction&)>& plan);
+Offers offers_with_decoding(const Contraction& contraction, PlanOptions options, Device device, int compute_capability,
+                            const Planner& plan);
 
 }  // namespace stiletto

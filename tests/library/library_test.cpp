@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "library/decoding.h"
 #include "library/naming.h"
 #include "library/operation_state.h"
 #include "library/precompile.h"
@@ -44,6 +45,26 @@ TEST(Naming, SpellsOutTheProblem) {
   problem.fast_accumulation = true;
   problem.epilogue = "relu(acc)";
   EXPECT_EQ(operation_name(problem, "v"), "stiletto_gemm_e4m3_1xkf32xe4m3_f32_f16_bf16_tnt_fastaccum_epilogue_v");
+}
+
+TEST(Decoding, WeightsThatTheCallItselfWritesAreNotConstant) {
+  const auto keeps_the_promise = [](const Operand& a, const Operand& b) {
+    bool kept = false;
+    offers_with_decoding(lower({.m = 8, .n = 64, .k = 256, .a = a, .b = b}), {.constant_weights = true}, Device::cuda(),
+                         90, [&](const Contraction& /*decoded*/, const PlanOptions& options) {
+                           kept = options.constant_weights;
+                           return Offers{};
+                         });
+    return kept;
+  };
+  const Operand native = {.type = DataType::e4m3, .scales = BlockScales{{128, 128}}};
+  EXPECT_TRUE(keeps_the_promise(native, native));
+  for (const Operand& decoded : {Operand{.type = DataType::e2m1, .scales = BlockScales{}},
+                                 Operand{.type = DataType::s8, .scales = BlockScales{{128, 128}}},
+                                 Operand{.type = DataType::bf16, .scales = BlockScales{.type = DataType::ue8m0}}}) {
+    EXPECT_TRUE(keeps_the_promise(decoded, native)) << name_of(decoded.type);
+    EXPECT_FALSE(keeps_the_promise(native, decoded)) << name_of(decoded.type);
+  }
 }
 
 TEST(Recent, ForgetsTheLeastRecentlyUsed) {
