@@ -6,7 +6,7 @@ FUZZERS ?= csv epilogue npy safetensors
 
 CCACHE := $(shell command -v ccache)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
-PACKAGES := g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
+PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libgmock-dev libgtest-dev libmpfr-dev librapidcheck-dev
 
 .PHONY: all configure packages demo test fuzz lint format clean

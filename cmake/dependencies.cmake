@@ -24,7 +24,6 @@ endmacro()
 
 stiletto_require(fmt 9 fmtlib/fmt 9.1.0 FMT_INSTALL)
 stiletto_require(nlohmann_json 3.11 nlohmann/json v3.11.3)
-stiletto_require(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
 
 stiletto_require(hwy 1.0.3 google/highway 1.0.7 HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL
                  HWY_ENABLE_TESTS)
