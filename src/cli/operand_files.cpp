@@ -8,8 +8,8 @@
 #include "files/sizes.h"
 #include "numeric/scalar.h"
 #include "profiler/text.h"
+#include "quantize/job.h"
 #include "runtime/fail.h"
-#include "runtime/integers.cuh"
 #include "tensor/views.h"
 
 namespace stiletto::cli {
@@ -24,10 +24,6 @@ bool is_quantized(const std::string& file) {
 
 bool is_vector(const Extents& shape) {
   return shape.rank() < 2 || (shape.rank() == 2 && (shape[0] == 1 || shape[1] == 1));
-}
-
-std::int64_t block_count(std::int64_t extent, std::int64_t block) {
-  return block == Block::whole ? 1 : divide_up(extent, block);
 }
 
 }  // namespace
@@ -80,8 +76,7 @@ void Loader::add_scales(OperandView& operand, const OperandFlags& flags) {
   operand.block = flags.block.value_or(Block::per_tensor());
 
   // Checkpoints store one scale, or one for each row, as a plain list.
-  const Extents wanted = {block_count(operand.data.shape[-2], operand.block.rows),
-                          block_count(operand.data.shape[-1], operand.block.columns)};
+  const Extents wanted = quantization::shape_of_scales({operand.data.shape[-2], operand.data.shape[-1]}, operand.block);
   if (is_vector(scales.shape) && is_vector(wanted) && element_count(scales.shape) == element_count(wanted))
     scales = packed_view(scales.data, scales.type, wanted, Layout::row_major, device_);
   if (scales.shape.rank() < 2 || scales.shape[-2] != wanted[0] || scales.shape[-1] != wanted[1])

@@ -1,5 +1,6 @@
 #include "problem/slots.h"
 
+#include "quantize/job.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
 
@@ -7,10 +8,6 @@ namespace stiletto {
 namespace {
 
 using Role = Slot::Role;
-
-std::int64_t block_count(std::int64_t extent, std::int64_t block) {
-  return block == Block::whole ? 1 : divide_up(extent, block);
-}
 
 // A scale that is constant along K can wait until after the sum. `vector` is what it is then with blocks of 1.
 InputShape shape_of_scales(std::int64_t block_across, std::int64_t block_depth, InputShape vector) {
@@ -27,12 +24,11 @@ Slot scales_slot(Role role, const Slot& operand, const BlockScales& scales) {
   const Block& block = scales.block;
   const InputShape shape = role == Role::a_scales ? shape_of_scales(block.rows, block.columns, InputShape::per_row)
                                                   : shape_of_scales(block.columns, block.rows, InputShape::per_column);
-  const std::int64_t rows = block_count(operand.rows, block.rows);
-  const std::int64_t columns = block_count(operand.columns, block.columns);
+  const Extents counts = quantization::shape_of_scales({operand.rows, operand.columns}, block);
   // The epilogue reads only F32 scales.
   return {role,         operand.label + ".scales",
           scales.type,  scales.type == DataType::f32 ? shape : InputShape::full,
-          rows,         columns,
+          counts[0],    counts[1],
           scales.layout};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "quantize/job.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
 #include "runtime/memory.h"
@@ -52,11 +53,7 @@ OperandView place_operand(Arena& arena, const Operand& operand, const Extents& s
   const TensorView data = arena.place(operand.type, shape, operand.layout);
   if (!operand.scales) return data;
   const auto& [block, layout, type] = *operand.scales;
-  const auto count = [](std::int64_t length, std::int64_t size) {
-    return size == Block::whole ? 1 : divide_up(length, size);
-  };
-  const Extents counts = {shape[0], count(shape[1], block.rows), count(shape[2], block.columns)};
-  return {data, arena.place(type, counts, layout), block};
+  return {data, arena.place(type, quantization::shape_of_scales(shape, block), layout), block};
 }
 
 Inputs::mapped_type place_input(Arena& arena, const EpilogueInput& input, const Extents& result) {
