@@ -166,14 +166,4 @@ void narrow(const float* from, std::int64_t count, DataType type, void* to, std:
   convert_run(plan_conversion(DataType::f32, type, {Rounding::nearest_even}), from, 0, to, first, count);
 }
 
-void pack_booleans(const bool* from, std::int64_t count, void* to, std::int64_t first) {
-  convert_run(plan_conversion(DataType::u8, DataType::b1), from, 0, to, first, count);
-}
-
-void unpack_booleans(const void* from, std::int64_t first, std::int64_t count, bool* to) {
-  for_each_chunk(count, [&](i64 done, i64 size) {
-    unpack_chunk(DataType::b1, from, first + done, size, reinterpret_cast<u8*>(to + done));
-  });
-}
-
 }  // namespace stiletto

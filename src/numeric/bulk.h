@@ -21,11 +21,8 @@ void narrow(const float* from, std::int64_t count, DataType type, void* to, std:
 void convert_run(const ConversionPlan& plan, const void* from, std::int64_t from_first, void* to, std::int64_t to_first,
                  std::int64_t count, std::int64_t first_index = 0);
 
-// Booleans to and from an array of b1.
-void pack_booleans(const bool* from, std::int64_t count, void* to, std::int64_t first);
-void unpack_booleans(const void* from, std::int64_t first, std::int64_t count, bool* to);
-
-// split_tf32 of tf32.cuh for each value.
-void split_tf32(const float* from, std::int64_t count, float* large, float* small);
+// One part of split_tf32 of tf32.cuh, for each F32 value.
+void large_tf32_parts(const void* from, std::int64_t count, void* to);
+void small_tf32_parts(const void* from, std::int64_t count, void* to);
 
 }  // namespace stiletto

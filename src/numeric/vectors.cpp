@@ -271,13 +271,17 @@ const VectorLoops* loops_of_target(DataType type) {
   return &table[static_cast<std::size_t>(type)];
 }
 
-void split_on_target(const float* from, std::size_t count, float* large, float* small) {
+void large_parts_on_target(const void* from, std::size_t count, void* to) {
   static constexpr Limits finite = limits_of<formats::tf32>(true);
-  map_lanes<float, float>(from, count, large, [](Words single) HWY_ATTR {
+  map_lanes<float, float>(from, count, to, [](Words single) HWY_ATTR {
     const auto is_infinite = hn::Eq(magnitude_of(single), splat(f32_infinity));
     return hn::IfThenElse(is_infinite, single, narrow_float<formats::tf32>(single, finite));
   });
-  map_lanes<float, float>(from, count, small, [](Words single) HWY_ATTR {
+}
+
+void small_parts_on_target(const void* from, std::size_t count, void* to) {
+  static constexpr Limits finite = limits_of<formats::tf32>(true);
+  map_lanes<float, float>(from, count, to, [](Words single) HWY_ATTR {
     const auto rest =
         hn::Sub(hn::BitCast(floats, single), hn::BitCast(floats, narrow_float<formats::tf32>(single, finite)));
     return hn::IfThenZeroElse(exceeds(magnitude_of(single), f32_infinity - 1),
@@ -293,12 +297,17 @@ HWY_AFTER_NAMESPACE();
 namespace stiletto {
 
 HWY_EXPORT(loops_of_target);
-HWY_EXPORT(split_on_target);
+HWY_EXPORT(large_parts_on_target);
+HWY_EXPORT(small_parts_on_target);
 
 const VectorLoops& vector_loops(DataType type) { return *HWY_DYNAMIC_DISPATCH(loops_of_target)(row_of(type).type); }
 
-void split_tf32(const float* from, std::int64_t count, float* large, float* small) {
-  if (count > 0) HWY_DYNAMIC_DISPATCH(split_on_target)(from, count, large, small);
+void large_tf32_parts(const void* from, std::int64_t count, void* to) {
+  HWY_DYNAMIC_DISPATCH(large_parts_on_target)(from, count, to);
+}
+
+void small_tf32_parts(const void* from, std::int64_t count, void* to) {
+  HWY_DYNAMIC_DISPATCH(small_parts_on_target)(from, count, to);
 }
 
 }  // namespace stiletto

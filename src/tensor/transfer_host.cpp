@@ -106,6 +106,11 @@ class RunConverter {
     const Transform& transform = transfer_.transform;
     if (transform.kind == Transform::Kind::convert && (!transform.reads_index() || run.step.index == 1))
       return convert_run(transfer_.plan, from, run.first.from, to, first, run.count, run.first.index);
+    if (transform.kind == Transform::Kind::large_tf32 || transform.kind == Transform::Kind::small_tf32) {
+      const auto parts = transform.kind == Transform::Kind::large_tf32 ? large_tf32_parts : small_tf32_parts;
+      return parts(static_cast<const u8*>(from) + run.first.from * sizeof(float), run.count,
+                   static_cast<u8*>(to) + first * sizeof(float));
+    }
     for (i64 i = 0; i < run.count; ++i) {
       const u64 code = load_code(transform.conversion.from.bits, from, run[i].from);
       store_code(transform.conversion.to.bits, to, first + i,

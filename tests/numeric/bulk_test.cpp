@@ -146,10 +146,10 @@ TEST_P(Bulk, BooleansPackFromTheLowestBit) {
   bool flags[count], unpacked[count];
   for (int i = 0; i < count; ++i) flags[i] = i % 3 == 0;
   u8 bytes[14] = {0x01};
-  pack_booleans(flags, count, bytes, 2);
+  convert_run(plan_conversion(DataType::u8, DataType::b1), flags, 0, bytes, 2, count);
   EXPECT_EQ(bytes[0], 0b0010'0101);
   EXPECT_EQ(bytes[1], 0b0100'1001);
-  unpack_booleans(bytes, 2, count, unpacked);
+  convert_run(plan_conversion(DataType::b1, DataType::u8), bytes, 2, unpacked, 0, count);
   EXPECT_THAT(unpacked, testing::ElementsAreArray(flags));
 }
 
@@ -158,7 +158,8 @@ TEST_P(Bulk, Tf32PartsSumToNearlyTheValue) {
   for (const u64 code : telling_codes(DataType::f32, 2001))
     values.push_back(std::bit_cast<float>(static_cast<u32>(code)));
   std::vector<float> large(values.size()), small(values.size());
-  split_tf32(values.data(), std::ssize(values), large.data(), small.data());
+  large_tf32_parts(values.data(), std::ssize(values), large.data());
+  small_tf32_parts(values.data(), std::ssize(values), small.data());
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Tf32Parts parts = split_tf32(values[i]);
     ASSERT_EQ(std::bit_cast<u64>(Tf32Parts{large[i], small[i]}), std::bit_cast<u64>(parts)) << values[i];
