@@ -65,19 +65,28 @@ class Tile {
   std::unique_ptr<float[]> values_;
 };
 
+// Range::add for each value, but on the bits, which compilers vectorise.
 Range range_of(std::span<const float> values, bool by_side) {
-  Range range;
+  const auto magnitude_of = [](float value) { return static_cast<int>(word_of(value) & nan_word); };
+  int above = 0, below = 0;
   if (by_side) {
-    for (const float value : values) range.add(value, true);
-    return range;
+    for (const float value : values) {
+      const int magnitude = magnitude_of(value), below_mask = -static_cast<int>(value < 0);
+      above = std::max(above, magnitude & ~below_mask);
+      below = std::max(below, magnitude & below_mask);
+    }
+  } else {
+    for (const float value : values) above = std::max(above, magnitude_of(value));
   }
-  // The same on the bits, which compilers vectorise.
-  int largest = 0;
-  for (const float value : values) largest = std::max(largest, static_cast<int>(word_of(value) & nan_word));
-  return {float_of(largest)};
+  return {float_of(above), float_of(below)};
 }
 
-void run_on_tile(const Job& job, const PassArguments& arguments, Tile tile) {
+// This and the next are flattened, since the general rounding is cheap only once it knows that one side is F32.
+[[gnu::flatten]] void run_on_blocks(const Recipe recipe, const PassArguments& arguments, i64 first, i64 end) {
+  for (i64 block = first; block < end; ++block) visit_block(recipe, arguments, block);
+}
+
+[[gnu::flatten]] void run_on_tile(const Job& job, const PassArguments& arguments, Tile tile) {
   const Recipe recipe = job.recipe();
   const QuantizedMatrices& quantized = arguments.quantized;
   tile.load(arguments.pass == Pass::store_values ? job.quantized.data : job.values);
@@ -119,8 +128,7 @@ void run_on_host(const Job& job, const PassArguments& arguments) {
     const Recipe recipe = job.recipe();
     const i64 count = arguments.quantized.blocks.count();
     return parallel_for(divide_up(count, task_blocks), [&](i64 task) {
-      for (i64 block = task * task_blocks; block < std::min(count, (task + 1) * task_blocks); ++block)
-        visit_block(recipe, arguments, block);
+      run_on_blocks(recipe, arguments, task * task_blocks, std::min(count, (task + 1) * task_blocks));
     });
   }
   const Place shape = arguments.quantized.shape;
