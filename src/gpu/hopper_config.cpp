@@ -12,7 +12,7 @@ namespace {
 
 // TMA's coordinates are 32-bit and signed, and a cluster's patch may overhang the matrix.
 constexpr std::int64_t max_extent = (std::int64_t{1} << 31) - 1024;
-constexpr int min_stages = 3, enough_stages = 4, max_stages = 12;
+constexpr int min_stages = 3, enough_stages = 4, max_stages = 16;
 
 bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
 
@@ -26,19 +26,26 @@ HopperConfig::Operand configure_operand(const Source& source, const Contraction&
   if (source.scales) {
     const Scales& scales = *source.scales;
     const int granule = scales.block_rows >= max_extent ? rows : static_cast<int>(std::gcd(scales.block_rows, rows));
-    operand.scale_granule = granule % 8 == 0 ? granule : 1;
+    operand.scale_granule = granule % 16 == 0 ? granule : 1;
     operand.scale_count = rows / operand.scale_granule;
+    const Storage& storage = scales.storage;
+    if (operand.scale_count > 32 && scales.block_rows == 1 && storage.row_stride == 1 && storage.alignment == 16 &&
+        storage.column_stride % 4 == 0 && storage.batch_stride % 4 == 0)
+      operand.scales_per_copy = 4;
     operand.scale_rows = std::min(scales.block_rows, std::int64_t{1} << 31);
     operand.steps_per_scale = std::min(divide_up(scales.block_depth, step_depth(operand.type)), max_extent);
   }
   return operand;
 }
 
-// Boxes are as wide as the piece and the 128-byte swizzle allow, and a chunk is one box unless that is very narrow.
-HopperConfig::Output configure_output(const Contraction& contraction, int piece_columns) {
+// A box is as wide as the piece and the 128-byte swizzle allow, and a chunk is one box. Each chunk costs a fence, so
+// very narrow boxes go a piece at a time. A split tile's chunks are dealt out, and smaller ones keep more blocks busy.
+HopperConfig::Output configure_output(const Contraction& contraction, int piece_columns, Role role) {
   const Lines lines(contraction.outputs.front(), contraction.batch_count, contraction.m, contraction.n);
-  const int widest = std::gcd(piece_columns, 128 / lines.element_bytes);
-  const int chunk_columns = widest * lines.element_bytes < 64 ? piece_columns : widest;
+  const int most = role == Role::whole_tiles || piece_columns > 128 ? 64 : piece_columns > 64 ? 32 : 16;
+  const int widest = std::gcd(piece_columns, std::min(most, 128 / lines.element_bytes));
+  const bool is_narrow = role == Role::whole_tiles && widest * lines.element_bytes < 64;
+  const int chunk_columns = is_narrow ? piece_columns : widest;
   return {.type = contraction.outputs.front().type,
           .row_major = lines.along_rows,
           .by_tma = lines.tma_can_store(),
@@ -49,23 +56,32 @@ HopperConfig::Output configure_output(const Contraction& contraction, int piece_
 // The registers that a consumer needs for other things than sums: a rough count, on the safe side.
 int working_registers(const Contraction& contraction, const HopperConfig& config) {
   int registers = config.output.by_tma ? 22 : 30;
-  if (!config.promotes) return registers;
-  // A promoting consumer runs the epilogue while all its sums are alive.
-  for (const EpilogueInput& input : contraction.epilogue.inputs)
-    registers += input.shape == InputShape::full ? 10 : input.shape == InputShape::value ? 0 : 3;
+  if (config.b.scale_granule > 1) registers += 2 * config.b.scale_count;
+  if (config.role != Role::whole_tiles) return registers;
+  for (const EpilogueInput& input : contraction.epilogue.inputs) {
+    if (input.shape == InputShape::full) registers += 16;
+    if (input.shape != InputShape::value && config.promotes) registers += 3;
+  }
   return registers;
 }
 
+// A lane of each of an SM's four schedulers has 512 registers for all of its warps.
+int register_limit(const Tiling& tiling) {
+  if (tiling.trades_registers()) return consumer_registers;
+  return std::min(248, 512 / divide_up(tiling.resident * tiling.threads() / 32, 4) / 8 * 8);
+}
+
 // Stages come first while they are few, and then room to stage all that is written at one time.
-void divide_shared_memory(HopperConfig& config, int available) {
+void divide_shared_memory(HopperConfig& config, const Target& target) {
   const Tiling& tiling = config.tiling;
-  const int buffer_bytes = 4 * tiling.consumers * config.chunk_bytes();
-  const int chunks_per_piece = tiling.piece_columns / config.output.chunk_columns;
-  const int chunks = tiling.slabs * tiling.pieces_across * chunks_per_piece;
-  const int burst = config.promotes ? chunks_per_piece : std::max(1, chunks - config.output.held_chunks);
+  const int available = (target.shared_bytes + 1024) / tiling.resident - 1024;  // The driver keeps 1 KiB of each block.
+  const int buffer_bytes = 4 * tiling.consumers * tiling.teams * config.chunk_bytes();
+  const int burst = config.role != Role::whole_tiles || tiling.teams > 1 ? 1
+                    : config.promotes ? tiling.piece_columns / config.output.chunk_columns
+                                      : std::max(1, config.chunks() - config.output.held_chunks);
   const auto stages_beside = [&](int buffers) { return (available - buffers * buffer_bytes) / config.stage_bytes(); };
   config.stages = std::min(max_stages, std::max(stages_beside(burst), std::min(stages_beside(1), enough_stages)));
-  config.output.buffers = std::min(chunks, (available - config.stages * config.stage_bytes()) / buffer_bytes);
+  config.output.buffers = std::min(config.chunks(), (available - config.stages * config.stage_bytes()) / buffer_bytes);
 }
 
 }  // namespace
@@ -82,8 +98,11 @@ std::optional<std::string> beyond_hopper(const Contraction& contraction, const T
     return fmt::format("wgmma cannot multiply {} by {}", name_of(a), name_of(b));
   for (const std::int64_t extent : {contraction.batch_count, contraction.m, contraction.n, contraction.k})
     if (extent == 0 || extent > max_extent) return fmt::format("TMA cannot address an axis of length {}", extent);
-  if (contraction.batch_count * divide_up(contraction.m, 16) * divide_up(contraction.n, 16) > max_extent)
-    return "the result has too many tiles to count in 31 bits";
+  const std::int64_t tiles = divide_up(contraction.m, 16) * divide_up(contraction.n, 16);
+  const std::int64_t repacked_tiles =
+      divide_up(std::max(contraction.m, contraction.n), 32) * divide_up(contraction.k, 32);
+  if (std::max(tiles, repacked_tiles) > max_extent / contraction.batch_count)
+    return "a matrix has too many tiles to count in 31 bits";
   const int depth = step_depth(a);
   for (const Source* source : {&contraction.a, &contraction.b})
     if (source->scales && source->scales->block_depth < contraction.k && source->scales->block_depth % depth != 0)
@@ -97,19 +116,17 @@ bool promotes(const Contraction& contraction) {
          (is_fp8(contraction.a.storage.type) && !contraction.fast_accumulation);
 }
 
-std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const Tiling& tiling,
+std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const Tiling& tiling, Role role,
                                                   const Target& target) {
   HopperConfig config{
       .tiling = tiling,
+      .role = role,
       .a = configure_operand(contraction.a, contraction, contraction.m, tiling.rows(), tiling.cluster_n),
       .b = configure_operand(contraction.b, contraction, contraction.n, tiling.columns(), tiling.cluster_m),
-      .output = configure_output(contraction, tiling.piece_columns),
+      .output = configure_output(contraction, tiling.piece_columns, role),
       .promotes = promotes(contraction),
-      .rolls_epilogue = contraction.epilogue.nodes.size() > 8,
-      .unroll = 1,
-      // A block has 64 Ki registers, and a thread at most 255.
-      .producer_registers = tiling.consumers == 3 ? 32 : 40,
-      .consumer_registers = tiling.consumers == 3 ? 160 : 232};
+      .looks_ahead = tiling.trades_registers(),
+      .rolls_epilogue = contraction.epilogue.nodes.size() > 8};
 
   if (tiling.cluster_size() > target.sm_count)
     return fmt::format("a cluster of {} exceeds the limit of {} SMs", tiling.cluster_size(), target.sm_count);
@@ -120,15 +137,20 @@ std::variant<HopperConfig, std::string> configure(const Contraction& contraction
 
   const int sums = tiling.slabs * tiling.columns() / 2;
   const int needed = sums + (config.promotes ? tiling.piece_columns / 2 : 0) + working_registers(contraction, config);
-  if (needed > config.consumer_registers)
-    return fmt::format("needs about {} registers a thread, and has {}", needed, config.consumer_registers);
-  if (!config.promotes) {
-    const int chunks = 2 * sums / config.output.chunk_columns;
-    config.output.held_chunks = std::min(chunks, (config.consumer_registers - needed) / (config.chunk_bytes() / 128));
-  }
+  if (needed > register_limit(tiling))
+    return fmt::format("needs about {} registers a thread, and has {}", needed, register_limit(tiling));
+  if (!config.promotes && role == Role::whole_tiles && tiling.teams == 1)
+    config.output.held_chunks =
+        std::min(config.chunks(), (register_limit(tiling) - needed) / (config.chunk_bytes() / 128));
 
-  divide_shared_memory(config, target.shared_bytes);
+  divide_shared_memory(config, target);
+  // With a short epilogue and room for it, a promoting consumer sends a whole piece after one fence.
+  if (config.promotes && role == Role::whole_tiles && contraction.epilogue.nodes.size() <= 3 &&
+      config.output.buffers * config.output.chunk_columns == tiling.piece_columns)
+    config.output.chunk_columns = tiling.piece_columns, config.output.buffers = 1;
   if (config.stages < min_stages) return fmt::format("fewer than {} stages fit in shared memory", min_stages);
+  if (role == Role::slice_of_cluster && config.sum_bytes() > config.stages * (tiling.rows() + tiling.columns()) * 128)
+    return "a tile's sums do not fit where its stages were";
   return config;
 }
 

@@ -13,17 +13,27 @@ namespace stiletto::gpu {
 // How many values of K a stage holds: 128 bytes of each row.
 inline int step_depth(DataType type) { return 128 * 8 / bits_of(type); }
 
-// kernels/piece.cuh and kernels/tile.cuh explain the terms.
+// kernels/piece.cuh and kernels/cursors.cuh explain the terms.
 struct Tiling {
   int consumers = 2, slabs = 1;
   int piece_columns = 128, pieces_across = 1;
   int cluster_m = 1, cluster_n = 1;
+  int resident = 1;  // With 2, a block of the next kernel fits on the SM beside this one's.
+  int teams = 1;     // With 2, ping-pong.
 
   int rows() const { return consumers * slabs * 64; }
   int columns() const { return piece_columns * pieces_across; }
   int cluster_size() const { return cluster_m * cluster_n; }
-  int threads() const { return (consumers + 1) * 128; }
+  // Consumers can take over the producers' registers only if those are a whole warpgroup.
+  bool trades_registers() const { return consumers * teams > 1; }
+  int threads() const { return consumers * teams * 128 + (trades_registers() ? 128 : 64); }
 };
+
+// What a kernel does with the sums of a tile. kernels/split_consumers.cuh has the last three.
+enum class Role { whole_tiles, slice_of_cluster, parts, finish_parts };
+
+// Of the 512 registers that a lane has for the three warps on its scheduler, where they are traded.
+inline constexpr int producer_registers = 40, consumer_registers = 232;
 
 struct HopperConfig {
   struct Operand {
@@ -31,8 +41,10 @@ struct HopperConfig {
     bool k_major = true;
     int rows = 0;
     int shares = 1;  // How many blocks of the cluster each load a part of the tile for all.
-    int scale_count = 0, scale_granule = 1;
+    int scale_count = 0, scale_granule = 1, scales_per_copy = 1;
     std::int64_t scale_rows = 1, steps_per_scale = 1;
+
+    bool has_edge_box() const { return k_major && shares == 1; }
   };
   // kernels/result_writer.cuh explains the terms.
   struct Output {
@@ -42,15 +54,17 @@ struct HopperConfig {
   };
 
   Tiling tiling;
+  Role role = Role::whole_tiles;
   Operand a, b;
   Output output;
-  bool promotes = false, rolls_epilogue = false;
-  int stages = 0, unroll = 1;
-  int producer_registers = 0, consumer_registers = 0;
+  bool promotes = false, looks_ahead = false, rolls_epilogue = false;
+  int stages = 0;
 
   int step_depth() const { return gpu::step_depth(a.type); }
   int chunk_bytes() const { return 16 * output.chunk_columns * bits_of(output.type) / 8; }
-  int staging_bytes() const { return 4 * tiling.consumers * output.buffers * chunk_bytes(); }
+  int staging_bytes() const { return 4 * tiling.consumers * tiling.teams * output.buffers * chunk_bytes(); }
+  int chunks() const { return tiling.slabs * tiling.columns() / output.chunk_columns; }
+  int sum_bytes() const { return tiling.rows() * tiling.columns() * 4; }
   int stage_bytes() const;  // With its scales and barriers.
   int shared_bytes() const { return stages * stage_bytes() + staging_bytes(); }
 };
@@ -62,7 +76,7 @@ std::optional<std::string> beyond_hopper(const Contraction& contraction, const T
 bool promotes(const Contraction& contraction);
 
 // The config, or why this tiling cannot serve. TMA must be able to load both operands.
-std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const Tiling& tiling,
+std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const Tiling& tiling, Role role,
                                                   const Target& target);
 
 }  // namespace stiletto::gpu

@@ -1,25 +1,128 @@
 #include "gpu/hopper_schedule.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 namespace stiletto::gpu {
+namespace {
 
-HopperSchedule::HopperSchedule(const Contraction& contraction, const HopperConfig& config, const Target& target) {
-  const Tiling& tiling = config.tiling;
-  const int patch_rows = tiling.rows() * tiling.cluster_m, patch_columns = tiling.columns() * tiling.cluster_n;
-  patches = {static_cast<u32>(contraction.batch_count), static_cast<u32>(divide_up(contraction.m, patch_rows)),
-             static_cast<u32>(divide_up(contraction.n, patch_columns))};
-  clusters = static_cast<int>(std::min<std::int64_t>(patch_count(), target.sm_count / tiling.cluster_size()));
-  filled_steps = static_cast<int>(divide_up(contraction.k, config.step_depth()));
-  k_steps = std::max(filled_steps, config.promotes ? 2 : 1);
+constexpr int max_cluster = 8;
+constexpr u32 min_stream_steps = 4;  // Shorter shares cost more in slots than they save.
 
-  // Bands run along the longer side, and are as wide as makes the clusters that work at one time a square.
-  bands_of_rows = contraction.m <= contraction.n;
-  const double aspect = bands_of_rows ? 1.0 * patch_columns / patch_rows : 1.0 * patch_rows / patch_columns;
-  const double across = bands_of_rows ? patches.row : patches.column;
-  const double bands = std::max(1.0, std::round(across / std::sqrt(clusters * aspect)));
-  band_width = static_cast<int>(std::ceil(across / bands));
+TileIndex patch_counts(const Contraction& contraction, const Tiling& tiling) {
+  return {static_cast<u32>(contraction.batch_count),
+          static_cast<u32>(divide_up(contraction.m, tiling.rows() * tiling.cluster_m)),
+          static_cast<u32>(divide_up(contraction.n, tiling.columns() * tiling.cluster_n))};
+}
+
+u32 steps_of(const Contraction& contraction) {
+  return static_cast<u32>(divide_up(contraction.k, step_depth(contraction.a.storage.type)));
+}
+
+// One block to an SM: more streams from memory at once are slower, and land on the SMs unevenly.
+u32 worker_count(const Tiling& tiling, const Target& target) {
+  return std::max(1, target.sm_count / tiling.cluster_size());
+}
+
+// A cluster lives in one GPC, and those have between 10 and 18 SMs, so clusters of more than two leave some idle.
+// These shares of the card were measured on an H100.
+u32 clustered_blocks(const Tiling& tiling, const Target& target, int cluster) {
+  constexpr int of_132[] = {132, 132, 132, 111, 120, 110, 102, 105, 120};
+  const int blocks = target.sm_count * tiling.resident * of_132[std::min(cluster, max_cluster)] / 132;
+  return std::clamp(blocks, 1, target.sm_count);
+}
+
+// Bands run along the longer side, and are as wide as makes the clusters that work at one time a square.
+TileOrder order_of(const Contraction& contraction, const Tiling& tiling, u32 workers) {
+  const TileIndex counts = patch_counts(contraction, tiling);
+  const bool bands_of_rows = contraction.m < contraction.n;
+  const double flatness = 1.0 * tiling.columns() * tiling.cluster_n / (tiling.rows() * tiling.cluster_m);
+  const double across = bands_of_rows ? counts.row : counts.column;
+  const double square = std::sqrt(bands_of_rows ? workers * flatness : workers / flatness);
+  return {counts, static_cast<u32>(std::ceil(across / std::max(1.0, std::round(across / square)))), bands_of_rows};
+}
+
+}  // namespace
+
+bool must_split(const PlanOptions& options) {
+  return options.split_k_slices > 1 ||
+         (options.split_k != SplitK::automatic && options.split_k != SplitK::none && options.split_k_slices == 0);
+}
+
+std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& tiling, const Target& target,
+                                 const PlanOptions& options) {
+  const bool forced = must_split(options);
+  std::vector<Split> splits;
+  if (!forced) splits.emplace_back();
+  const TileIndex counts = patch_counts(contraction, tiling);
+  const std::int64_t tiles = std::int64_t{counts.batch} * counts.row * counts.column;
+  const u32 steps = steps_of(contraction), workers = worker_count(tiling, target);
+  if (contraction.batch_invariant || options.split_k == SplitK::none || options.split_k_slices == 1 ||
+      tiling.cluster_size() > 1 || tiling.teams > 1 || tiles * steps >= 1 << 30)
+    return splits;
+
+  const auto allows = [&](SplitK mode) { return options.split_k == SplitK::automatic || options.split_k == mode; };
+  const std::int64_t last_wave = (tiles - 1) % workers + 1;
+  const bool may_split_last_wave = options.split_k == SplitK::automatic && !forced && tiling.resident == 1;
+  for (const int slices : options.split_k_slices > 0 ? std::vector{options.split_k_slices}
+                                                     : std::vector{2, 3, 4, 5, 6, 8, 16, 32, 64, 128}) {
+    const bool comes_out = Shares::slices(1, steps, slices).count() == static_cast<u32>(slices);
+    const bool is_asked = options.split_k_slices > 0 || (forced && slices == 2);
+    const u32 room = comes_out && slices <= max_cluster ? clustered_blocks(tiling, target, slices) : 0;
+    if (allows(SplitK::serial) && (is_asked || tiles * slices <= room)) splits.push_back({SplitK::serial, slices});
+    // Where a cluster can add the slices, a second kernel is slower.
+    const bool parallel_may_pay = comes_out && tiles * slices <= workers && (forced || slices > max_cluster);
+    if (allows(SplitK::parallel) && (is_asked || parallel_may_pay)) splits.push_back({SplitK::parallel, slices});
+    if (may_split_last_wave && tiles > workers && slices <= 4 && last_wave * slices <= room)
+      splits.push_back({SplitK::serial, slices, true});
+  }
+  if (options.split_k == SplitK::stream || (may_split_last_wave && last_wave < workers && steps >= 16))
+    splits.push_back({SplitK::stream, 0, true});
+  return splits;
+}
+
+HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how,
+                               const Target& target)
+    : split(how),
+      workers(worker_count(tiling, target)),
+      parts_at_once(workers),
+      a_streams(contraction.m > contraction.n && contraction.n <= 2 * tiling.columns()),
+      b_streams(contraction.n > contraction.m && contraction.m <= 2 * tiling.rows()) {
+  work.order = order_of(contraction, tiling, workers);
+  work.k_steps = steps_of(contraction);
+  work.padded_steps = std::max(work.k_steps, promotes(contraction) ? 2U : 1U);
+  const u32 count = work.order.count();
+  work.whole_patches = split.mode == SplitK::none ? count : split.last_wave ? (count - 1) / workers * workers : 0;
+  const u32 shared = count - work.whole_patches;
+  if (split.mode == SplitK::stream)
+    work.shares = Shares::even(shared, work.k_steps, std::clamp(shared * work.k_steps / min_stream_steps, 1U, workers));
+  else if (split.mode != SplitK::none)
+    work.shares = Shares::slices(shared, work.k_steps, split.slices);
+  if (split.mode == SplitK::serial) parts_at_once = clustered_blocks(tiling, target, slices());
+}
+
+// Where memory is the limit, a thin last wave could not draw all of its bandwidth, so the waves are made even.
+u32 HopperSchedule::clusters() const {
+  if (!a_streams && !b_streams) return std::min(work.whole_patches, workers);
+  return divide_up(work.whole_patches, divide_up(work.whole_patches, workers));
+}
+
+int HopperSchedule::slices() const {
+  u32 most = 1;
+  for (u32 tile = 0; tile < std::min(work.shares.tiles(), workers); ++tile)
+    most = std::max(most, work.shares.last_slot(tile) - work.shares.first_slot(tile) + 1);
+  return static_cast<int>(most);
+}
+
+std::optional<std::string> HopperSchedule::obstacle(const Target& target) const {
+  if (split.mode != SplitK::serial) return std::nullopt;
+  if (slices() > max_cluster)
+    return fmt::format("a cluster holds at most {} slices, not {}; use the parallel mode", max_cluster, slices());
+  if (target.limited && work.shares.count() > workers)
+    return fmt::format("its {} blocks exceed the limit of {} SMs", work.shares.count(), target.sm_count);
+  return std::nullopt;
 }
 
 }  // namespace stiletto::gpu

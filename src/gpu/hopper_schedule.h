@@ -1,21 +1,42 @@
+// How a contraction's tiles are spread over the card. None of it is part of a kernel's source.
 #pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "gpu/hopper_config.h"
 
 namespace stiletto::gpu {
 
-// How a kernel's tiles are spread over the card. None of it is part of the kernel's source.
+struct Split {
+  SplitK mode = SplitK::none;
+  int slices = 1;
+  bool last_wave = false;  // The tiles of the waves before it stay whole.
+};
+
+// Whether the options rule out plans that leave K whole.
+bool must_split(const PlanOptions& options);
+
+// Those that the options allow, and that could be of any use.
+std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& tiling, const Target& target,
+                                 const PlanOptions& options);
+
 struct HopperSchedule {
-  HopperSchedule(const Contraction& contraction, const HopperConfig& config, const Target& target);
+  HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, const Target& target);
 
-  TileIndex patches;  // How many there are along each axis. A cluster computes one at a time.
-  int clusters;
-  int band_width;
-  bool bands_of_rows;
-  int filled_steps, k_steps;
+  // Why it cannot be launched, if so.
+  std::optional<std::string> obstacle(const Target& target) const;
 
-  std::int64_t patch_count() const { return std::int64_t{patches.batch} * patches.row * patches.column; }
-  std::int64_t waves() const { return divide_up(patch_count(), clusters); }
+  bool uses_slots() const { return split.mode == SplitK::parallel || split.mode == SplitK::stream; }
+  u32 clusters() const;  // In the grid for the whole tiles.
+  int slices() const;    // The most parts that a tile has.
+
+  Split split;
+  u32 workers;                // How many clusters of a persistent grid can run at once.
+  u32 parts_at_once;          // And how many blocks that share tiles.
+  bool a_streams, b_streams;  // That operand is large and read about once, so the time is that of memory.
+  HopperWork work;
 };
 
 }  // namespace stiletto::gpu

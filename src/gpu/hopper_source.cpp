@@ -11,11 +11,12 @@ std::string operand_struct(char name, const HopperConfig::Operand& operand) {
   return fmt::format(R"(  struct {} {{
     static constexpr bool k_major = {};
     static constexpr u32 element_bytes = {}, rows = {}, shares = {};
-    static constexpr u32 scale_count = {}, scale_granule = {}, scale_rows = {}, steps_per_scale = {};
+    static constexpr u32 scale_count = {}, scale_granule = {}, scales_per_copy = {}, scale_rows = {}, steps_per_scale = {};
   }};
 )",
                      name, operand.k_major, bits_of(operand.type) / 8, operand.rows, operand.shares,
-                     operand.scale_count, operand.scale_granule, operand.scale_rows, operand.steps_per_scale);
+                     operand.scale_count, operand.scale_granule, operand.scales_per_copy, operand.scale_rows,
+                     operand.steps_per_scale);
 }
 
 std::string output_struct(const HopperConfig& config) {
@@ -57,6 +58,26 @@ std::string wgmma_function(const HopperConfig& config) {
       count, instructions, sums, descriptors);
 }
 
+struct Entry {
+  std::string_view name;
+  std::string body;
+};
+
+Entry entry_of(const HopperConfig& config) {
+  const auto gemm = [&](std::string_view cursor, std::string_view consumer) {
+    return fmt::format("hopper_gemm<Config, {}<Config>, {}<Config, {}Loop<Config>>>(arguments)", cursor, consumer,
+                       config.promotes ? "Promoting" : "Direct");
+  };
+  switch (config.role) {
+    case Role::whole_tiles:
+      return {"gemm", gemm("TileCursor", config.tiling.teams > 1 ? "consume_tiles_in_turn" : "consume_whole_tiles")};
+    case Role::slice_of_cluster: return {"split_gemm", gemm("PartCursor", "consume_slice_of_cluster")};
+    case Role::parts: return {"partial_gemm", gemm("PartCursor", "consume_parts")};
+    case Role::finish_parts: break;
+  }
+  return {"finish", "finish_parts<Config>(arguments)"};
+}
+
 }  // namespace
 
 KernelSource hopper_source(const Contraction& contraction, const HopperConfig& config) {
@@ -64,22 +85,24 @@ KernelSource hopper_source(const Contraction& contraction, const HopperConfig& c
   const std::string members =
       fmt::format(R"(  using Arguments = HopperArguments<{}>;
   static constexpr int consumers = {}, slabs = {}, piece_columns = {}, cluster_m = {}, cluster_n = {};
-  static constexpr int stages = {}, unroll = {}, shared_bytes = {};
-  static constexpr int threads = {}, producer_registers = {}, consumer_registers = {};
-  static constexpr bool rolls_epilogue = {};
+  static constexpr int stages = {}, teams = {}, shared_bytes = {}, producer_registers = {}, consumer_registers = {};
+  static constexpr bool trades_registers = {}, splits_k = {}, looks_ahead = {}, rolls_epilogue = {};
 )",
                   input_slots(contraction), tiling.consumers, tiling.slabs, tiling.piece_columns, tiling.cluster_m,
-                  tiling.cluster_n, config.stages, config.unroll, config.shared_bytes(), tiling.threads(),
-                  config.producer_registers, config.consumer_registers, config.rolls_epilogue) +
+                  tiling.cluster_n, config.stages, tiling.teams, config.shared_bytes(), producer_registers,
+                  consumer_registers, tiling.trades_registers(), config.role != Role::whole_tiles, config.looks_ahead,
+                  config.rolls_epilogue) +
       operand_struct('A', config.a) + operand_struct('B', config.b) + output_struct(config) + wgmma_function(config) +
       epilogue_struct(contraction);
-  return assemble(
-      {fmt::format("stiletto_hopper_gemm_{}x{}", tiling.rows(), tiling.columns()),
-       {"hopper_gemm.cuh", config.promotes ? "promoting_consumer.cuh" : "direct_consumer.cuh", "primitives.cuh"},
-       members,
-       "Config::threads, 1",
-       fmt::format("hopper_gemm<Config, {}Consumer<Config>>(arguments)", config.promotes ? "Promoting" : "Direct")},
-      90);
+  const Entry entry = entry_of(config);
+  return assemble({fmt::format("stiletto_hopper_{}_{}x{}", entry.name, tiling.rows(), tiling.columns()),
+                   {"hopper_gemm.cuh", config.promotes ? "promoting_loop.cuh" : "direct_loop.cuh", "ping_pong.cuh",
+                    "split_consumers.cuh", "primitives.cuh"},
+                   members,
+                   config.role == Role::finish_parts ? "Config::consumers * 128, 1"
+                                                     : fmt::format("{}, {}", tiling.threads(), tiling.resident),
+                   entry.body},
+                  90);
 }
 
 }  // namespace stiletto::gpu

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "gpu/hopper_planner.h"
+#include "gpu/hopper_schedule.h"
 #include "gpu/portable.h"
 
 namespace stiletto::gpu {
@@ -18,9 +19,14 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
                                                 "kernel takes at most {}; combine some beforehand",
                                                 contraction.inputs.size(), max_epilogue_inputs)}}};
   const Target target(card, options);
-  Offers offers = hopper_offers(contraction, target);
-  offers.plans.push_back(
-      std::make_shared<LaunchList>(portable_plan(std::make_shared<const Contraction>(contraction), target)));
+  Offers offers = hopper_offers(contraction, target, options);
+  if (must_split(options))
+    offers.rejections.push_back({"portable", "it does not split K"});
+  else if (contraction.batch_invariant && !offers.plans.empty())
+    offers.rejections.push_back({"portable", "its sums have other bits than those of the tensor cores"});
+  else
+    offers.plans.push_back(
+        std::make_shared<LaunchList>(portable_plan(std::make_shared<const Contraction>(contraction), target)));
   return offers;
 }
 

@@ -16,25 +16,25 @@ class RepackLaunch final : public Launch {
   RepackLaunch(Bindings::Operand Call::* operand, const Lines& from, bool transposes, std::size_t offset,
                const Target& target)
       : operand_(operand),
+        batch_count_(from.batch_count),
         element_bytes_(from.element_bytes),
         transposes_(transposes),
         offset_(offset),
         target_(target) {
-    arguments_.batch_count = from.batch_count;
-    arguments_.rows = transposes ? from.length : from.count;
-    arguments_.columns = transposes ? from.count : from.length;
-    arguments_.from = {nullptr, from.batch_stride, transposes ? from.element_stride : from.line_stride,
-                       transposes ? from.line_stride : from.element_stride};
+    arguments_.rows = static_cast<int>(from.count);
+    arguments_.columns = static_cast<int>(from.length);
+    arguments_.from = {nullptr, from.batch_stride, from.line_stride, from.element_stride};
     // Lines that start on 128 bytes spare TMA a second cache line for each one that it loads.
-    const i64 line_bytes = arguments_.columns * element_bytes_;
+    const i64 line_bytes = (transposes ? from.count : from.length) * element_bytes_;
     const i64 pitch = round_up(line_bytes, line_bytes > 128 ? 128 : 16) / element_bytes_;
-    arguments_.to = {nullptr, from.batch_count > 1 ? arguments_.rows * pitch : 0, pitch, 1};
+    arguments_.to = {nullptr, from.batch_count > 1 ? lines() * pitch : 0, pitch, 1};
+    const TileIndex tiles{static_cast<u32>(from.batch_count), static_cast<u32>(divide_up(from.count, tile_rows())),
+                          static_cast<u32>(divide_up(from.length, tile_columns()))};
+    arguments_.order = TileOrder(tiles, tiles.column, false);
   }
 
   const Strided& destination() const { return arguments_.to; }
-  std::size_t bytes() const {
-    return arguments_.batch_count * arguments_.rows * arguments_.to.row_stride * element_bytes_;
-  }
+  std::size_t bytes() const { return batch_count_ * lines() * arguments_.to.row_stride * element_bytes_; }
 
   KernelSource source() const override {
     const std::string config = fmt::format(R"(  using Arguments = RepackArguments;
@@ -51,17 +51,17 @@ class RepackLaunch final : public Launch {
     RepackArguments arguments = arguments_;
     arguments.from.data = const_cast<void*>((call.*operand_).data);
     arguments.to.data = call.workspace + offset_;
-    const std::int64_t tiles =
-        arguments.batch_count * divide_up(arguments.rows, tile_rows()) * divide_up(arguments.columns, tile_columns());
-    kernel.launch(target_.looping_grid(tiles, threads), call.stream, &arguments);
+    kernel.launch(target_.looping_grid(arguments.order.count(), threads), call.stream, &arguments);
     (call.*operand_).data = arguments.to.data;
   }
 
  private:
-  int tile_rows() const { return transposes_ ? 64 : 32; }
+  i64 lines() const { return transposes_ ? arguments_.columns : arguments_.rows; }
+  int tile_rows() const { return transposes_ ? 128 : 32; }
   int tile_columns() const { return (transposes_ ? 128 : 512) / element_bytes_; }
 
   Bindings::Operand Call::* operand_;
+  i64 batch_count_;
   int element_bytes_;
   bool transposes_;
   std::size_t offset_;
@@ -69,12 +69,13 @@ class RepackLaunch final : public Launch {
   RepackArguments arguments_{};
 };
 
-void repack_operand(Repacking& repacking, Bindings::Operand Call::* operand, Storage& storage, std::int64_t rows,
+// Returns whether it had to.
+bool repack_operand(Repacking& repacking, Bindings::Operand Call::* operand, Storage& storage, std::int64_t rows,
                     const Target& target) {
   const Lines lines(storage, repacking.contraction.batch_count, rows, repacking.contraction.k);
   // Only 16-bit wgmma can read an operand whose lines run across K.
   const bool transposes = !lines.along_rows && lines.element_bytes == 1;
-  if (lines.tma_can_load() && !transposes) return;
+  if (lines.tma_can_load() && !transposes) return false;
 
   const std::size_t offset = round_up(repacking.workspace_bytes, 256);
   auto launch = std::make_shared<RepackLaunch>(operand, lines, transposes, offset, target);
@@ -83,14 +84,15 @@ void repack_operand(Repacking& repacking, Bindings::Operand Call::* operand, Sto
   storage = {storage.type, to.batch_stride, k_major ? to.row_stride : 1, k_major ? 1 : to.row_stride};
   repacking.workspace_bytes = offset + launch->bytes();
   repacking.launches.push_back(std::move(launch));
+  return true;
 }
 
 }  // namespace
 
 Repacking repack_for_hopper(const Contraction& contraction, const Target& target) {
   Repacking repacking{contraction};
-  repack_operand(repacking, &Call::a, repacking.contraction.a.storage, contraction.m, target);
-  repack_operand(repacking, &Call::b, repacking.contraction.b.storage, contraction.n, target);
+  repacking.copies_a = repack_operand(repacking, &Call::a, repacking.contraction.a.storage, contraction.m, target);
+  repacking.copies_b = repack_operand(repacking, &Call::b, repacking.contraction.b.storage, contraction.n, target);
   return repacking;
 }
 

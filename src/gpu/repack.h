@@ -13,6 +13,7 @@ struct Repacking {
   Contraction contraction;  // With each copied operand as it lies in the workspace.
   std::vector<std::shared_ptr<const Launch>> launches = {};
   std::size_t workspace_bytes = 0;
+  bool copies_a = false, copies_b = false;
 };
 
 Repacking repack_for_hopper(const Contraction& contraction, const Target& target);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <vector>
 
 namespace stiletto::gpu {
@@ -29,25 +28,36 @@ std::string load_input(const Contraction& contraction, std::size_t i) {
       columns && is_paired(storage, contraction.n));
 }
 
+std::string application(const epilogue::Graph& graph, const epilogue::Apply& apply) {
+  using epilogue::Primitive;
+  if (apply.primitive == Primitive::add) {
+    for (const int side : {0, 1}) {
+      const auto* term = std::get_if<epilogue::Apply>(&graph.nodes[apply.operands[side]]);
+      if (term != nullptr && term->primitive == Primitive::multiply)
+        return fmt::format("primitive::multiply_add(v{}, v{})", fmt::join(term->operands, ", v"),
+                           apply.operands[1 - side]);
+    }
+  }
+  return fmt::format("primitive::{}(v{})", info_of(apply.primitive).name, fmt::join(apply.operands, ", v"));
+}
+
 std::string expression(const epilogue::Graph& graph, const epilogue::Node& node) {
   using namespace epilogue;
-  return std::visit(
-      Match{[](const Accumulator&) { return std::string("sums[i]"); },
-            [&](const Load& load) {
-              return graph.inputs[load.input].shape == InputShape::value ? fmt::format("inputs[{}].value", load.input)
-                                                                         : fmt::format("input{}.at[i]", load.input);
-            },
-            [](const Constant& constant) {
-              return fmt::format("__uint_as_float({:#x})",
-                                 std::bit_cast<std::uint32_t>(static_cast<float>(constant.value)));
-            },
-            [](const Apply& apply) {
-              return fmt::format("primitive::{}(v{})", info_of(apply.primitive).name, fmt::join(apply.operands, ", v"));
-            },
-            [](const Cast& cast) {
-              return fmt::format("{0}::decode({0}::encode(v{1}))", element_name(cast.type), cast.operand);
-            }},
-      node);
+  return std::visit(Match{[](const Accumulator&) { return std::string("sums[i]"); },
+                          [&](const Load& load) {
+                            return graph.inputs[load.input].shape == InputShape::value
+                                       ? fmt::format("inputs[{}].value", load.input)
+                                       : fmt::format("input{}.at[i]", load.input);
+                          },
+                          [](const Constant& constant) {
+                            return fmt::format("__uint_as_float({:#x})",
+                                               std::bit_cast<std::uint32_t>(static_cast<float>(constant.value)));
+                          },
+                          [&](const Apply& apply) { return application(graph, apply); },
+                          [](const Cast& cast) {
+                            return fmt::format("{0}::decode({0}::encode(v{1}))", element_name(cast.type), cast.operand);
+                          }},
+                    node);
 }
 
 }  // namespace
@@ -82,7 +92,7 @@ std::string epilogue_struct(const Contraction& contraction) {
 int input_slots(const Contraction& contraction) { return std::max<int>(1, std::ssize(contraction.inputs)); }
 
 KernelSource assemble(const KernelText& text, int compute_capability) {
-  std::string includes = std::getenv("X_PREFIX") ? std::getenv("X_PREFIX") : "";  // X_
+  std::string includes;
   for (const std::string_view header : text.headers) includes += fmt::format("#include \"gpu/kernels/{}\"\n", header);
   return {text.name,
           fmt::format(R"({}#include "numeric/elements.cuh"

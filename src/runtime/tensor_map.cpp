@@ -37,13 +37,14 @@ std::uint64_t span_bytes(const TensorMapShape& shape) {
 TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape) {
   const cuda::MapType type = map_type(shape.element_bytes);
   const cuda::MapSwizzle swizzle = map_swizzle(shape.swizzle_bytes);
+  const auto promotion = shape.fetches_256_bytes ? cuda::MapPromotion::bytes_256 : cuda::MapPromotion::bytes_128;
   const std::array<std::uint32_t, 3> box = {shape.box[0], shape.box[1], 1};
   const std::array<std::uint32_t, 3> steps = {1, 1, 1};
   const cuda::Driver& driver = cuda::driver();
   TensorMap map = {};
   const cuda::Result result = driver.cuTensorMapEncodeTiled.unchecked(
       &map, type, 3, data, shape.extents.data(), shape.stride_bytes.data(), box.data(), steps.data(),
-      cuda::MapInterleave::none, swizzle, cuda::MapPromotion::bytes_256, cuda::MapFill::zeros);
+      cuda::MapInterleave::none, swizzle, promotion, cuda::MapFill::zeros);
   if (result != cuda::Result::success)
     fail(Status::device_failed,
          "the driver refused a tensor map of {}x{}x{} {}-byte elements at {}, with strides of {} and {} bytes, a {}x{} "

@@ -14,6 +14,7 @@ struct TensorMapShape {
   std::array<std::uint64_t, 2> stride_bytes = {};  // Of axes 1 and 2.
   std::array<std::uint32_t, 2> box = {};           // Along axes 0 and 1; always 1 along axis 2.
   int swizzle_bytes = 0;                           // 0, 32, 64 or 128.
+  bool fetches_256_bytes = false;                  // Into L2 at a time, instead of 128.
 };
 
 // Call inside a GpuScope.

@@ -15,9 +15,11 @@ class Spread {
   void add(const Plan& plan) {
     for (KernelSource& source : plan.sources()) sources_.emplace(source.text, std::pair(plan.variant(), source));
   }
-  void add_first_choice(const GemmProblem& problem) { add(*plan_for_h100(problem).plans.front()); }
+  void add_first_choice(const GemmProblem& problem, const PlanOptions& options = {}) {
+    add(*plan_for_h100(problem, options).plans.front());
+  }
   void add_every_tiling(const GemmProblem& problem) {
-    for (const auto& plan : plan_for_h100(problem).plans)
+    for (const auto& plan : plan_for_h100(problem, {.split_k = SplitK::none}).plans)
       if (!plan->variant().ends_with("_swapped")) add(*plan);
   }
 
@@ -26,7 +28,7 @@ class Spread {
     parallel_for(std::ssize(sources_), [&](std::int64_t i) {
       const auto& [variant, source] = std::next(sources_.begin(), i)->second;
       const CompiledKernel kernel = compile(source);
-      EXPECT_TRUE(kernel.local_bytes == 0 && !kernel.serialises_wgmma) << variant << "\n" << kernel.log;
+      EXPECT_TRUE(kernel.local_bytes == 0 && !kernel.serialises_wgmma) << variant << "\n" << kernel.log << source.text;
     });
   }
 
@@ -45,6 +47,18 @@ TEST(CompilesCleanly, EveryBlockwiseTiling) {
   SKIP_WITHOUT_NVRTC();
   Spread spread;
   spread.add_every_tiling(blockwise());
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, EverySplit) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (GemmProblem problem : {dense(DataType::bf16), with_bias_and_gelu(blockwise())}) {
+    for (const int m : {16, 640}) {
+      problem.m = m, problem.n = 2048, problem.k = 16384;
+      for (const SplitK mode : {SplitK::serial, SplitK::stream}) spread.add_first_choice(problem, {.split_k = mode});
+    }
+  }
   spread.expect_clean();
 }
 

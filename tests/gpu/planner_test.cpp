@@ -13,7 +13,7 @@ using testing::Not;
 
 std::set<std::string> kernel_texts(const Contraction& contraction) {
   std::set<std::string> texts;
-  for (const auto& offered : plan(contraction, h100_properties(), {}).plans)
+  for (const auto& offered : plan(contraction, h100_properties(), {.split_k = SplitK::none}).plans)
     for (const KernelSource& source : offered->sources()) texts.insert(source.text);
   return texts;
 }
@@ -70,7 +70,7 @@ TEST(Planner, OffersNoClusterWiderThanTheSmLimit) {
 
 TEST(Planner, RepacksOnlyWhatTmaOrWgmmaCannotRead) {
   const auto workspace = [](const Contraction& contraction) {
-    return plan(contraction, h100_properties(), {}).plans.front()->workspace_bytes();
+    return plan(contraction, h100_properties(), {.split_k = SplitK::none}).plans.front()->workspace_bytes();
   };
   GemmProblem across_k = dense(DataType::bf16, 256, 512, 128);
   across_k.b.layout = Layout::row_major;
@@ -83,10 +83,44 @@ TEST(Planner, RepacksOnlyWhatTmaOrWgmmaCannotRead) {
   EXPECT_EQ(workspace(misaligned), 256U * 128 * 2);
 }
 
+TEST(Planner, SwapsAndSplitsAThinProblem) {
+  for (const GemmProblem& problem : {dense(DataType::bf16, 8, 1024, 16384), dense(DataType::bf16, 1024, 8, 16384)}) {
+    const auto chosen = plan_for_h100(problem).plans.front();
+    EXPECT_EQ(chosen->describe().tile[1], 16) << chosen->variant();
+    EXPECT_GT(chosen->describe().split_k_slices, 1) << chosen->variant();
+    EXPECT_EQ(chosen->variant().find("_swapped") != std::string::npos, problem.m < problem.n);
+  }
+}
+
+TEST(Planner, HidesALongEpilogueByPingPong) {
+  const GemmProblem problem = with_bias_and_gelu(dense(DataType::bf16, 8192, 4608, 1024));
+  EXPECT_THAT(plan_for_h100(problem).plans.front()->variant(), HasSubstr("pingpong"));
+}
+
+TEST(Planner, OffersOnlyTheSplitThatIsAskedFor) {
+  for (const SplitK mode : {SplitK::none, SplitK::serial, SplitK::parallel, SplitK::stream}) {
+    const Offers offers = plan_for_h100(dense(DataType::f16, 8, 1280, 4096), {.split_k = mode});
+    EXPECT_FALSE(offers.plans.empty());
+    for (const auto& offered : offers.plans) EXPECT_EQ(offered->describe().split_k, mode) << offered->variant();
+  }
+  const Offers too_many = plan_for_h100(dense(DataType::f16), {.split_k = SplitK::serial, .split_k_slices = 16});
+  EXPECT_TRUE(too_many.plans.empty());
+  EXPECT_THAT(too_many.rejections.front().reason, HasSubstr("use the parallel mode"));
+}
+
+TEST(Planner, KeepsOneOrderOfSummationUnderBatchInvariance) {
+  GemmProblem problem = dense(DataType::bf16, 1, 512, 16384);
+  problem.batch_invariant = true;
+  for (const auto& offered : plan_for_h100(problem).plans) {
+    EXPECT_EQ(offered->describe().engine, "hopper");
+    EXPECT_EQ(offered->describe().split_k_slices, 1);
+  }
+}
+
 TEST(KernelSource, DependsOnNoSizeOrStride) {
   for (const GemmProblem& problem : {with_bias_and_gelu(dense(DataType::bf16)), blockwise()}) {
     GemmProblem other = problem;
-    other.m = 77, other.n = 1024, other.k = 640, other.batch_count = 5;
+    other.m = 72, other.n = 1024, other.k = 640, other.batch_count = 5;
     Contraction strided = lower(other);
     strided.a.storage.row_stride += 64;
     strided.outputs.front().row_stride += 8;

@@ -1,7 +1,7 @@
 // What each kernel is launched with. Shared by host and device.
 #pragma once
 
-#include "gpu/kernels/tile_order.cuh"
+#include "gpu/kernels/shares.cuh"
 #include "runtime/integers.cuh"
 #include "runtime/tensor_map.cuh"
 
@@ -24,7 +24,7 @@ union InputArgument {
 };
 
 // A kernel's arguments may not exceed 4 KiB.
-inline constexpr int max_epilogue_inputs = 96;
+inline constexpr int max_epilogue_inputs = 80;
 
 // This ends each kernel's arguments. The host fills one with room for the most inputs, and the driver copies as much
 // of it as the kernel declares.
@@ -35,19 +35,38 @@ struct EpilogueArguments {
   InputArgument inputs[Inputs];
 };
 
+// How many of a block's first steps of an operand get under way while the previous kernel is still running.
+struct HeadStart {
+  u32 loaded;      // Into their stages, which only an operand that no running kernel writes may be.
+  u32 prefetched;  // Into L2. That reads nothing: the later loads still see what the previous kernel wrote.
+};
+
 struct HopperOperand {
-  Strided scales;
+  // TMA takes twice as long over a row that it fills with zeros as over one that it loads, so tiles from `edge` on may
+  // have a map with a shorter box. What their stages hold beyond it reaches only results that are never stored.
+  TensorMap map, edge_map;
+  u32 edge, edge_rows;
   u32 rows;
   u32 batch_mask;  // 0 if one matrix serves the whole batch, or else all ones.
+  HeadStart head_start;
+  Strided scales;
+};
+
+// The first patches of the order are computed whole, by one kernel. Another shares out the steps of the rest.
+struct HopperWork {
+  TileOrder order;  // Of the patches of tiles that one cluster computes.
+  u32 whole_patches;
+  Shares shares;
+  u32 k_steps;
+  u32 padded_steps;  // At least as many as the main loop needs for a whole tile. Those beyond K are zeros.
 };
 
 template <int Inputs>
 struct HopperArguments {
-  TensorMap a_map, b_map, output_map;
   HopperOperand a, b;
-  TileOrder order;   // Of the patches of tiles that one cluster computes.
-  u32 k_steps;       // At least as many as the main loop needs.
-  u32 filled_steps;  // Those that hold any of K. The others are zeros.
+  TensorMap output_map;
+  HopperWork work;
+  void* slots;  // For the sums of parts.
   EpilogueArguments<Inputs> epilogue;
 };
 
@@ -63,8 +82,9 @@ struct PortableArguments {
 };
 
 struct RepackArguments {
-  Strided from, to;  // The rows of `to` are contiguous, start on 16 bytes, and are padded to a multiple of that.
-  i64 batch_count, rows, columns;
+  Strided from, to;   // The rows of `to` are contiguous, start on 16 bytes, and are padded to a multiple of that.
+  int rows, columns;  // Of `from`.
+  TileOrder order;
 };
 
 }  // namespace stiletto::gpu

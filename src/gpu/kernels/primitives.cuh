@@ -25,9 +25,11 @@ STILETTO_BINARY(minimum, "min.NaN.f32")
 STILETTO_BINARY(maximum, "max.NaN.f32")
 STILETTO_UNARY(sqrt, "sqrt.approx.f32")
 STILETTO_UNARY(rsqrt, "rsqrt.approx.f32")
-inline float add(float x, float y) { return x + y; }
-inline float subtract(float x, float y) { return x - y; }
-inline float multiply(float x, float y) { return x * y; }
+// The compiler may not fuse these, so that every kernel of one graph rounds alike. The generated source says where to.
+inline float add(float x, float y) { return __fadd_rn(x, y); }
+inline float subtract(float x, float y) { return __fsub_rn(x, y); }
+inline float multiply(float x, float y) { return __fmul_rn(x, y); }
+inline float multiply_add(float x, float y, float z) { return __fmaf_rn(x, y, z); }
 inline float negate(float x) { return -x; }
 inline float abs(float x) { return fabsf(x); }
 inline float less(float x, float y) { return x < y ? 1.0F : 0.0F; }
@@ -37,7 +39,7 @@ inline float where(float condition, float x, float y) { return condition != 0 ? 
 inline float exp(float x) { return expf(x); }
 inline float log(float x) { return logf(x); }
 inline float tanh(float x) { return tanhf(x); }
-inline float sigmoid(float x) { return quick_reciprocal(1 + quick_exp2(x * -1.44269504F)); }
+inline float sigmoid(float x) { return quick_reciprocal(add(1, quick_exp2(multiply(x, -1.44269504F)))); }
 inline float erfc(float x) { return erfcf(x); }
 
 #undef STILETTO_UNARY

@@ -38,6 +38,31 @@ inline void synchronize_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
 
+// A cluster barrier that also makes what each thread wrote visible to all. Threads that have exited are not waited for.
+inline void exchange_in_cluster() {
+  asm volatile("barrier.cluster.arrive.release.aligned; barrier.cluster.wait.acquire.aligned;" ::: "memory");
+}
+
+inline u32 cluster_rank() {
+  u32 rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+inline u32 cluster_size() {
+  u32 size;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(size));
+  return size;
+}
+
+inline float4 load_from_cluster(u32 address) {
+  float4 four;
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w)
+               : "r"(address));
+  return four;
+}
+
 inline u32 address_in_block(u32 address, u32 rank) {
   u32 remote;
   asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address), "r"(rank));
@@ -45,6 +70,16 @@ inline u32 address_in_block(u32 address, u32 rank) {
 }
 
 // ---- Barriers in shared memory
+
+// Among the block's first so many threads.
+template <u32 Threads>
+void synchronize_consumers() {
+  asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
+}
+
+// Between two warpgroups, of which one passes the turn and the other waits for it.
+inline void pass_turn(u32 to) { asm volatile("bar.arrive %0, 256;" ::"r"(2 + to) : "memory"); }
+inline void wait_for_turn(u32 own) { asm volatile("bar.sync %0, 256;" ::"r"(2 + own) : "memory"); }
 
 inline void initialize_barrier(u32 barrier, u32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
@@ -71,11 +106,15 @@ inline void wait_for_phase(u32 barrier, u32 parity) {
                : "memory");
 }
 
-// ---- Asynchronous copies of single words
+// ---- Asynchronous copies of a few words
 
-// Writes zero, and reads nothing, unless `wanted`.
-inline void copy_word_async(u32 to, const void* from, bool wanted) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(wanted ? 4 : 0) : "memory");
+// If `wanted`, copies `present` bytes and fills the rest of `Bytes`, which is 4 or 16, with zeros.
+template <int Bytes>
+void copy_words_async(u32 to, const void* from, u32 present, bool wanted) {
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %4, 0; @p cp.async.ca.shared.global [%0], [%1], %2, %3;}"
+               :
+               : "r"(to), "l"(from), "n"(Bytes), "r"(present), "r"(int{wanted})
+               : "memory");
 }
 
 // Counts as one of the arrivals that the barrier was initialised with.
@@ -94,6 +133,13 @@ struct BoxOrigin {
 
 inline void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+inline void prefetch_box(const TensorMap& map, BoxOrigin at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+               :
+               : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z)
+               : "memory");
 }
 
 inline void load_box(u32 to, const TensorMap& map, BoxOrigin at, u32 barrier) {
@@ -115,17 +161,10 @@ inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin at, u32 barrie
 }
 
 inline void store_box(const TensorMap& map, BoxOrigin at, u32 from) {
-#if X_EVICT
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], [%4], %5;"
-               :
-               : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(from), "l"(0x12F0000000000000ULL)
-               : "memory");
-#else
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                :
                : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(from)
                : "memory");
-#endif
 }
 
 inline void commit_box_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }

@@ -26,10 +26,12 @@ class ResultWriter {
   static constexpr int sums_per_chunk = fragments * Fragment::size;
   using Words = u32[fragments * fragment_words];
 
-  ResultWriter(const typename Config::Arguments& arguments, u32 warp)
-      : arguments_(arguments),
-        pieces_(warp),
-        buffers_(SharedLayout<Config>::address(SharedLayout<Config>::staging) + warp * Output::buffers * chunk_bytes) {}
+  ResultWriter(const typename Config::Arguments& arguments, u32 warp, u32 staging)
+      : arguments_(arguments), pieces_(warp), buffers_(staging + warp * Output::buffers * chunk_bytes) {}
+
+  static const float* sums_of(const typename Pieces<Config>::TileSums& tile, int chunk) {
+    return tile[chunk / chunks_per_piece] + chunk % chunks_per_piece * sums_per_chunk;
+  }
 
   // `sums` are the chunk's own.
   void encode(const Corner& tile, u32 chunk, const float* sums, Words& words) const {
@@ -51,11 +53,11 @@ class ResultWriter {
     }
   }
 
-  // Chunks take their buffers in order. The whole warp calls this, then `stage`, then `send`.
+  // Chunks take their buffers in turn. The whole warp calls this, then `stage`, then `send`.
   u32 take_buffer(u32 chunk) {
     if constexpr (Output::by_tma) wait_for_box_stores<Output::buffers - 1>();
     __syncwarp();
-    if constexpr (chunks % Output::buffers == 0)
+    if constexpr (chunks % Output::buffers == 0 && !Config::splits_k)
       turn_ = chunk % Output::buffers;
     else
       turn_ = turn_ + 1 == Output::buffers ? 0 : turn_ + 1;
@@ -75,12 +77,16 @@ class ResultWriter {
       send_by_lanes(buffer, corner);
   }
 
-  void write(const Corner& tile, u32 chunk, const float* sums) {
-    Words words;
-    encode(tile, chunk, sums, words);
+  void store(const Corner& tile, u32 chunk, const Words& words) {
     const u32 buffer = take_buffer(chunk);
     stage(buffer, words);
     send(buffer, tile, chunk);
+  }
+
+  void write(const Corner& tile, u32 chunk, const float* sums) {
+    Words words;
+    encode(tile, chunk, sums, words);
+    store(tile, chunk, words);
   }
 
   // Shared memory must outlive TMA's reads of it.
@@ -108,21 +114,22 @@ class ResultWriter {
     return column / Output::box_columns * box_bytes + (plain ^ (plain >> 3 & (line_bytes - 16)));
   }
 
+  // Only the bits within a line take part in the XOR, which leaves the rest to the instructions' constant offsets.
+  static u32 address(u32 buffer, u32 of_lane, u32 constant) {
+    return buffer + (of_lane ^ constant % line_bytes) + constant / line_bytes * line_bytes;
+  }
+
   static void stage_fragment(u32 buffer, u32 column, const u32* words) {
-    // Only the bits within a line take part in the XOR, which leaves the rest to the instructions' constant offsets.
-    const auto address = [&](u32 of_lane, u32 of_value) {
-      return buffer + (of_lane ^ of_value % line_bytes) + of_value / line_bytes * line_bytes;
-    };
     if constexpr (code_bytes == 2) {
       const u32 lane = lane_index();
       const u32 line = Output::row_major ? offset_of(lane % 16, lane / 16 * 8)
                                          : offset_of(lane / 8 % 2 * 8, lane / 16 * 8 + lane % 8);
-      store_matrices<!Output::row_major>(address(line, offset_of(0, column)), words);
+      store_matrices<!Output::row_major>(address(buffer, line, offset_of(0, column)), words);
     } else {
       const u32 first = offset_of(Fragment::lane_row(), Fragment::lane_column());
 #pragma unroll
       for (int i = 0; i < Fragment::size; i += Output::row_major ? 2 : 1) {
-        const u32 to = address(first, offset_of(Fragment::row_of(i), column + Fragment::column_of(i)));
+        const u32 to = address(buffer, first, offset_of(Fragment::row_of(i), column + Fragment::column_of(i)));
         if constexpr (Output::row_major)
           shared_at<uint2>(to) = {words[i], words[i + 1]};
         else
@@ -147,20 +154,34 @@ class ResultWriter {
     }
   }
 
-  // Neighbouring lanes write neighbouring elements of a line.
+  // Neighbouring lanes write neighbouring elements of a line. Each lane keeps its place along the lines, and has eight
+  // loads in flight before it stores the first.
   void send_by_lanes(u32 buffer, const Corner& corner) const {
-    __syncwarp();
+    constexpr bool by_rows = Output::row_major;
+    constexpr u32 length = by_rows ? Output::chunk_columns : Fragment::side, lines = chunk_bytes / code_bytes / length;
+    constexpr u32 width = length % 32 == 0 ? 32 : 16, abreast = 32 / width, batch = 8;
     const auto& epilogue = arguments_.epilogue;
+    const Strided& output = epilogue.output;
     const int rows = static_cast<int>(epilogue.m) - static_cast<int>(corner.row);
     const int columns = static_cast<int>(epilogue.n) - static_cast<int>(corner.column);
-    const Strided& output = epilogue.output;
-    Code* const first = output.at<Code>(corner.batch, corner.row, corner.column);
-#pragma unroll 2
-    for (u32 i = lane_index(); i < chunk_bytes / code_bytes; i += 32) {
-      const int row = Output::row_major ? i / Output::chunk_columns : i % Fragment::side;
-      const int column = Output::row_major ? i % Output::chunk_columns : i / Fragment::side;
-      const Code code = shared_at<Code>(buffer + offset_of(row, column));
-      if (row < rows && column < columns) first[row * output.row_stride + column * output.column_stride] = code;
+    const i64 stride = abreast * (by_rows ? output.row_stride : output.column_stride);
+    __syncwarp();
+#pragma unroll 1
+    for (u32 turn = 0; turn < chunk_bytes / code_bytes / 32 / batch; ++turn) {
+      constexpr u32 turns_across = lines / abreast / batch;
+      const int along = turn / turns_across * width + lane_index() % width;
+      const int line = turn % turns_across * batch * abreast + lane_index() / width;
+      const int row = by_rows ? line : along, column = by_rows ? along : line;
+      Code codes[batch];
+#pragma unroll
+      for (u32 i = 0; i < batch; ++i)
+        codes[i] = shared_at<Code>(
+            address(buffer, offset_of(row, column), by_rows ? offset_of(i * abreast, 0) : offset_of(0, i * abreast)));
+      const int lines_left = along < (by_rows ? columns : rows) ? (by_rows ? rows : columns) - line : 0;
+      Code* to = output.at<Code>(corner.batch, corner.row + row, corner.column + column);
+#pragma unroll
+      for (int i = 0; i < batch; ++i, to += stride)
+        if (i * int{abreast} < lines_left) *to = codes[i];
     }
   }
 

@@ -5,8 +5,8 @@
 // stages, so a stage is empty only when every consumer of the whole cluster has released it.
 #pragma once
 
+#include "gpu/kernels/cursors.cuh"
 #include "gpu/kernels/ptx.cuh"
-#include "gpu/kernels/tile.cuh"
 
 namespace stiletto::gpu {
 
@@ -45,12 +45,14 @@ class Stage {
     publish_barriers();
   }
 
-  u32 a() const { return Shared::address(index_ * Shared::stage_bytes); }
+  u32 offset() const { return index_ * Shared::stage_bytes; }
+  u32 a() const { return Shared::address(offset()); }
   u32 b() const { return a() + Shared::a_bytes; }
   u32 a_scales() const { return Shared::address(Shared::scales + index_ * Shared::scale_bytes); }
   u32 b_scales() const { return a_scales() + Shared::a_scale_bytes; }
   u32 full_barrier() const { return Shared::address(Shared::full_barriers + index_ * 8); }
 
+  void expect_rows(u32 rows) const { arrive_and_expect(full_barrier(), rows * step_bytes); }
   void wait_until_full() const { wait_for_phase(full_barrier(), lap_); }
   void wait_until_empty() const { wait_for_phase(empty_barrier(), lap_ ^ 1); }
 
@@ -65,6 +67,11 @@ class Stage {
 
   void advance() {
     if (++index_ == Config::stages) index_ = 0, lap_ ^= 1;
+  }
+
+  void skip(u32 steps) {
+    lap_ ^= (index_ + steps) / Config::stages % 2;
+    index_ = (index_ + steps) % Config::stages;
   }
 
   Stage next() const {

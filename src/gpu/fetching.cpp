@@ -1,0 +1,29 @@
+#include "gpu/fetching.h"
+
+#include <algorithm>
+
+namespace stiletto::gpu {
+
+// The figures are the best of those tried on an H100. An evict-first policy on a streaming operand is not among the
+// choices: it gains only by leaving parts of other calls' operands in L2, which helps a benchmark and no model.
+Fetching plan_fetching(Side side, bool is_constant, const Contraction& contraction, const HopperConfig& config,
+                       const HopperSchedule& schedule, const Target& target) {
+  const bool streams = side == Side::a ? schedule.a_streams : schedule.b_streams;
+  const bool other_streams = side == Side::a ? schedule.b_streams : schedule.a_streams;
+  const std::int64_t rows = side == Side::a ? contraction.m : contraction.n;
+
+  // Wider pieces suit the memory's pages, but make the first step wait longer, so they pay only on a long stream.
+  Fetching fetching{.in_wide_pieces = streams && rows * schedule.work.k_steps * 128 >= 64 << 20};
+  if (!target.pdl || (other_streams && !is_constant)) return fetching;
+
+  // Some 64 KiB for each SM bridge the lull in memory traffic between two kernels. Where memory is not the limit, more
+  // than one step only delays the first.
+  const int tile_rows = std::max(config.a.rows, config.b.rows), resident = config.tiling.resident;
+  fetching.head_start.prefetched = streams ? std::clamp((resident > 1 ? 640 : 512) / tile_rows, 2, 10) : 1;
+  // Blocks that can start beside the previous kernel's do better with the prefetch alone.
+  if (is_constant && resident == 1)
+    fetching.head_start.loaded = std::min(config.stages, std::clamp<int>(schedule.work.k_steps / 2, 4, 12));
+  return fetching;
+}
+
+}  // namespace stiletto::gpu

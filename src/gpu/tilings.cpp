@@ -1,0 +1,34 @@
+#include "gpu/tilings.h"
+
+namespace stiletto::gpu {
+
+// Each of these was the fastest for some problem. Many widths let the tiles fill the last wave.
+std::vector<Tiling> tilings_for(bool promotes) {
+  std::vector<Tiling> tilings;
+  const auto add_widths = [&](Tiling tiling, std::initializer_list<int> widths) {
+    for (const int width : widths) {
+      tiling.piece_columns = width;
+      tilings.push_back(tiling);
+    }
+  };
+  if (promotes) {
+    add_widths({.pieces_across = 2, .cluster_m = 2}, {128});
+    add_widths({.pieces_across = 2}, {128});
+    add_widths({.slabs = 2}, {128});
+  } else {
+    add_widths({.cluster_m = 2}, {256, 224});
+    add_widths({}, {256, 224, 176, 144, 112, 80});
+    add_widths({.slabs = 2, .cluster_n = 2}, {192});
+    add_widths({.pieces_across = 2, .cluster_m = 2}, {160});
+    add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192});
+    add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192, 128});
+    add_widths({.consumers = 1, .teams = 2}, {64});
+  }
+  add_widths({.cluster_m = 2}, {192, 160, 96});
+  add_widths({}, {192, 160, 128, 96, 64, 48, 32, 16});
+  add_widths({.consumers = 1}, {96, 64, 32, 16});
+  add_widths({.consumers = 1, .resident = 2}, {64, 32, 16});
+  return tilings;
+}
+
+}  // namespace stiletto::gpu
