@@ -53,6 +53,11 @@ HopperConfig::Output configure_output(const Contraction& contraction, int piece_
           .box_columns = lines.along_rows ? widest : chunk_columns};
 }
 
+// Unrolled, such a graph is slow to compile, or has so many of its loads moved forward that registers spill.
+bool is_long(const epilogue::Graph& graph) {
+  return graph.nodes.size() > 8 || std::ranges::count(graph.inputs, InputShape::per_column, &EpilogueInput::shape) > 0;
+}
+
 // The registers that a consumer needs for other things than sums: a rough count, on the safe side.
 int working_registers(const Contraction& contraction, const HopperConfig& config) {
   int registers = config.output.by_tma ? 22 : 30;
@@ -126,7 +131,7 @@ std::variant<HopperConfig, std::string> configure(const Contraction& contraction
       .output = configure_output(contraction, tiling.piece_columns, role),
       .promotes = promotes(contraction),
       .looks_ahead = tiling.trades_registers(),
-      .rolls_epilogue = contraction.epilogue.nodes.size() > 8};
+      .rolls_epilogue = is_long(contraction.epilogue)};
 
   if (tiling.cluster_size() > target.sm_count)
     return fmt::format("a cluster of {} exceeds the limit of {} SMs", tiling.cluster_size(), target.sm_count);
