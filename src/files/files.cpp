@@ -1,6 +1,7 @@
 #include "stiletto/files.h"
 
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "files/archive.h"
@@ -8,6 +9,7 @@
 #include "files/elements.h"
 #include "files/location.h"
 #include "files/npy.h"
+#include "runtime/file_lock.h"
 #include "runtime/files.h"
 #include "tensor/views.h"
 
@@ -29,6 +31,14 @@ Archive existing_archive(const std::string& path) {
   std::error_code missing;
   const bool has_contents = std::filesystem::file_size(path, missing) > 0 && !missing;
   return has_contents ? Archive(files::map_file(path)) : Archive();
+}
+
+// Links are followed. Empty if the path cannot be resolved, which the writing then reports.
+std::filesystem::path folder_of(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path folder =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored).parent_path();
+  return std::filesystem::is_directory(folder, ignored) ? folder : "";
 }
 
 std::string file_with(const Location& location, const OperandView& tensor, const Metadata& metadata) {
@@ -68,6 +78,10 @@ Quantized read_quantized(std::string_view location) {
 
 void write_tensor(std::string_view location, const OperandView& tensor, const Metadata& metadata) {
   const Location place = files::parse_location(location);
+  // Another writer's tensor would be lost between our reading the archive and replacing it. The lock is on the folder,
+  // which leaves no litter. Where it cannot be had, a single writer must still work.
+  std::optional<FileLock> turn;
+  if (place.format == FileFormat::safetensors) turn.emplace(folder_of(place.path));
   write_file_atomically(place.path, files::about(place.path, [&] { return file_with(place, tensor, metadata); }));
 }
 

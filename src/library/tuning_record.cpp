@@ -1,11 +1,6 @@
 #include "library/tuning_record.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <cctype>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <memory>
@@ -14,6 +9,7 @@
 #include <system_error>
 
 #include "runtime/fail.h"
+#include "runtime/file_lock.h"
 #include "runtime/files.h"
 #include "runtime/host.h"
 
@@ -48,26 +44,6 @@ std::string to_text(const TuningRecord& record) {
     text += fmt::format("{:g}\t{}\t{}\n", plan.microseconds, plan.variant, key);
   return text;
 }
-
-// Writers lock a file beside the record, because each write replaces the record's own. Readers need no lock.
-class WriteLock {
- public:
-  explicit WriteLock(const std::string& path) : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-    while (file_ < 0 || flock(file_, LOCK_EX) != 0) {
-      const int error = errno;
-      if (file_ >= 0 && error == EINTR) continue;
-      if (file_ >= 0) close(file_);
-      fail(Status::io_failed, "cannot lock '{}': {}; name a writable folder in STILETTO_TUNING", path,
-           std::generic_category().message(error));
-    }
-  }
-  ~WriteLock() { close(file_); }
-  WriteLock(const WriteLock&) = delete;
-  WriteLock& operator=(const WriteLock&) = delete;
-
- private:
-  int file_;
-};
 
 }  // namespace
 
@@ -128,7 +104,11 @@ void add_to_tuning_record(const TuningRecord& additions, Keep keep) {
   const fs::path path = tuning_record_path(additions.device);
   std::error_code ignored;  // Locking meets the same obstacle.
   fs::create_directories(path.parent_path(), ignored);
-  const WriteLock lock(path.string() + ".lock");
+  // Writers lock a file beside the record, because each write replaces the record's own. Readers need no lock.
+  const FileLock lock(path.string() + ".lock");
+  if (lock.error())
+    fail(Status::io_failed, "cannot lock '{}.lock': {}; name a writable folder in STILETTO_TUNING", path.string(),
+         lock.error().message());
   TuningRecord record = stored_tuning_record(additions.device);
   for (const auto& [key, plan] : additions.plans) {
     TunedPlan& kept = record.plans.try_emplace(key, plan).first->second;

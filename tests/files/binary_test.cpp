@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <thread>
 
 #include "files/archive.h"
 #include "files/elements.h"
@@ -185,6 +186,20 @@ TEST_F(Files, WritingOneTensorKeepsTheOthersAndTheMetadata) {
   EXPECT_TRUE(fails_with(Status::not_supported, {file, "FNUZ"}, [&] { read_tensor(file + ":odd"); }));
   EXPECT_TRUE(fails_with(Status::invalid_argument, {"did you mean 'odd'"}, [&] { read_tensor(file + ":old"); }));
   EXPECT_TRUE(fails_with(Status::invalid_argument, {"'odd'", "FILE:NAME"}, [&] { read_tensor(file); }));
+}
+
+TEST_F(Files, WritersOfOneFileLoseNoneOfEachOthersTensors) {
+  constexpr int writer_count = 4, tensors_each = 16;
+  const std::string file = path("all.safetensors");
+  const Tensor tensor = random_codes(e4m3, {64, 256}, Layout::row_major);
+  std::vector<std::jthread> writers;
+  for (int writer = 0; writer < writer_count; ++writer)
+    writers.emplace_back([&, writer] {
+      for (int index = 0; index < tensors_each; ++index)
+        write_tensor(file + ":" + std::to_string(writer * tensors_each + index), tensor);
+    });
+  writers.clear();
+  EXPECT_EQ(read_tensor_names(file).size(), writer_count * tensors_each);
 }
 
 TEST_F(Files, EverySchemeComesBackAsItWasWritten) {
