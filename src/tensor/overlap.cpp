@@ -78,7 +78,8 @@ class Sums {
 
 Overlap overlap(const TensorView& first, const TensorView& second) {
   if (!spans_overlap(first, second)) return Overlap::no;
-  if (bits_of(first.type) < 8 || bits_of(second.type) < 8) return Overlap::undecided;
+  for (const TensorView* view : {&first, &second})
+    if (bits_of(view->type) < 8 || view->interleave.group != 1) return Overlap::undecided;
 
   // They meet if some walk up from the lowest byte of one, and some walk down from the highest of the other, end
   // together: if the steps of both add up to the distance between those bytes.

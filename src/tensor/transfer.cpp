@@ -6,6 +6,7 @@
 #include "runtime/fail.h"
 #include "runtime/memory.h"
 #include "stiletto/convert.h"
+#include "tensor/overlap.h"
 #include "tensor/views.h"
 #include "tensor/walk.h"
 
@@ -137,8 +138,8 @@ void split_tf32(const TensorView& from, const TensorView& large, const TensorVie
   check_tf32_part(from, large, "split_tf32: large");
   check_tf32_part(from, small, "split_tf32: small");
   if (element_count(from.shape) == 0) return;
-  if (large.data == small.data)
-    fail(Status::invalid_argument, "split_tf32: large and small are the same memory; give each its own");
+  if (overlap(large, small) != Overlap::no)
+    fail(Status::invalid_argument, "split_tf32: large and small may lie in the same memory; give each its own");
 
   if (spans_overlap(from, large) || spans_overlap(from, small)) {
     const Staged staged(from.type, from.shape, from.device, stream);

@@ -237,6 +237,11 @@ TEST(SplitTf32, PartsAreTf32AndAddUpEvenInPlaceOnHostAndGpu) {
     }
     EXPECT_THAT([&] { split_tf32(values, values, small); }, ThrowsMessage<Error>(HasSubstr("make it tf32[33, 17]")));
     EXPECT_THAT([&] { split_tf32(values, small, small); }, ThrowsMessage<Error>(HasSubstr("same memory")));
+    const auto two_from = [&](const TensorView& view, int first) {
+      return packed_view(static_cast<float*>(view.data) + first, view.type, {2}, Layout::row_major, device);
+    };
+    EXPECT_THAT([&] { split_tf32(two_from(values, 0), two_from(small, 0), two_from(small, 1)); },
+                ThrowsMessage<Error>(HasSubstr("same memory")));
   }
 }
 
