@@ -233,6 +233,11 @@ void Archive::write(const std::string& name, const OperandView& tensor) {
     if (const std::optional<TensorView>& view = tensor.*part.view) store(name + part.suffix, *view);
   }
   contents_.metadata[key_of("block", name)] = format_block(tensor.block);
+  try {
+    read_quantized(name);
+  } catch (const Error& error) {
+    fail(error.status(), "the operand could not be read back, so it is not written: {}", error.what());
+  }
 }
 
 void Archive::write_metadata(const Metadata& metadata) {

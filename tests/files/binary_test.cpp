@@ -218,6 +218,16 @@ TEST_F(Files, EverySchemeComesBackAsItWasWritten) {
   EXPECT_THAT(read_file(path("q.safetensors")), HasSubstr(R"("stiletto.version":"1")"));
 }
 
+TEST_F(Files, AnOperandThatCouldNotBeReadBackIsNotWritten) {
+  const std::string file = path("q.safetensors");
+  const Tensor codes = tensor_of(e4m3, {1, 2}, {1, 2}), scale = tensor_of(f32, {1, 1}, {3});
+  write_tensor(file, OperandView(codes, scale, {1, 2}));
+  for (const OperandView& bad :
+       {OperandView(codes, scale, {1, 1}), OperandView(codes, scale, {-1, 2}), OperandView(scale, scale, {})})
+    EXPECT_TRUE(fails_with(Status::invalid_argument, {"not written"}, [&] { write_tensor(file, bad); }));
+  EXPECT_TRUE(holds(read_tensor(file), f32, {1, 2}, {3, 6}));
+}
+
 TEST_F(Files, ARefusedWriteLeavesTheOldFile) {
   const std::string file = path("x.safetensors");
   const Tensor plain = tensor_of(f32, {1, 2}, {1, 2});
