@@ -5,6 +5,7 @@
 
 #include "numeric/types.h"
 #include "runtime/fail.h"
+#include "runtime/host.h"
 #include "runtime/memory.h"
 #include "stiletto/convert.h"
 #include "tensor/views.h"
@@ -65,7 +66,10 @@ Tensor Tensor::to(Device device) const {
 
 std::vector<double> read_values(const TensorView& from) {
   check_any_view(from, "read_values: from");
-  std::vector<double> values(value_count(from));
+  const std::int64_t count = value_count(from);
+  if (std::cmp_greater(count, host_memory_bytes() / sizeof(double)))
+    fail(Status::out_of_memory, "read_values: {} values do not fit in the host's memory; read a smaller view", count);
+  std::vector<double> values(count);
   convert(from, packed_view(values.data(), double_type_for(from.type), from.shape));
   return values;
 }

@@ -104,6 +104,12 @@ TEST(Tensor, ComplexValuesComeInPairsOnHostAndGpu) {
   }
 }
 
+TEST(Tensor, ReadingMoreValuesThanMemoryHoldsIsAnError) {
+  float one = 1;
+  const TensorView broadcast{&one, DataType::f32, {1 << 25, 1 << 25}, {0, 0}};
+  EXPECT_THAT([&] { read_values(broadcast); }, testing::ThrowsMessage<Error>(testing::HasSubstr("do not fit")));
+}
+
 TEST(Tensor, BadArgumentsAreNamed) {
   constexpr std::int64_t huge = std::int64_t{1} << 31;
   const Tensor two(DataType::f32, {2}), three(DataType::f32, {3});
