@@ -1,6 +1,6 @@
 // A plan's time is that of its slowest resource, softened where two come close, plus what starting and ending cost.
-// The constants are fitted to the times of 7,500 plans on an H100, for 231 BF16 and blockwise FP8 problems, most of
-// them layers of real models. They are in microseconds and bytes. An `area` of 1 is a tile of 128 x 256.
+// The constants are fitted to the times of 9,000 plans on an H100, for some 300 BF16 and blockwise FP8 problems, most
+// of them layers of real models. They are in microseconds and bytes. An `area` of 1 is a tile of 128 x 256.
 #include "gpu/cost_model.h"
 
 #include <algorithm>
@@ -11,21 +11,22 @@ namespace stiletto::gpu {
 namespace {
 
 // One step of one block: the tensor cores, TMA, the wait for memory, and a consumer's own instructions.
-constexpr double tensor_step = 0.493, power_penalty = 0.0622, promotion_penalty = 1.08, narrow_penalty = 0.0268;
-constexpr double loaded_row = 0.000747, zero_row = 0.00117, memory_latency = 1.07;
-constexpr double direct_step = 0.0825, promoted_column = 0.00192, scaled_column = 0.00361;
+constexpr double tensor_step = 0.528, power_penalty = 0.03, promotion_penalty = 0.98;
+constexpr double narrow_penalty = 0.0388, shallow_penalty = 0.014;
+constexpr double loaded_row = 0.000745, zero_row = 0.00169, memory_latency = 1.04;
+constexpr double direct_step = 0.103, promoted_column = 0.00245, scaled_column = 0.00497;
 // What of a tile's epilogue is not hidden.
-constexpr double direct_epilogue = 0.0833, promoted_epilogue = 0.947, lone_piece = 0.279, narrow_store = 0.638;
-constexpr double resident_tile = 1.38;
+constexpr double direct_epilogue = 0.0321, promoted_epilogue = 0.593, lone_piece = 1.43, narrow_store = 1;
+constexpr double resident_tile = 2.23;
 // The whole card.
-constexpr double l2_bandwidth = 13.2e6, multicast_share = 0.921, memory_bandwidth = 3.05e6, write_share = 0.816;
-constexpr double sharpness = 3.2, unhidden_share = 0.0671;
+constexpr double l2_bandwidth = 13.6e6, multicast_share = 0.994, memory_bandwidth = 3.39e6, write_share = 0.284;
+constexpr double uneven_penalty = 0.109, tall_penalty = 0.118, sharpness = 3.01;
 // Once for a plan.
-constexpr double start = 1.7, cluster_start = 1.13, resident_gain = 0.987, second_gemm = 2.22;
-constexpr double serial_start = 0.2, serial_area = 5.87, serial_slice = 0.241;
-constexpr double slot_area = 0.0905, slot_slice = 0.0553;
+constexpr double start = 2.15, cluster_start = 0.8, early_gain = 0.528, second_gemm = 3.1;
+constexpr double serial_area = 6.52, slot_area = 0.0696, slot_slice = 0.122;
 // Not part of the fit, but read off single measurements.
 constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
+constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
 
 // The largest of the terms if it stands out, and more if others come close.
@@ -50,12 +51,21 @@ class Model {
         b_filled_(real(contraction.n) / real(round_up(contraction.n, tiling_.columns() * tiling_.cluster_n))) {}
 
   double microseconds() const {
-    const double blocks = whole_tiles() + shared_tiles();
-    return start + soft_maximum({blocks, l2_traffic(), memory_traffic()}) + unhidden_share * blocks + ending() +
-           (tiling_.cluster_size() > 1 ? cluster_start : 0) - (tiling_.resident > 1 ? resident_gain : 0);
+    return start + soft_maximum({whole_tiles() + shared_tiles(), l2_traffic(), memory_traffic()}) + ending() +
+           (tiling_.cluster_size() > 1 ? cluster_start : 0) - (starts_early() ? early_gain : 0);
   }
 
  private:
+  double blocks() const {
+    if (work_.whole_patches == 0) return std::min(work_.shares.count(), schedule_.workers);
+    return divide_up(work_.whole_patches, divide_up(work_.whole_patches, schedule_.workers)) * tiling_.cluster_size();
+  }
+
+  // Whether the blocks find room, and spread evenly, while those of a like kernel are still running.
+  bool starts_early() const {
+    return blocks() <= (tiling_.resident > 1 ? 0.79 : 0.5) * schedule_.workers * tiling_.cluster_size();
+  }
+
   double loading(const HopperConfig::Operand& operand, std::int64_t rows) const {
     const double missing = real(round_up(rows, operand.rows) - rows);
     if (!operand.has_edge_box()) return operand.rows * loaded_row + missing * zero_row;
@@ -64,9 +74,10 @@ class Model {
 
   // With so much of the card busy. The more of it multiplies, the lower its clock.
   double step(double busy) const {
-    const double tensor = area_ * tensor_step * (1 + power_penalty * busy * a_filled_ * b_filled_) *
-                          (config_.promotes ? promotion_penalty : 1) *
-                          (1 + narrow_penalty * 256 / tiling_.piece_columns);
+    const double tensor =
+        area_ * tensor_step * (1 + power_penalty * busy * a_filled_ * b_filled_) *
+        (config_.promotes ? promotion_penalty : 1) *
+        (1 + narrow_penalty * 256 / tiling_.piece_columns + (config_.stages < 4 ? shallow_penalty : 0));
     const bool scales_columns = config_.b.scale_count > 0 && config_.b.scale_granule == 1;
     const double consumer = config_.promotes
                                 ? tiling_.slabs * tiling_.columns() * (scales_columns ? scaled_column : promoted_column)
@@ -102,21 +113,35 @@ class Model {
   double shared_tiles() const {
     const double waves = divide_up(work_.shares.count(), schedule_.parts_at_once);
     if (waves == 0) return 0;
-    return waves * work_.shares.length() * step(work_.shares.count() / waves / schedule_.parts_at_once);
+    const double multiplying =
+        waves * work_.shares.length() * step(work_.shares.count() / waves / schedule_.parts_at_once);
+    if (schedule_.split.mode != SplitK::stream) return multiplying;
+    // Even shares are all at different places in K, so they share nothing in L2 unless the operands fit there whole.
+    const double unshared = std::clamp(operand_bytes() / l2_room - 1, 0.0, 1.0);
+    return std::max(multiplying, unshared * work_.shares.tiles() * bytes_for_tile() / unshared_bandwidth);
   }
 
-  double l2_traffic() const {
-    const double tiles = 1.0 * work_.order.count() * tiling_.cluster_size();
+  double bytes_for_tile() const {
     const double rows = tiling_.rows() * a_filled_ * (tiling_.cluster_n > 1 ? multicast_share : 1) +
                         tiling_.columns() * b_filled_ * (tiling_.cluster_m > 1 ? multicast_share : 1);
-    return tiles * work_.k_steps * rows * 128 / l2_bandwidth;
+    return rows * work_.k_steps * 128;
   }
 
+  double operand_bytes() const {
+    const Contraction& c = contraction_;
+    return real(c.batch_count) * real(c.m + c.n) * real(c.k) * bits_of(config_.a.type) / 8;
+  }
+
+  double l2_traffic() const { return bytes_for_tile() * work_.order.count() * tiling_.cluster_size() / l2_bandwidth; }
+
+  // Memory is slower for a grid that fills only some GPCs, and for more rows read at one time.
   double memory_traffic() const {
     const Contraction& c = contraction_;
-    const double read = real(c.m + c.n) * real(c.k) * bits_of(config_.a.type) / 8;
-    const double written = real(c.m) * real(c.n) * bits_of(config_.output.type) / 8;
-    return real(c.batch_count) * (read + write_share * written) / memory_bandwidth;
+    const double written = real(c.batch_count) * real(c.m) * real(c.n) * bits_of(config_.output.type) / 8;
+    const double idle = starts_early() ? 0 : 2 - 2 * blocks() / (schedule_.workers * tiling_.cluster_size());
+    const double tall = (c.m > c.n ? tiling_.rows() : tiling_.columns()) / 128.0;
+    return (operand_bytes() + write_share * written) / memory_bandwidth *
+           (1 + uneven_penalty * idle + tall_penalty * tall);
   }
 
   double ending() const {
@@ -124,7 +149,7 @@ class Model {
     const int slices = schedule_.slices();
     const double adding = schedule_.uses_slots()
                               ? slot_area * area_ * (work_.shares.slot_count() + 1) + slot_slice * slices
-                              : serial_start + serial_area * area_ + serial_slice * slices;
+                              : serial_area * area_;
     return adding + longer_epilogue() / slices + (work_.whole_patches > 0 ? second_gemm : 0);
   }
 

@@ -30,7 +30,7 @@ HopperConfig::Operand configure_operand(const Source& source, const Contraction&
     operand.scale_count = rows / operand.scale_granule;
     const Storage& storage = scales.storage;
     if (operand.scale_count > 32 && scales.block_rows == 1 && storage.row_stride == 1 && storage.alignment == 16 &&
-        storage.column_stride % 4 == 0 && storage.batch_stride % 4 == 0)
+        extent % 4 == 0 && storage.column_stride % 4 == 0 && storage.batch_stride % 4 == 0)
       operand.scales_per_copy = 4;
     operand.scale_rows = std::min(scales.block_rows, std::int64_t{1} << 31);
     operand.steps_per_scale = std::min(divide_up(scales.block_depth, step_depth(operand.type)), max_extent);

@@ -92,7 +92,6 @@ HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& til
       b_streams(contraction.n > contraction.m && contraction.m <= 2 * tiling.rows()) {
   work.order = order_of(contraction, tiling, workers);
   work.k_steps = steps_of(contraction);
-  work.padded_steps = std::max(work.k_steps, promotes(contraction) ? 2U : 1U);
   const u32 count = work.order.count();
   work.whole_patches = split.mode == SplitK::none ? count : split.last_wave ? (count - 1) / workers * workers : 0;
   const u32 shared = count - work.whole_patches;

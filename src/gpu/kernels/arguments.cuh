@@ -58,7 +58,6 @@ struct HopperWork {
   u32 whole_patches;
   Shares shares;
   u32 k_steps;
-  u32 padded_steps;  // At least as many as the main loop needs for a whole tile. Those beyond K are zeros.
 };
 
 template <int Inputs>

@@ -46,7 +46,7 @@ class TileCursor {
 
   Corner corner() const { return corner_at<Config>(work_, position_); }
   u32 first_step() const { return 0; }
-  u32 steps() const { return work_.padded_steps; }
+  u32 steps() const { return work_.k_steps; }
 
  private:
   static u32 stride() { return gridDim.x / Cluster<Config>::size; }

@@ -83,7 +83,8 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
     loop.finish();
 #pragma unroll
     for (int chunk = 0; chunk < Writer::chunks; ++chunk) {
-      writer.encode(corner, chunk, Writer::sums_of(loop.sums, chunk), words[chunk]);
+      const float* sums = loop.sums[chunk / Writer::chunks_per_piece];
+      writer.encode(corner, chunk, sums + chunk % Writer::chunks_per_piece * Writer::sums_per_chunk, words[chunk]);
       if (chunk < first_held || tile.is_last()) writer.store(corner, chunk, words[chunk]);
     }
     previous = corner, stored = first_held;

@@ -28,7 +28,7 @@ void consume_tiles_in_turn(const typename Config::Arguments& arguments, u32 warp
     if (!tile.is_last()) pass_turn(1 - team);
     loop.finish();
 #pragma unroll
-    for (int chunk = 0; chunk < Writer::chunks; ++chunk) writer.write(corner, chunk, Writer::sums_of(loop.sums, chunk));
+    for (int piece = 0; piece < Pieces<Config>::count; ++piece) writer.write_and_clear(corner, piece, loop.sums[piece]);
   }
   writer.finish();
 }

@@ -18,33 +18,34 @@ class PromotingLoop {
 
   explicit PromotingLoop(u32 warp) : pieces_(warp) {}
 
-  // Comes before a step that no other has announced with `more`.
+  // Clears the sums. It comes before a step that no other has announced with `more`.
   void begin() {
+#pragma unroll
+    for (auto& of_piece : sums)
+#pragma unroll
+      for (float& sum : of_piece) sum = 0;
     if constexpr (Config::looks_ahead) ready_ = wait_for(stage_);
   }
 
-  // `meanwhile(piece)` runs while the tensor cores work on that piece. A first step overwrites the sums.
-  template <bool First, class Work>
-  void step(bool more, Work meanwhile) {
+  // Returns while the tensor cores work on the last piece.
+  void start_step() {
     if constexpr (!Config::looks_ahead) ready_ = wait_for(stage_);
-    Ready upcoming = ready_;
 #pragma unroll
     for (int piece = 0; piece <= last_piece; ++piece) {
       begin_multiplies();
       pieces_.multiply_async(partial_, ready_.operands, piece, false);
       commit_multiplies();
-      meanwhile(piece);
-      if (Config::looks_ahead && piece == last_piece && more) upcoming = wait_for(stage_.next());
-      wait_for_multiplies<0>();
-      pin(partial_);
-      if (piece == last_piece && !Scales::reads_stage) release();
-#pragma unroll
-      for (int i = 0; i < Config::piece_columns / 2; ++i) {
-        const float factor = ready_.scales.factor(stage_, piece, i);
-        sums[piece][i] = fmaf(partial_[i], factor, First ? 0 : sums[piece][i]);
-      }
-      pin(sums[piece]);
+      if (piece == last_piece) break;
+      wait_for_partial();
+      promote(piece);
     }
+  }
+
+  void finish_step(bool more) {
+    const Ready upcoming = Config::looks_ahead && more ? wait_for(stage_.next()) : ready_;
+    wait_for_partial();
+    if constexpr (!Scales::reads_stage) release();
+    promote(last_piece);
     if constexpr (Scales::reads_stage) release();
     stage_.advance();
     ready_ = upcoming;
@@ -52,13 +53,12 @@ class PromotingLoop {
 
   // The sums of so many steps, with nothing else going on.
   void multiply(u32 steps) {
-#pragma unroll
-    for (auto& of_piece : sums)
-#pragma unroll
-      for (float& sum : of_piece) sum = 0;
     begin();
 #pragma unroll 1
-    for (; steps > 0; --steps) step<false>(steps > 1, [](int) {});
+    for (; steps > 0; --steps) {
+      start_step();
+      finish_step(steps > 1);
+    }
   }
 
   typename Pieces<Config>::TileSums sums;
@@ -79,6 +79,18 @@ class PromotingLoop {
     return {operands, {stage, pieces_}};
   }
 
+  void wait_for_partial() {
+    wait_for_multiplies<0>();
+    pin(partial_);
+  }
+
+  void promote(int piece) {
+#pragma unroll
+    for (int i = 0; i < Config::piece_columns / 2; ++i)
+      sums[piece][i] = fmaf(partial_[i], ready_.scales.factor(stage_, piece, i), sums[piece][i]);
+    pin(sums[piece]);
+  }
+
   void release() const {
     __syncwarp();  // Every lane has read its scales.
     stage_.release();
@@ -90,42 +102,33 @@ class PromotingLoop {
   typename Pieces<Config>::Sums partial_;
 };
 
-// Whole tiles. Since wgmma never touches the sums, a finished piece can be written out while any later wgmma runs. Each
-// piece but the last is written during the next piece of the tile's last step, and the last one during its own turn in
-// the next tile's first step. That spaces them out, so TMA has emptied the staging buffers each time. A tile has at
-// least two steps.
+// Whole tiles, of one piece or two. Since wgmma never touches the sums, a finished piece can be written out while any
+// later wgmma runs: the first of two in the tile's last step, and the last one in the next tile's first step. That
+// spaces them out, so TMA has emptied the staging buffers each time.
 template <class Config>
 void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
-  using Writer = ResultWriter<Config>;
   constexpr int last_piece = PromotingLoop<Config>::last_piece;
-  // Each chunk's sums move to the front in turn. Unrolled, that costs nothing; rolled, it lets one copy of a long
-  // epilogue serve all chunks, which keeps the kernel quick to compile.
-  const auto write_piece = [&](const Corner& corner, int piece) {
-    auto& sums = loop.sums[piece];
-#pragma unroll(Config::rolls_epilogue ? 1 : Writer::chunks_per_piece)
-    for (u32 chunk = 0; chunk < Writer::chunks_per_piece; ++chunk) {
-      writer.write(corner, piece * Writer::chunks_per_piece + chunk, sums);
-#pragma unroll
-      for (int i = Writer::sums_per_chunk; i < Config::piece_columns / 2; ++i)
-        sums[i - Writer::sums_per_chunk] = sums[i];
-    }
-  };
-
+  static_assert(last_piece <= 1);
   Corner corner{};
   loop.begin();
-  for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
-    const Corner previous = corner;
-    loop.template step<true>(true, [&](int piece) {
-      if (piece == 0) corner = tile.corner();
-      if (piece == last_piece && !tile.is_first()) write_piece(previous, piece);
-    });
+  // A long epilogue is slow to compile, so rather than have a copy of its own, the very last piece goes out in a step
+  // that multiplies the last stage once more, for nothing.
+  constexpr bool ends_in_idle_step = Config::rolls_epilogue && Config::looks_ahead;
+  for (TileCursor<Config> tile(work); ends_in_idle_step || !tile.done(); tile.advance()) {
 #pragma unroll 1
-    for (u32 left = tile.steps() - 2; left > 0; --left) loop.template step<false>(true, [](int) {});
-    loop.template step<false>(!tile.is_last(), [&](int piece) {
-      if (piece > 0) write_piece(corner, piece - 1);
-    });
+    for (u32 left = tile.steps(); left > 0; --left) {
+      loop.start_step();
+      if (left == tile.steps()) [[unlikely]] {
+        if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+        if (ends_in_idle_step && tile.done()) return wait_for_multiplies<0>(), writer.finish();
+        corner = tile.corner();
+      }
+      if (last_piece > 0 && left == 1) [[unlikely]]
+        writer.write_and_clear(corner, 0, loop.sums[0]);
+      loop.finish_step(left > 1 || !tile.is_last());
+    }
   }
-  write_piece(corner, last_piece);
+  writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
   writer.finish();
 }
 

@@ -108,12 +108,12 @@ inline void wait_for_phase(u32 barrier, u32 parity) {
 
 // ---- Asynchronous copies of a few words
 
-// If `wanted`, copies `present` bytes and fills the rest of `Bytes`, which is 4 or 16, with zeros.
+// Copies 4 or 16 bytes. Unless they are `present`, it reads nothing and writes zeros.
 template <int Bytes>
-void copy_words_async(u32 to, const void* from, u32 present, bool wanted) {
-  asm volatile("{.reg .pred p; setp.ne.b32 p, %4, 0; @p cp.async.ca.shared.global [%0], [%1], %2, %3;}"
+void copy_words_async(u32 to, const void* from, bool present) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
                :
-               : "r"(to), "l"(from), "n"(Bytes), "r"(present), "r"(int{wanted})
+               : "r"(to), "l"(from), "n"(Bytes), "r"(present ? Bytes : 0)
                : "memory");
 }
 

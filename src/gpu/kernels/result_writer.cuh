@@ -29,10 +29,6 @@ class ResultWriter {
   ResultWriter(const typename Config::Arguments& arguments, u32 warp, u32 staging)
       : arguments_(arguments), pieces_(warp), buffers_(staging + warp * Output::buffers * chunk_bytes) {}
 
-  static const float* sums_of(const typename Pieces<Config>::TileSums& tile, int chunk) {
-    return tile[chunk / chunks_per_piece] + chunk % chunks_per_piece * sums_per_chunk;
-  }
-
   // `sums` are the chunk's own.
   void encode(const Corner& tile, u32 chunk, const float* sums, Words& words) const {
     const auto& epilogue = arguments_.epilogue;
@@ -87,6 +83,18 @@ class ResultWriter {
     Words words;
     encode(tile, chunk, sums, words);
     store(tile, chunk, words);
+  }
+
+  // Each chunk's sums move to the front in turn, and zeros follow. Unrolled, that costs nothing; rolled, it lets one
+  // copy of a long epilogue serve all chunks, which keeps the kernel quick to compile.
+  void write_and_clear(const Corner& tile, u32 piece, typename Pieces<Config>::Sums& sums) {
+    constexpr int count = Config::piece_columns / 2;
+#pragma unroll(Config::rolls_epilogue ? 1 : chunks_per_piece)
+    for (u32 chunk = 0; chunk < chunks_per_piece; ++chunk) {
+      write(tile, piece * chunks_per_piece + chunk, sums);
+#pragma unroll
+      for (int i = 0; i < count; ++i) sums[i] = i + sums_per_chunk < count ? sums[i + sums_per_chunk] : 0;
+    }
   }
 
   // Shared memory must outlive TMA's reads of it.

@@ -22,16 +22,14 @@ class TileScales {
         rows_left_(static_cast<int>(operand.rows - row_)),
         from_(operand.scales.at<float>(batch, row_ / Operand::scale_rows, step / Operand::steps_per_scale)) {}
 
-  void load(u32 to, bool zeros) const {
+  void load(u32 to) const {
     constexpr u32 rows_apart = per_turn * Operand::scale_granule;
     const float* from = from_;
 #pragma unroll(turns <= 4 ? 4 : 2)
     for (u32 turn = 0; turn != turns; ++turn) {
       const u32 i = turn * per_turn + lane_index() * width, row = row_ + turn * rows_apart;
-      const int left = zeros ? 0 : rows_left_ - static_cast<int>(turn * rows_apart);
-      const u32 bytes = width == 1 ? (left > 0 ? 4 : 0) : 4 * min(max(left, 0), int{width});
-      copy_words_async<4 * width>(to + 4 * i, from, bytes,
-                                  Operand::scale_count % per_turn == 0 || i < Operand::scale_count);
+      if (Operand::scale_count % per_turn == 0 || i < Operand::scale_count)
+        copy_words_async<4 * width>(to + 4 * i, from, static_cast<int>(turn * rows_apart) < rows_left_);
       from += row_stride_ * (rows_apart % Operand::scale_rows == 0
                                  ? rows_apart / Operand::scale_rows
                                  : (row + rows_apart) / Operand::scale_rows - row / Operand::scale_rows);
@@ -58,24 +56,18 @@ void load_scales(const typename Config::Arguments& arguments) {
   Stage<Config> stage;
   for (Cursor work(arguments.work); !work.done(); work.advance()) {
     const Corner corner = work.corner();
-    const u32 first = work.first_step(), steps = min(work.steps(), arguments.work.k_steps);
-    TileScales<typename Config::A> a(arguments.a, corner.batch, corner.row, first);
-    TileScales<typename Config::B> b(arguments.b, corner.batch, corner.column, first);
-    const auto load = [&](bool zeros) {
-      stage.wait_until_empty();
-      a.load(stage.a_scales(), zeros);
-      b.load(stage.b_scales(), zeros);
-      arrive_after_word_copies(stage.full_barrier());
-      stage.advance();
-    };
-
+    TileScales<typename Config::A> a(arguments.a, corner.batch, corner.row, work.first_step());
+    TileScales<typename Config::B> b(arguments.b, corner.batch, corner.column, work.first_step());
     wait_for_previous_kernel();  // Returns at once from the second tile on.
 #pragma unroll 1
-    for (u32 i = 1; i <= steps; ++i) {
-      load(false);
-      a.advance_to(first + i), b.advance_to(first + i);
+    for (u32 i = 1; i <= work.steps(); ++i, stage.advance()) {
+      stage.wait_until_empty();
+      a.load(stage.a_scales());
+      b.load(stage.b_scales());
+      arrive_after_word_copies(stage.full_barrier());
+      a.advance_to(work.first_step() + i);
+      b.advance_to(work.first_step() + i);
     }
-    if (steps < work.steps()) load(true);  // The one step that pads a tile.
   }
   wait_for_word_copies();
 }
