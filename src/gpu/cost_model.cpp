@@ -11,7 +11,7 @@ namespace stiletto::gpu {
 namespace {
 
 // One step of one block: the tensor cores, TMA, the wait for memory, and a consumer's own instructions.
-constexpr double tensor_step = 0.528, power_penalty = 0.03, promotion_penalty = 0.98;
+constexpr double tensor_step = 0.528, power_penalty = 0.03;
 constexpr double narrow_penalty = 0.0388, shallow_penalty = 0.014;
 constexpr double loaded_row = 0.000745, zero_row = 0.00169, memory_latency = 1.04;
 constexpr double direct_step = 0.103, promoted_column = 0.00245, scaled_column = 0.00497;
@@ -26,6 +26,7 @@ constexpr double start = 2.15, cluster_start = 0.8, early_gain = 0.528, second_g
 constexpr double serial_area = 6.52, slot_area = 0.0696, slot_slice = 0.122;
 // Not part of the fit, but read off single measurements.
 constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
+constexpr double slab_penalty = 0.03, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
 
@@ -74,15 +75,17 @@ class Model {
 
   // With so much of the card busy. The more of it multiplies, the lower its clock.
   double step(double busy) const {
-    const double tensor =
-        area_ * tensor_step * (1 + power_penalty * busy * a_filled_ * b_filled_) *
-        (config_.promotes ? promotion_penalty : 1) *
-        (1 + narrow_penalty * 256 / tiling_.piece_columns + (config_.stages < 4 ? shallow_penalty : 0));
+    const double tensor = area_ * tensor_step *
+                          (1 + power_penalty * busy * a_filled_ * b_filled_ +
+                           narrow_penalty * 256 / tiling_.piece_columns + (config_.stages < 4 ? shallow_penalty : 0));
     const bool scales_columns = config_.b.scale_count > 0 && config_.b.scale_granule == 1;
     const double consumer = config_.promotes
                                 ? tiling_.slabs * tiling_.columns() * (scales_columns ? scaled_column : promoted_column)
                                 : direct_step;
-    return std::max({tensor, loading(config_.a, contraction_.m) + loading(config_.b, contraction_.n), consumer,
+    const double penalties = (tiling_.slabs > tiling_.teams ? slab_penalty : 0) +
+                             (tiling_.cluster_size() == 1 ? unshared_penalty * area_ : 0);
+    return std::max({std::max(tensor, consumer) * (1 + penalties),
+                     loading(config_.a, contraction_.m) + loading(config_.b, contraction_.n),
                      memory_latency / config_.stages});
   }
 

@@ -63,6 +63,7 @@ int working_registers(const Contraction& contraction, const HopperConfig& config
   int registers = config.output.by_tma ? 22 : 30;
   if (config.b.scale_granule > 1) registers += 2 * config.b.scale_count;
   if (config.role != Role::whole_tiles) return registers;
+  if (config.promotes && config.rolls_epilogue) registers += 14 * (config.tiling.slabs - 1);
   for (const EpilogueInput& input : contraction.epilogue.inputs) {
     if (input.shape == InputShape::full) registers += 16;
     if (input.shape != InputShape::value && config.promotes) registers += 3;
