@@ -201,7 +201,6 @@ TEST_F(Profile, EveryKindOfProblemPassesVerification) {
        {"--operation=gemm --m=0,5 --n=7 --k=0,33 --batch_count=0,2 --beta=0,-1.5 --D=f32:row,f16:column",
         "--scales=none,tensor,row_column --fast_accumulation --m=9 --n=10 --k=11 --dist=gaussian,stddev:2,scale:-1",
         "--scale_vec_size_m=1,64 --scale_vec_size_n=0,32 --m=70 --n=130 --k=200 --batch_count=2 --workspace-count=3",
-        "--m=4,5 --n=6 --k=7 --D=bf16 --epilogue=bf16(relu(acc))",
         "--backend=reference --m=3 --n=5 --k=7 --epilogue=acc*s+u+v+r --input=s=f32[] --input=u=bf16[n] "
         "--input=v=f32[m,1] --input=r=f16[m,~n] --seed=7 --dist=uniform,min:-1,max:1"}) {
     const json rows = results("--backend=cpu --profiling-iterations=1 " + flags);
@@ -211,6 +210,10 @@ TEST_F(Profile, EveryKindOfProblemPassesVerification) {
       EXPECT_EQ(row["timing"].is_null(), row["flops"] == 0) << row;
     }
   }
+}
+
+TEST_F(Profile, AnEpilogueMayEndInACastToTheTypeOfD) {
+  EXPECT_EQ(results(small + " --D=bf16 --epilogue=bf16(relu(acc))").at(0)["disposition"], "passed");
 }
 
 TEST_F(Profile, VerificationTimingAndTheTableCanEachBeTurnedOff) {
