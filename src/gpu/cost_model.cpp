@@ -26,7 +26,7 @@ constexpr double start = 2.15, cluster_start = 0.8, early_gain = 0.528, second_g
 constexpr double serial_area = 6.52, slot_area = 0.0696, slot_slice = 0.122;
 // Not part of the fit, but read off single measurements.
 constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
-constexpr double slab_penalty = 0.03, unshared_penalty = 0.006;
+constexpr double lone_ending = 0.6, slab_penalty = 0.03, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
 
@@ -110,7 +110,7 @@ class Model {
     const double multiplying = work_.k_steps * step(work_.whole_patches / waves / schedule_.workers);
     const double epilogue = bare_epilogue() + longer_epilogue();
     if (tiling_.teams == 1) return waves * (multiplying + epilogue);
-    return waves * std::max(multiplying, multiplying / 2 + epilogue) + longer_epilogue();
+    return waves * std::max(multiplying, multiplying / 2 + epilogue) + longer_epilogue() + lone_ending;
   }
 
   double shared_tiles() const {

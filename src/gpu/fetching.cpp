@@ -18,7 +18,7 @@ Fetching plan_fetching(Side side, bool is_constant, const Contraction& contracti
 
   // Some 64 KiB for each SM bridge the lull in memory traffic between two kernels. Where memory is not the limit, more
   // than one step only delays the first.
-  const int tile_rows = side == Side::a ? config.a.rows : config.b.rows, resident = config.tiling.resident;
+  const int tile_rows = std::max(config.a.rows, config.b.rows), resident = config.tiling.resident;
   fetching.head_start.prefetched = streams ? std::clamp((resident > 1 ? 640 : 512) / tile_rows, 2, 10) : 1;
   // Blocks that can start beside the previous kernel's do better with the prefetch alone.
   if (is_constant && resident == 1)

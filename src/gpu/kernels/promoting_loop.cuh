@@ -44,9 +44,9 @@ class PromotingLoop {
   void finish_step(bool more) {
     const Ready upcoming = Config::looks_ahead && more ? wait_for(stage_.next()) : ready_;
     wait_for_partial();
-    if constexpr (!Scales::reads_stage) release();
+    if constexpr (!Scales::reads_stage) stage_.release();
     promote(last_piece);
-    if constexpr (Scales::reads_stage) release();
+    if constexpr (Scales::reads_stage) stage_.release();
     stage_.advance();
     ready_ = upcoming;
   }
@@ -91,11 +91,6 @@ class PromotingLoop {
     pin(sums[piece]);
   }
 
-  void release() const {
-    __syncwarp();  // Every lane has read its scales.
-    stage_.release();
-  }
-
   Pieces<Config> pieces_;
   Stage<Config> stage_;
   Ready ready_;
@@ -116,16 +111,21 @@ void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, cons
   constexpr bool ends_in_idle_step = Config::rolls_epilogue && Config::looks_ahead;
   for (TileCursor<Config> tile(work); ends_in_idle_step || !tile.done(); tile.advance()) {
 #pragma unroll 1
-    for (u32 left = tile.steps(); left > 0; --left) {
+    for (u32 left = tile.steps(); left > 0;) {  // A tile's first step, and its last.
       loop.start_step();
-      if (left == tile.steps()) [[unlikely]] {
+      if (left == tile.steps()) {
         if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
         if (ends_in_idle_step && tile.done()) return wait_for_multiplies<0>(), writer.finish();
         corner = tile.corner();
       }
-      if (last_piece > 0 && left == 1) [[unlikely]]
-        writer.write_and_clear(corner, 0, loop.sums[0]);
+      if (last_piece > 0 && left == 1) writer.write_and_clear(corner, 0, loop.sums[0]);
       loop.finish_step(left > 1 || !tile.is_last());
+      // Those between have a loop of their own, because the branches above would cost them 4 %.
+#pragma unroll 1
+      for (--left; left > 1; --left) {
+        loop.start_step();
+        loop.finish_step(true);
+      }
     }
   }
   writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);

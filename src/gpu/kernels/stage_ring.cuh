@@ -40,7 +40,7 @@ class Stage {
     constexpr u32 loaders = Shared::scale_bytes > 0 ? 1 + 32 : 1;  // The thread that drives TMA, and the scales' warp.
     for (Stage stage; stage.lap_ == 0; stage.advance()) {
       initialize_barrier(stage.full_barrier(), loaders);
-      initialize_barrier(stage.empty_barrier(), Config::consumers * 4 * Cluster<Config>::size);
+      initialize_barrier(stage.empty_barrier(), Config::consumers * 4 * (own_releases + Cluster<Config>::size - 1));
     }
     publish_barriers();
   }
@@ -58,11 +58,10 @@ class Stage {
 
   // Each consumer warp calls this once it has read all that it needs.
   void release() const {
-    if constexpr (Cluster<Config>::size == 1) {
-      if (lane_index() == 0) arrive(empty_barrier());
-    } else {
-      if (lane_index() < Cluster<Config>::size) arrive_in_cluster(address_in_block(empty_barrier(), lane_index()));
-    }
+    constexpr u32 size = Cluster<Config>::size, first_remote = own_releases > 1 ? 1 : 0;
+    if (own_releases > 1 || (size == 1 && lane_index() == 0)) arrive(empty_barrier());
+    if (size > 1 && lane_index() < size - first_remote)
+      arrive_in_cluster(address_in_block(empty_barrier(), blockIdx.x % size ^ (lane_index() + first_remote)));
   }
 
   void advance() {
@@ -82,6 +81,8 @@ class Stage {
 
  private:
   using Shared = SharedLayout<Config>;
+  // wgmma reads for a whole warp, but each lane reads its own scales, and so releases for itself.
+  static constexpr u32 own_releases = Shared::scale_bytes > 0 ? 32 : 1;
 
   u32 empty_barrier() const { return Shared::address(Shared::empty_barriers + index_ * 8); }
 
