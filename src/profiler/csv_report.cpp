@@ -63,12 +63,6 @@ std::string speed_cells(const ProblemResult& result, const std::optional<Timing>
                      static_cast<double>(result.flops) / 1e9 / timing->median);
 }
 
-std::string path_for(std::string_view output, const OperationKind& operation) {
-  const std::size_t extension = output.rfind(".csv");
-  const bool names_a_folder = extension != std::string_view::npos && output.find('/', extension) != output.npos;
-  return fmt::format("{}.{}.csv", names_a_folder ? output : output.substr(0, extension), operation.name());
-}
-
 // What must be written before rows can be added to `path`.
 std::string lead_in(const std::string& path, const std::string& header) {
   std::error_code error;
@@ -87,7 +81,7 @@ class CsvReport : public Report {
   CsvReport(const Options& options, const OperationKind& operation)
       : options_(options),
         operation_(operation),
-        file_(path_for(options.csv_path, operation),
+        file_(csv_path_for(options.csv_path, operation),
               options.append ? OutputFile::Opening::append : OutputFile::Opening::replace) {
     const std::string header = fmt::format(
         "{}Problem,Provider,OperationKind,Operation,Disposition,Status,{},{},"
@@ -120,6 +114,12 @@ class CsvReport : public Report {
 };
 
 }  // namespace
+
+std::string csv_path_for(std::string_view output, const OperationKind& operation) {
+  const std::size_t extension = output.rfind(".csv");
+  const bool names_a_folder = extension != std::string_view::npos && output.find('/', extension) != output.npos;
+  return fmt::format("{}.{}.csv", names_a_folder ? output : output.substr(0, extension), operation.name());
+}
 
 std::unique_ptr<Report> make_csv_report(const Options& options, const OperationKind& operation) {
   return std::make_unique<CsvReport>(options, operation);

@@ -1,6 +1,9 @@
 #include "profiler/output_file.h"
 
+#include <unistd.h>
+
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -14,6 +17,16 @@ OutputFile::OutputFile(std::string path, Opening opening)
     fail(Status::invalid_argument, "cannot write to '{}': {}; choose another path", path_,
          std::generic_category().message(errno));
   can_seek_ = std::fseek(file_.get(), 0, SEEK_CUR) == 0;
+}
+
+void OutputFile::check(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::file_type type = std::filesystem::status(path, error).type();
+  // A pipe's reader would take the closing of a trial for the end of the report.
+  if (type == std::filesystem::file_type::fifo && access(path.c_str(), W_OK) == 0) return;
+  const OutputFile trial(path, Opening::append);
+  if (type == std::filesystem::file_type::not_found)
+    std::filesystem::remove(std::filesystem::canonical(path, error), error);
 }
 
 void OutputFile::write(std::string_view text, std::string_view ending) {

@@ -15,6 +15,9 @@ class OutputFile {
   // Throws Status::invalid_argument if it cannot be opened.
   OutputFile(std::string path, Opening opening);
 
+  // Throws as the constructor would, but leaves what is at `path` as it is.
+  static void check(const std::string& path);
+
   const std::string& path() const { return path_; }
 
   // The `ending` closes what the text leaves open, until the next write takes its place. A pipe gets none.

@@ -12,6 +12,7 @@
 #include "profiler/limits.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
+#include "profiler/output_file.h"
 #include "profiler/reports.h"
 #include "profiler/tuner.h"
 #include "runtime/device.h"
@@ -95,9 +96,16 @@ class Run {
     return planned;
   }
 
+  void check_report_paths() const {
+    if (!options_.csv_path.empty())
+      for (const Sweep& sweep : sweeps_) OutputFile::check(csv_path_for(options_.csv_path, sweep.operation()));
+    if (!options_.json_path.empty()) OutputFile::check(std::string(options_.json_path));
+  }
+
   // Not before something can run, so that a mistaken command leaves earlier results alone.
   void open_reports() {
     if (!reports_.empty()) return;
+    check_report_paths();
     if (options_.verbose) reports_.push_back(make_table_report(options_));
     if (!options_.csv_path.empty())
       for (const Sweep& sweep : sweeps_) reports_.push_back(make_csv_report(options_, sweep.operation()));

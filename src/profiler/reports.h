@@ -1,11 +1,16 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <string_view>
 
 #include "profiler/options.h"
 #include "profiler/results.h"
 
 namespace stiletto::profiler {
+
+// The file that --output names for one operation.
+std::string csv_path_for(std::string_view output, const OperationKind& operation);
 
 // Each keeps a reference to `options`. Those that write files open them at once, and throw if they cannot.
 std::unique_ptr<Report> make_table_report(const Options& options);

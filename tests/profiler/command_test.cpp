@@ -263,6 +263,17 @@ TEST_F(Profile, AProblemTooLargeForMemoryCostsItsOwnRow) {
   EXPECT_EQ(rows.at(1)["disposition"], "passed");
 }
 
+TEST_F(Profile, OneBadOutputPathLeavesTheOthersAlone) {
+  write_file_atomically(path("old.gemm.csv"), "earlier results\n");
+  for (const std::string name : {"old", "new"}) {
+    run = command("stiletto profile " + small + " --output=" + path(name) + " --json=" + path("missing/out.json"));
+    EXPECT_EQ(run.status, 2);
+    EXPECT_THAT(run.transcript(), HasSubstr("cannot write to '" + path("missing/out.json")));
+  }
+  EXPECT_THAT(lines("old.gemm.csv"), ElementsAre("earlier results"));
+  EXPECT_FALSE(std::filesystem::exists(path("new.gemm.csv")));
+}
+
 TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
   const std::pair<std::string, std::string> cases[] = {
       {"--kernels=no_such_kernel", "passes --kernels=no_such_kernel\n  can run: stiletto_gemm"},
