@@ -8,12 +8,22 @@
 namespace stiletto::cli {
 namespace {
 
+// A file that cannot be read is a mistake in the command, as in every other one.
+TuningRecord read_named_record(std::string_view path) {
+  try {
+    return read_tuning_record(path);
+  } catch (const Error& error) {
+    if (error.status() != Status::io_failed) throw;
+    fail(Status::invalid_argument, "--merge: {}", error.what());
+  }
+}
+
 void merge(std::span<const std::string_view> paths) {
   if (paths.empty()) fail(Status::invalid_argument, "--merge has no records; write 'stiletto tune --merge FILE...'");
   // All are read before any is written, so that one bad file changes nothing.
   std::vector<TuningRecord> records;
   for (const std::string_view path : paths) {
-    records.push_back(read_tuning_record(path));
+    records.push_back(read_named_record(path));
     stored_tuning_record(records.back().device);
   }
   for (const TuningRecord& record : records) {

@@ -371,6 +371,14 @@ TEST_F(Profile, TuningStoresWinnersThatCanBeMergedElsewhere) {
   EXPECT_EQ(read_file(path("here/cpu.tuning")), "precious");
 }
 
+TEST_F(Profile, MergingWhatCannotBeReadEndsInStatusTwo) {
+  for (const std::string& unreadable : {path("missing.tuning"), path("")}) {
+    run = command("stiletto tune --merge " + unreadable);
+    EXPECT_EQ(run.status, 2) << run.transcript();
+    EXPECT_THAT(run.err, HasSubstr(unreadable));
+  }
+}
+
 TEST_F(Profile, TheTunedPlanIsTheOneThatRunsLaterOnTheGpu) {
   SKIP_WITHOUT_HOPPER();
   const ScopedVariable variable("STILETTO_TUNING", path("records").c_str());
