@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include <bit>
 
 #include "definition.h"
 #include "quantize/job.h"
+#include "runtime/memory.h"
 #include "runtime/stream.h"
 #include "runtime/threads.h"
+#include "stiletto/convert.h"
 #include "stiletto/fill.h"
 #include "support/backends.h"
 #include "support/errors.h"
@@ -86,6 +89,14 @@ Tensor tensor_of(const std::vector<double>& values, Type type, const Extents& sh
   return tensor;
 }
 
+// On the host only the pages that are touched count, so this may exceed the machine's memory.
+std::shared_ptr<void> reserve(Device device, std::size_t bytes) {
+  if (device.is_cuda()) return allocate(device, bytes);
+  void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) throw std::bad_alloc();
+  return {data, [bytes](void* mapped) { munmap(mapped, bytes); }};
+}
+
 class Quantize : public OnEachBackend {};
 RUN_ON_EACH_BACKEND(Quantize);
 
@@ -136,6 +147,46 @@ TEST_P(Quantize, AGivenTensorScaleShapesTheBlockScales) {
   EXPECT_TRUE(holds(to.tensor_scale, {0.25}));
   EXPECT_TRUE(holds(to.scales, {8}));
   EXPECT_THAT(read_values(to.data), Each(6));
+}
+
+TEST_P(Quantize, RowsMayLieBeyond32BitOffsets) {
+  constexpr i64 rows = 3, columns = 128, stride = i64{1} << 31, span = (rows - 1) * stride + columns;
+  if (device().is_cuda() && gpu_properties(0).memory_bytes < 4 * span) GTEST_SKIP() << "it needs a GPU with 16 GB";
+  const std::shared_ptr<void> value_memory = reserve(device(), 2 * span), code_memory = reserve(device(), span);
+  const TensorView values = {value_memory.get(), Type::bf16, {rows, columns}, {stride, 1}, device()};
+  const TensorView codes = {code_memory.get(), Type::e4m3, {rows, columns}, {stride, 1}, device()};
+  // Row by row, so that a wrong offset cannot be undone by the same one on the way back.
+  const auto gathered = [](const TensorView& view) {
+    std::vector<double> all;
+    for (i64 row = 0; row < rows; ++row) {
+      char* const start = static_cast<char*>(view.data) + row * stride * bits_of(view.type) / 8;
+      const std::vector<double> part =
+          read_values(packed_view(start, view.type, {columns}, Layout::row_major, device()));
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    return all;
+  };
+
+  const Tensor input(Type::e4m3, {rows, columns});
+  fill(input, Distribution::gaussian(0.3, 2), 7);
+  convert(input.to(device()), values);
+  ASSERT_EQ(gathered(values), read_values(input));
+  convert(values, codes);
+  EXPECT_EQ(gathered(codes), read_values(input));
+
+  const Tensor packed = tensor_of(read_values(input), Type::bf16, {rows, columns}, Device());
+  // The tile kernel, then the passes by packet and by element.
+  for (const Block block : {Block{1, 128}, Block{3, 64}, Block{1, 5}}) {
+    SCOPED_TRACE(fmt::format("blocks of {} x {}", block.rows, block.columns));
+    const QuantizationScheme scheme = {Type::e4m3, block};
+    Quantized to(scheme, {rows, columns}, device());
+    to.data = codes;
+    quantize_into(values, to);
+    const Definition expected(packed, scheme);
+    EXPECT_EQ(gathered(codes), expected.codes);
+    EXPECT_TRUE(holds(to.scales, expected.scales));
+    EXPECT_TRUE(holds(to.dequantize().view(), expected.values));
+  }
 }
 
 TEST_P(Quantize, WritesOnlyTheElementsOfStridedViews) {
