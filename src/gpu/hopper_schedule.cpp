@@ -88,8 +88,8 @@ HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& til
     : split(how),
       workers(worker_count(tiling, target)),
       parts_at_once(workers),
-      a_streams(contraction.m > contraction.n && contraction.n <= 2 * tiling.columns()),
-      b_streams(contraction.n > contraction.m && contraction.m <= 2 * tiling.rows()) {
+      a_streams(contraction.m > contraction.n && contraction.n <= std::int64_t{2} * tiling.columns()),
+      b_streams(contraction.n > contraction.m && contraction.m <= std::int64_t{2} * tiling.rows()) {
   work.order = order_of(contraction, tiling, workers);
   work.k_steps = steps_of(contraction);
   const u32 count = work.order.count();

@@ -38,9 +38,15 @@ inline void synchronize_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
 
-// A cluster barrier that also makes what each thread wrote visible to all. Threads that have exited are not waited for.
+// A cluster barrier that also makes what each thread wrote to shared memory visible to all. Threads that have exited are
+// not waited for. The barrier's own release, which older compilers are left with, waits on global memory as well.
 inline void exchange_in_cluster() {
-  asm volatile("barrier.cluster.arrive.release.aligned; barrier.cluster.wait.acquire.aligned;" ::: "memory");
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  synchronize_cluster();
+#else
+  asm volatile("barrier.cluster.arrive.release.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+#endif
 }
 
 inline u32 cluster_rank() {
