@@ -19,7 +19,7 @@ enum class SplitK {
   none,
   serial,    // The blocks of a cluster each take a slice, and add them up inside the kernel.
   parallel,  // Slices go to the workspace, and a second kernel adds them up.
-  stream,    // Like `parallel`, but only for the tiles that would not fill a last wave, in even shares for all SMs.
+  stream,    // Like `parallel`, but only for the tiles of the last wave, in even shares for all SMs.
 };
 
 struct PlanOptions {
@@ -32,7 +32,8 @@ struct PlanOptions {
   // A promise that no work still running on the stream writes B's elements, so that a kernel may start to load them
   // before the previous one has ended.
   bool constant_weights = false;
-  // Only plans of this kind are offered, and with this many slices unless that is 0. It has no effect on the CPU.
+  // Only plans of this kind are offered, and with at most this many equal slices unless that is 0; `stream` chooses
+  // its own. Neither has any effect on the CPU.
   SplitK split_k = SplitK::automatic;
   int split_k_slices = 0;
   // The plan that `stiletto tune` stored for this problem, if there is one, comes before the planner's choice.

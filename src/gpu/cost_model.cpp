@@ -13,20 +13,20 @@ namespace {
 // One step of one block: the tensor cores, TMA, the wait for memory, and a consumer's own instructions.
 constexpr double tensor_step = 0.528, power_penalty = 0.03;
 constexpr double narrow_penalty = 0.0388, shallow_penalty = 0.014;
-constexpr double loaded_row = 0.000745, zero_row = 0.00169, memory_latency = 1.04;
-constexpr double direct_step = 0.103, promoted_column = 0.00245, scaled_column = 0.00497;
+constexpr double loaded_row = 0.000693, zero_row = 0.00169, memory_latency = 0.933;
+constexpr double direct_step = 0.12, promoted_column = 0.00245, scaled_column = 0.00468;
 // What of a tile's epilogue is not hidden.
 constexpr double direct_epilogue = 0.0321, promoted_epilogue = 0.593, lone_piece = 1.43, narrow_store = 1;
-constexpr double resident_tile = 2.23;
+constexpr double resident_tile = 1.56;
 // The whole card.
-constexpr double l2_bandwidth = 13.6e6, multicast_share = 0.994, memory_bandwidth = 3.39e6, write_share = 0.284;
-constexpr double uneven_penalty = 0.109, tall_penalty = 0.118, sharpness = 3.01;
+constexpr double l2_bandwidth = 13.6e6, multicast_share = 0.994, memory_bandwidth = 3.86e6, write_share = 0.284;
+constexpr double uneven_penalty = 0.178, tall_penalty = 0.222, sharpness = 2.73;
 // Once for a plan.
-constexpr double start = 2.15, cluster_start = 0.8, early_gain = 0.528, second_gemm = 3.1;
-constexpr double serial_area = 6.52, slot_area = 0.0696, slot_slice = 0.122;
+constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_gemm = 3.64;
+constexpr double serial_area = 4.94, slot_area = 0.0696, slot_slice = 0.1;
 // Not part of the fit, but read off single measurements.
 constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
-constexpr double lone_ending = 0.6, slab_penalty = 0.03, unshared_penalty = 0.006;
+constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.03, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
 
@@ -53,7 +53,10 @@ class Model {
 
   double microseconds() const {
     return start + soft_maximum({whole_tiles() + shared_tiles(), l2_traffic(), memory_traffic()}) + ending() +
-           (tiling_.cluster_size() > 1 ? cluster_start : 0) - (starts_early() ? early_gain : 0);
+           (tiling_.cluster_size() > 1 ? cluster_start : 0) +
+           (starts_early()         ? -early_gain
+            : tiling_.resident > 1 ? crowding
+                                   : 0);
   }
 
  private:

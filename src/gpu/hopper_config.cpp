@@ -60,10 +60,11 @@ bool is_long(const epilogue::Graph& graph) {
 
 // The registers that a consumer needs for other things than sums: a rough count, on the safe side.
 int working_registers(const Contraction& contraction, const HopperConfig& config) {
-  int registers = config.output.by_tma ? 22 : 30;
+  // Under batch invariance, whether any tiling can serve must not depend on M, as the use of TMA does.
+  int registers = config.output.by_tma && !contraction.batch_invariant ? 22 : 30;
   if (config.b.scale_granule > 1) registers += 2 * config.b.scale_count;
   if (config.role != Role::whole_tiles) return registers;
-  if (config.promotes && config.rolls_epilogue) registers += 14 * (config.tiling.slabs - 1);
+  if (config.promotes && config.compact) registers += 14 * (config.tiling.slabs - 1);
   for (const EpilogueInput& input : contraction.epilogue.inputs) {
     if (input.shape == InputShape::full) registers += 16;
     if (input.shape != InputShape::value && config.promotes) registers += 3;
@@ -132,7 +133,8 @@ std::variant<HopperConfig, std::string> configure(const Contraction& contraction
       .output = configure_output(contraction, tiling.piece_columns, role),
       .promotes = promotes(contraction),
       .looks_ahead = tiling.trades_registers(),
-      .rolls_epilogue = is_long(contraction.epilogue)};
+      .compact = is_long(contraction.epilogue) ||
+                 (promotes(contraction) && contraction.k <= step_depth(contraction.a.storage.type))};
 
   if (tiling.cluster_size() > target.sm_count)
     return fmt::format("a cluster of {} exceeds the limit of {} SMs", tiling.cluster_size(), target.sm_count);
@@ -151,7 +153,7 @@ std::variant<HopperConfig, std::string> configure(const Contraction& contraction
 
   divide_shared_memory(config, target);
   // With a short epilogue and room for it, a promoting consumer sends a whole piece after one fence.
-  if (config.promotes && role == Role::whole_tiles && contraction.epilogue.nodes.size() <= 3 &&
+  if (config.promotes && role == Role::whole_tiles && contraction.epilogue.nodes.size() <= 3 && !config.compact &&
       config.output.buffers * config.output.chunk_columns == tiling.piece_columns)
     config.output.chunk_columns = tiling.piece_columns, config.output.buffers = 1;
   if (config.stages < min_stages) return fmt::format("fewer than {} stages fit in shared memory", min_stages);

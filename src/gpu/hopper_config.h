@@ -57,7 +57,8 @@ struct HopperConfig {
   Role role = Role::whole_tiles;
   Operand a, b;
   Output output;
-  bool promotes = false, looks_ahead = false, rolls_epilogue = false;
+  bool promotes = false, looks_ahead = false;
+  bool compact = false;  // Loops in place of copies of the epilogue and of a step.
   int stages = 0;
 
   int step_depth() const { return gpu::step_depth(a.type); }

@@ -58,7 +58,8 @@ LaunchShape shape_of(const HopperConfig& config, const HopperSchedule& schedule,
   };
   const Shares& shares = schedule.work.shares;
   switch (config.role) {
-    case Role::whole_tiles: return shape(std::int64_t{schedule.clusters()} * tiling.cluster_size(), tiling.cluster_size());
+    case Role::whole_tiles:
+      return shape(std::int64_t{schedule.clusters()} * tiling.cluster_size(), tiling.cluster_size());
     case Role::slice_of_cluster: return shape(shares.count(), schedule.slices());
     case Role::parts: return shape(std::min(shares.count(), schedule.workers), 1);
     case Role::finish_parts: break;

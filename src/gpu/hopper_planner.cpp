@@ -137,6 +137,8 @@ Offers hopper_offers(const Contraction& contraction, const Target& target, const
   Offers offers;
   Planner(contraction, false, target, options).add_to(offers);
   Planner(transposed(contraction), true, target, options).add_to(offers);
+  if (offers.plans.empty() && offers.rejections.empty())
+    offers.rejections.push_back({"hopper", "the result has too many tiles to split K; leave split_k at automatic"});
   std::ranges::stable_sort(offers.plans, {}, [](const auto& plan) { return plan->describe().predicted_microseconds; });
   return offers;
 }

@@ -86,12 +86,12 @@ KernelSource hopper_source(const Contraction& contraction, const HopperConfig& c
       fmt::format(R"(  using Arguments = HopperArguments<{}>;
   static constexpr int consumers = {}, slabs = {}, piece_columns = {}, cluster_m = {}, cluster_n = {};
   static constexpr int stages = {}, teams = {}, shared_bytes = {}, producer_registers = {}, consumer_registers = {};
-  static constexpr bool trades_registers = {}, splits_k = {}, looks_ahead = {}, rolls_epilogue = {};
+  static constexpr bool trades_registers = {}, splits_k = {}, looks_ahead = {}, compact = {};
 )",
                   input_slots(contraction), tiling.consumers, tiling.slabs, tiling.piece_columns, tiling.cluster_m,
                   tiling.cluster_n, config.stages, tiling.teams, config.shared_bytes(), producer_registers,
                   consumer_registers, tiling.trades_registers(), config.role != Role::whole_tiles, config.looks_ahead,
-                  config.rolls_epilogue) +
+                  config.compact) +
       operand_struct('A', config.a) + operand_struct('B', config.b) + output_struct(config) + wgmma_function(config) +
       epilogue_struct(contraction);
   const Entry entry = entry_of(config);

@@ -20,7 +20,8 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
                                                 contraction.inputs.size(), max_epilogue_inputs)}}};
   const Target target(card, options);
   Offers offers = hopper_offers(contraction, target, options);
-  if (must_split(options))
+  const bool has_sums = contraction.batch_count > 0 && contraction.m > 0 && contraction.n > 0 && contraction.k > 0;
+  if (must_split(options) && has_sums)
     offers.rejections.push_back({"portable", "it does not split K"});
   else if (contraction.batch_invariant && !offers.plans.empty())
     offers.rejections.push_back({"portable", "its sums have other bits than those of the tensor cores"});

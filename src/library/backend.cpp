@@ -33,6 +33,10 @@ PlanOptions checked(PlanOptions options, const GemmProblem& problem) {
   if (slices > 1 && options.split_k == SplitK::none)
     fail(Status::invalid_argument, "gemm: split_k_slices is {}, but split_k is none; choose a mode, or 0 slices",
          slices);
+  if (slices > 1 && options.split_k == SplitK::stream)
+    fail(Status::invalid_argument,
+         "gemm: split_k_slices is {}, but stream-K chooses its own shares; give 0 slices, or the parallel mode",
+         slices);
   if (slices == 1) {
     options.split_k = SplitK::none;
     options.split_k_slices = 0;

@@ -108,6 +108,26 @@ TEST(Planner, OffersOnlyTheSplitThatIsAskedFor) {
   EXPECT_THAT(too_many.rejections.front().reason, HasSubstr("use the parallel mode"));
 }
 
+TEST(Planner, ServesAnEmptyProblemWhateverSplitIsAskedFor) {
+  for (const GemmProblem& problem : {dense(DataType::bf16, 0, 64, 64), dense(DataType::bf16, 64, 64, 0)})
+    EXPECT_EQ(plan_for_h100(problem, {.split_k = SplitK::stream}).plans.size(), 1U);
+}
+
+TEST(Planner, ChoosesOneEngineForEveryMUnderBatchInvariance) {
+  GemmProblem problem = dense(DataType::e4m3, 8, 64, 256);
+  problem.d.layout = Layout::column_major;
+  problem.batch_invariant = true;
+  problem.epilogue = "acc";
+  for (int i = 0; i < 14; ++i) {
+    problem.inputs.push_back({"x" + std::to_string(i), DataType::f32, InputShape::full});
+    problem.epilogue += " + " + problem.inputs.back().name;
+    GemmProblem odd = problem;
+    odd.m = 7;
+    EXPECT_EQ(plan_for_h100(odd).plans.front()->describe().engine,
+              plan_for_h100(problem).plans.front()->describe().engine);
+  }
+}
+
 TEST(Planner, KeepsOneOrderOfSummationUnderBatchInvariance) {
   GemmProblem problem = dense(DataType::bf16, 1, 512, 16384);
   problem.batch_invariant = true;

@@ -294,6 +294,7 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--split_k_slices=-1", "-1 is too small"},
       {"--split_k_slices=4294967298", "use at most"},
       {"--split_k_mode=none --split_k_slices=2", "split_k is none"},
+      {"--split_k_mode=stream --split_k_slices=2", "stream-K chooses its own shares"},
       {"--split_k_mode=stream --batch_invariant", "batch_invariant fixes the order"},
       {"--split_k_slices=2 --batch_invariant", "batch_invariant fixes the order"},
       {"--shapes=1x2", "write MxNxK"},

@@ -1,4 +1,4 @@
-// The main loop for FP8 sums that move to F32 after every step, and meet their block scales on the way.
+// The main loop for sums that move to F32 after every step: those of FP8, and any that must meet block scales.
 //
 // A consumer takes its pieces in turn: wgmma fills `partial_`, and ordinary instructions add that to the piece's sums
 // while the tensor cores serve another consumer. They idle if the way from one wgmma's end to the next one's start is
@@ -15,6 +15,7 @@ template <class Config>
 class PromotingLoop {
  public:
   static constexpr int last_piece = Pieces<Config>::count - 1;
+  static_assert(last_piece <= 1);
 
   explicit PromotingLoop(u32 warp) : pieces_(warp) {}
 
@@ -27,8 +28,8 @@ class PromotingLoop {
     if constexpr (Config::looks_ahead) ready_ = wait_for(stage_);
   }
 
-  // Returns while the tensor cores work on the last piece.
-  void start_step() {
+  // Returns while the tensor cores work on the last piece. A step that `overwrites` needs no cleared sums.
+  void start_step(bool overwrites = false) {
     if constexpr (!Config::looks_ahead) ready_ = wait_for(stage_);
 #pragma unroll
     for (int piece = 0; piece <= last_piece; ++piece) {
@@ -37,18 +38,27 @@ class PromotingLoop {
       commit_multiplies();
       if (piece == last_piece) break;
       wait_for_partial();
-      promote(piece);
+      promote(piece, overwrites);
     }
   }
 
-  void finish_step(bool more) {
+  void finish_step(bool more, bool overwrites = false) {
     const Ready upcoming = Config::looks_ahead && more ? wait_for(stage_.next()) : ready_;
     wait_for_partial();
     if constexpr (!Scales::reads_stage) stage_.release();
-    promote(last_piece);
+    promote(last_piece, overwrites);
     if constexpr (Scales::reads_stage) stage_.release();
     stage_.advance();
     ready_ = upcoming;
+  }
+
+  // Steps that are followed by another, with nothing else going on.
+  void plain_steps(u32 count) {
+#pragma unroll 1
+    for (; count > 0; --count) {
+      start_step();
+      finish_step(true);
+    }
   }
 
   // The sums of so many steps, with nothing else going on.
@@ -84,10 +94,10 @@ class PromotingLoop {
     pin(partial_);
   }
 
-  void promote(int piece) {
+  void promote(int piece, bool overwrites) {
 #pragma unroll
     for (int i = 0; i < Config::piece_columns / 2; ++i)
-      sums[piece][i] = fmaf(partial_[i], ready_.scales.factor(stage_, piece, i), sums[piece][i]);
+      sums[piece][i] = fmaf(partial_[i], ready_.scales.factor(stage_, piece, i), overwrites ? 0 : sums[piece][i]);
     pin(sums[piece]);
   }
 
@@ -99,33 +109,50 @@ class PromotingLoop {
 
 // Whole tiles, of one piece or two. Since wgmma never touches the sums, a finished piece can be written out while any
 // later wgmma runs: the first of two in the tile's last step, and the last one in the next tile's first step. That
-// spaces them out, so TMA has emptied the staging buffers each time.
+// spaces them out, so TMA has emptied the staging buffers each time. A tile has at least two steps.
 template <class Config>
+  requires(!Config::compact)
 void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
   constexpr int last_piece = PromotingLoop<Config>::last_piece;
-  static_assert(last_piece <= 1);
   Corner corner{};
   loop.begin();
-  // A long epilogue is slow to compile, so rather than have a copy of its own, the very last piece goes out in a step
-  // that multiplies the last stage once more, for nothing.
-  constexpr bool ends_in_idle_step = Config::rolls_epilogue && Config::looks_ahead;
-  for (TileCursor<Config> tile(work); ends_in_idle_step || !tile.done(); tile.advance()) {
+  for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
+    loop.start_step(true);
+    if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+    corner = tile.corner();
+    loop.finish_step(true, true);
+
+    loop.plain_steps(tile.steps() - 2);
+
+    loop.start_step();
+    if (last_piece > 0) writer.write_and_clear(corner, 0, loop.sums[0]);
+    loop.finish_step(!tile.is_last());
+  }
+  writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+  writer.finish();
+}
+
+// The same for any number of steps, some 2 % slower and much quicker to compile. One copy of a step serves as a tile's
+// first and its last. Where no stage need be waited for, even the very last piece goes out that way, in a step that
+// multiplies the last stage once more for nothing.
+template <class Config>
+  requires(Config::compact)
+void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
+  constexpr int last_piece = PromotingLoop<Config>::last_piece;
+  Corner corner{};
+  loop.begin();
+  for (TileCursor<Config> tile(work); Config::looks_ahead || !tile.done(); tile.advance()) {
 #pragma unroll 1
-    for (u32 left = tile.steps(); left > 0;) {  // A tile's first step, and its last.
+    for (u32 left = tile.steps(); left > 0; left = min(left - 1, 1U)) {
       loop.start_step();
       if (left == tile.steps()) {
         if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
-        if (ends_in_idle_step && tile.done()) return wait_for_multiplies<0>(), writer.finish();
+        if (tile.done()) return wait_for_multiplies<0>(), writer.finish();
         corner = tile.corner();
       }
       if (last_piece > 0 && left == 1) writer.write_and_clear(corner, 0, loop.sums[0]);
       loop.finish_step(left > 1 || !tile.is_last());
-      // Those between have a loop of their own, because the branches above would cost them 4 %.
-#pragma unroll 1
-      for (--left; left > 1; --left) {
-        loop.start_step();
-        loop.finish_step(true);
-      }
+      loop.plain_steps(max(left, 2U) - 2);
     }
   }
   writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);

@@ -38,8 +38,8 @@ inline void synchronize_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
 
-// A cluster barrier that also makes what each thread wrote to shared memory visible to all. Threads that have exited are
-// not waited for. The barrier's own release, which older compilers are left with, waits on global memory as well.
+// A cluster barrier that also makes what each thread wrote to shared memory visible to all. Threads that have exited
+// are not waited for. The barrier's own release, which older compilers are left with, waits on global memory as well.
 inline void exchange_in_cluster() {
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");

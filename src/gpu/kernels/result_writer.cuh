@@ -89,7 +89,7 @@ class ResultWriter {
   // copy of a long epilogue serve all chunks, which keeps the kernel quick to compile.
   void write_and_clear(const Corner& tile, u32 piece, typename Pieces<Config>::Sums& sums) {
     constexpr int count = Config::piece_columns / 2;
-#pragma unroll(Config::rolls_epilogue ? 1 : chunks_per_piece)
+#pragma unroll(Config::compact ? 1 : chunks_per_piece)
     for (u32 chunk = 0; chunk < chunks_per_piece; ++chunk) {
       write(tile, piece * chunks_per_piece + chunk, sums);
 #pragma unroll

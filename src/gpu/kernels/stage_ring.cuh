@@ -58,10 +58,17 @@ class Stage {
 
   // Each consumer warp calls this once it has read all that it needs.
   void release() const {
-    constexpr u32 size = Cluster<Config>::size, first_remote = own_releases > 1 ? 1 : 0;
-    if (own_releases > 1 || (size == 1 && lane_index() == 0)) arrive(empty_barrier());
-    if (size > 1 && lane_index() < size - first_remote)
-      arrive_in_cluster(address_in_block(empty_barrier(), blockIdx.x % size ^ (lane_index() + first_remote)));
+    constexpr u32 size = Cluster<Config>::size;
+    if constexpr (own_releases > 1) {
+      arrive(empty_barrier());
+#pragma unroll
+      for (u32 other = 1; other < size; ++other)
+        if (elect_one()) arrive_in_cluster(address_in_block(empty_barrier(), blockIdx.x % size ^ other));
+    } else if constexpr (size > 1) {
+      if (lane_index() < size) arrive_in_cluster(address_in_block(empty_barrier(), lane_index()));
+    } else {
+      if (lane_index() == 0) arrive(empty_barrier());
+    }
   }
 
   void advance() {
