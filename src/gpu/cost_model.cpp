@@ -26,7 +26,7 @@ constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_g
 constexpr double serial_area = 4.94, slot_area = 0.0696, slot_slice = 0.1;
 // Not part of the fit, but read off single measurements.
 constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
-constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.03, unshared_penalty = 0.006;
+constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.04, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
 
