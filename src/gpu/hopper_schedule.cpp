@@ -26,8 +26,8 @@ u32 worker_count(const Tiling& tiling, const Target& target) {
   return std::max(1, target.sm_count / tiling.cluster_size());
 }
 
-// A cluster lives in one GPC, and those have between 10 and 18 SMs, so clusters of more than two leave some idle.
-// These shares of the card were measured on an H100.
+// A cluster lives in one GPC, and those are uneven, so clusters of more than two leave some SMs idle. These shares are
+// estimates, from where the times of split plans jumped on one H100; that for seven is a guess.
 u32 clustered_blocks(const Tiling& tiling, const Target& target, int cluster) {
   constexpr int of_132[] = {132, 132, 132, 111, 120, 110, 102, 105, 120};
   const int blocks = target.sm_count * tiling.resident * of_132[std::min(cluster, max_cluster)] / 132;
