@@ -1,5 +1,6 @@
 // cuBLASLt as a peer: the kernels that its heuristics offer for a problem.
 
+#include <algorithm>
 #include <memory>
 #include <variant>
 
@@ -89,20 +90,30 @@ class Matmul {
     point_at(0);  // The heuristics look at which pointers are set, and at their alignment.
   }
 
+  // With ample workspace the heuristics may offer only ways to split K, so they are also asked with none.
   std::vector<Algorithm> algorithms() const {
+    std::vector<Algorithm> all = algorithms_within(workspace_bytes, candidate_count);
+    for (const Algorithm& lean : algorithms_within(0, 2))
+      if (std::ranges::none_of(all, [&](const Algorithm& known) { return std::ranges::equal(known.data, lean.data); }))
+        all.push_back(lean);
+    return all;
+  }
+
+  std::vector<Algorithm> algorithms_within(std::uint64_t bytes, int count) const {
     const auto preference = make_owned(api().create_preference, api().destroy_preference);
     const auto prefer = [&](PreferenceAttribute attribute, auto value) {
       check(api().set_preference(preference.get(), attribute, &value, sizeof value), "a preference");
     };
-    prefer(PreferenceAttribute::max_workspace_bytes, workspace_bytes);
+    prefer(PreferenceAttribute::max_workspace_bytes, bytes);
     // The other schemes round the partial sums of a split K to D's type, and so solve an easier problem.
     prefer(PreferenceAttribute::reduction_schemes, ReductionScheme::compute_type);
 
-    std::vector<Heuristic> heuristics(candidate_count);
+    std::vector<Heuristic> heuristics(count);
     int found = 0;
-    check(api().heuristics(handle_.get(), descriptor_.get(), first_.get(), second_.get(), result_.get(), result_.get(),
-                           preference.get(), candidate_count, heuristics.data(), &found),
-          "this problem");
+    const Result result = api().heuristics(handle_.get(), descriptor_.get(), first_.get(), second_.get(), result_.get(),
+                                           result_.get(), preference.get(), count, heuristics.data(), &found);
+    if (result != Result::success && bytes == 0) return {};
+    check(result, "this problem");
     heuristics.resize(found);
     std::vector<Algorithm> usable;
     for (const Heuristic& heuristic : heuristics)
