@@ -1,5 +1,5 @@
 // A plan's time is that of its slowest resource, softened where two come close, plus what starting and ending cost.
-// The constants are fitted to the times of 9,000 plans on an H100, for some 300 BF16 and blockwise FP8 problems, most
+// The constants are fitted to the times of 12,000 plans on an H100, for some 400 BF16 and blockwise FP8 problems, most
 // of them layers of real models. They are in microseconds and bytes. An `area` of 1 is a tile of 128 x 256.
 #include "gpu/cost_model.h"
 
@@ -12,21 +12,21 @@ namespace {
 
 // One step of one block: the tensor cores, TMA, the wait for memory, and a consumer's own instructions.
 constexpr double tensor_step = 0.528, power_penalty = 0.03;
-constexpr double narrow_penalty = 0.0388, shallow_penalty = 0.014;
-constexpr double loaded_row = 0.000693, zero_row = 0.00169, memory_latency = 0.933;
-constexpr double direct_step = 0.12, promoted_column = 0.00245, scaled_column = 0.00468;
+constexpr double narrow_penalty = 0.036, shallow_penalty = 0.014;
+constexpr double loaded_row = 0.000693, zero_row = 0.00169, memory_latency = 0.941;
+constexpr double direct_step = 0.114, promoted_column = 0.00245, scaled_column = 0.00468;
 // What of a tile's epilogue is not hidden.
-constexpr double direct_epilogue = 0.0321, promoted_epilogue = 0.593, lone_piece = 1.43, narrow_store = 1;
-constexpr double resident_tile = 1.56;
+constexpr double direct_epilogue = 0.012, promoted_epilogue = 0.593, lone_piece = 1.43, narrow_store = 0.6;
+constexpr double drift_penalty = 0.0247, resident_tile = 1.56;
 // The whole card.
-constexpr double l2_bandwidth = 13.6e6, multicast_share = 0.994, memory_bandwidth = 3.86e6, write_share = 0.284;
+constexpr double l2_bandwidth = 16.5e6, multicast_share = 0.994, memory_bandwidth = 3.86e6, write_share = 0.2;
 constexpr double uneven_penalty = 0.178, tall_penalty = 0.222, sharpness = 2.73;
 // Once for a plan.
-constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_gemm = 3.64;
-constexpr double serial_area = 4.94, slot_area = 0.0696, slot_slice = 0.1;
+constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_gemm = 2;
+constexpr double serial_area = 5.8, slot_area = 0.0696, slot_slice = 0.1;
 // Not part of the fit, but read off single measurements.
 constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
-constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.04, unshared_penalty = 0.006;
+constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.025, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
 
@@ -85,8 +85,12 @@ class Model {
     const double consumer = config_.promotes
                                 ? tiling_.slabs * tiling_.columns() * (scales_columns ? scaled_column : promoted_column)
                                 : direct_step;
+    // Without multicast, neighbours share loads only while they keep in step, and narrow stores seem to break that.
+    const bool is_alone = tiling_.cluster_size() == 1;
+    const bool drifts =
+        is_alone && !config_.promotes && !config_.output.row_major && work_.whole_patches > schedule_.workers;
     const double penalties = (tiling_.slabs > tiling_.teams ? slab_penalty : 0) +
-                             (tiling_.cluster_size() == 1 ? unshared_penalty * area_ : 0);
+                             (is_alone ? unshared_penalty * area_ : 0) + (drifts ? drift_penalty : 0);
     return std::max({std::max(tensor, consumer) * (1 + penalties),
                      loading(config_.a, contraction_.m) + loading(config_.b, contraction_.n),
                      memory_latency / config_.stages});

@@ -39,13 +39,13 @@ HopperConfig::Operand configure_operand(const Source& source, const Contraction&
 }
 
 // A box is as wide as the piece and the 128-byte swizzle allow, and a chunk is one box. Each chunk costs a fence, so
-// very narrow boxes go a piece at a time. A split tile's chunks are dealt out, and smaller ones keep more blocks busy.
+// very narrow boxes go several at a time. A split tile's chunks are dealt out, and smaller ones keep more blocks busy.
 HopperConfig::Output configure_output(const Contraction& contraction, int piece_columns, Role role) {
   const Lines lines(contraction.outputs.front(), contraction.batch_count, contraction.m, contraction.n);
   const int most = role == Role::whole_tiles || piece_columns > 128 ? 64 : piece_columns > 64 ? 32 : 16;
   const int widest = std::gcd(piece_columns, std::min(most, 128 / lines.element_bytes));
   const bool is_narrow = role == Role::whole_tiles && widest * lines.element_bytes < 64;
-  const int chunk_columns = is_narrow ? piece_columns : widest;
+  const int chunk_columns = !is_narrow ? widest : piece_columns % 48 == 0 ? 48 : piece_columns;
   return {.type = contraction.outputs.front().type,
           .row_major = lines.along_rows,
           .by_tma = lines.tma_can_store(),
