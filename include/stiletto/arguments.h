@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "stiletto/block.h"
 #include "stiletto/tensor.h"
@@ -42,6 +43,7 @@ struct GemmArguments {
   TensorView d = {};
   double alpha = 1, beta = 0;
   Inputs inputs = {};
+  std::vector<TensorView> extra_outputs = {};  // Those of the epilogue's outputs that follow D.
 };
 
 // Scratch memory on the operation's device. It may hold anything, and must not be shared by calls that overlap in time.

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "stiletto/arguments.h"
 #include "stiletto/planning.h"
@@ -14,6 +15,7 @@ struct GemmOptions {
   double alpha = 1, beta = 0;
   std::string epilogue = {};
   Inputs inputs = {};
+  std::vector<TensorView> extra_outputs = {};
   bool fast_accumulation = false;
   bool batch_invariant = false;
   Backend backend = Backend::automatic;
@@ -23,6 +25,7 @@ struct GemmOptions {
   SplitK split_k = SplitK::automatic;
   int split_k_slices = 0;
   bool tuned = true;
+  bool any_m = true;
   Stream stream = nullptr;
 };
 

@@ -38,6 +38,8 @@ struct PlanOptions {
   int split_k_slices = 0;
   // The plan that `stiletto tune` stored for this problem, if there is one, comes before the planner's choice.
   bool tuned = true;
+  // For a caller whose M keeps changing: the plan uses only kernels of a set of at most a dozen, which serves every M.
+  bool any_m = false;
   bool operator==(const PlanOptions&) const = default;
 };
 

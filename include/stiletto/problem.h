@@ -36,6 +36,7 @@ enum class InputShape {
   per_column,  // [N]: a bias.
   per_row,     // [M, 1]
   full,        // [M, N]
+  table,       // [rows, N], whose rows the epilogue looks up by an index.
 };
 
 struct EpilogueInput {
@@ -43,6 +44,9 @@ struct EpilogueInput {
   DataType type = DataType::f32;
   InputShape shape = InputShape::value;
   Layout layout = Layout::row_major;
+  // A table's rows; and the columns of an input that has not N of them, such as one that follows a gate. 0 means M or
+  // N.
+  std::int64_t rows = 0, columns = 0;
   bool operator==(const EpilogueInput&) const = default;
 };
 
@@ -56,6 +60,11 @@ struct GemmProblem {
   // Text such as "gelu_tanh(acc + bias)". Empty means "acc".
   std::string epilogue = {};
   std::vector<EpilogueInput> inputs = {};
+  // Types and layouts for the outputs after D, if they are not to be those that `outputs_of` gives. An output that the
+  // text casts has that type, a reduction has F32, and any other has the type given here, or else D's.
+  std::vector<Operand> extra_outputs = {};
+  // False for an epilogue by itself, which has no `acc`. K is then 0, and A and B mean nothing.
+  bool has_product = true;
   // Lets FP8 sums stay in the tensor cores' narrower accumulator for all of K. No effect under scales that vary along
   // K.
   bool fast_accumulation = false;
@@ -63,5 +72,19 @@ struct GemmProblem {
   bool batch_invariant = false;
   bool operator==(const GemmProblem&) const = default;
 };
+
+// One output of an epilogue, for one entry of the batch. `quantize` gives two: its codes, and then their scales.
+struct OutputDescription {
+  DataType type = DataType::f32;
+  std::int64_t rows = 1, columns = 1;
+  // A reduction takes its axis away, as in NumPy. A call may pass such an output with or without that axis.
+  bool has_row_axis = true, has_column_axis = true;
+  // Any strides will do. These are the ones that the problem asks for, or for scales those that a GEMM reads fastest.
+  std::int64_t row_stride = 0, column_stride = 0, batch_stride = 0;
+  std::optional<Block> scale_block = {};  // Set for codes.
+};
+
+// D comes first. Throws if the problem is invalid.
+std::vector<OutputDescription> outputs_of(const GemmProblem& problem);
 
 }  // namespace stiletto

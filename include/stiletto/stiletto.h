@@ -1,6 +1,7 @@
 // All of Stiletto's public interface.
 #pragma once
 
+#include "stiletto/apply.h"
 #include "stiletto/compare.h"
 #include "stiletto/convert.h"
 #include "stiletto/error.h"

@@ -13,12 +13,6 @@ using namespace epilogue;
 
 constexpr std::int64_t max_band_values = 2048;
 
-std::vector<NodeId> operands_of(const Node& node) {
-  if (const auto* apply = std::get_if<Apply>(&node)) return apply->operands;
-  if (const auto* cast = std::get_if<Cast>(&node)) return {cast->operand};
-  return {};
-}
-
 std::optional<float> number_of(const Node& node, const Graph& graph, const Bindings& bindings) {
   if (const auto* constant = std::get_if<Constant>(&node)) return static_cast<float>(constant->value);
   const auto* load = std::get_if<Load>(&node);
@@ -118,7 +112,7 @@ void Interpreter::evaluate(NodeId node, const Tile& band, FloatRows sums) {
   float* const to = values_[node].data;
   std::visit(Match{
                  [&](const Accumulator&) { values_[node].data = sums.data; },
-                 [](const Constant&) {},
+                 [](const auto& /*uniform*/) {},
                  [&](const Load& load) {
                    read(kernels_, matrix_for(band, contraction_.inputs[load.input], bindings_.inputs[load.input].data),
                         band.region, {to, sums.pitch});
@@ -129,7 +123,7 @@ void Interpreter::evaluate(NodeId node, const Tile& band, FloatRows sums) {
                    kernels_.apply(apply.primitive, operands, count, to);
                  },
                  [&](const Cast& cast) {
-                   const Value& from = values_[cast.operand];
+                   const Value& from = values_[cast.operands.front()];
                    if (from.uniform) repeat(*from.data, count, to);
                    narrow(from.uniform ? to : from.data, count, cast.type, codes_.data(), 0);
                    widen(cast.type, codes_.data(), 0, count, to);

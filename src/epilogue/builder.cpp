@@ -2,18 +2,15 @@
 
 #include <cmath>
 #include <functional>
-#include <span>
 #include <utility>
+
+#include "runtime/integers.cuh"
 
 namespace stiletto::epilogue {
 namespace {
 
-std::span<NodeId> operands_of(Node& node) {
-  using Operands = std::span<NodeId>;
-  return std::visit(Match{[](Accumulator&) { return Operands(); }, [](Load&) { return Operands(); },
-                          [](Constant&) { return Operands(); }, [](Apply& apply) { return Operands(apply.operands); },
-                          [](Cast& cast) { return Operands(&cast.operand, 1); }},
-                    node);
+std::int64_t count_of_blocks(std::int64_t length, std::int64_t block) {
+  return block == Block::whole ? 1 : divide_up(length, block);
 }
 
 }  // namespace
@@ -21,20 +18,44 @@ std::span<NodeId> operands_of(Node& node) {
 std::size_t GraphBuilder::NodeHash::operator()(const Node& node) const {
   std::size_t hash = node.index();
   const auto mix = [&](auto part) { hash = (hash * 1000003) ^ std::hash<decltype(part)>()(part); };
-  std::visit(Match{[](const Accumulator&) {}, [&](const Load& load) { mix(load.input); },
-                   [&](const Constant& constant) { mix(constant.value); },
-                   [&](const Apply& apply) {
-                     mix(apply.primitive);
-                     for (const NodeId operand : apply.operands) mix(operand);
-                   },
-                   [&](const Cast& cast) { mix(cast.operand); }},
+  for (const NodeId operand : operands_of(node)) mix(operand);
+  std::visit(Match{[&](const Load& load) { mix(load.input); }, [&](const Constant& constant) { mix(constant.value); },
+                   [&](const Apply& apply) { mix(apply.primitive); }, [](const auto& /*rare*/) {}},
              node);
   return hash;
 }
 
-NodeId GraphBuilder::intern(const Node& node) {
+Shape GraphBuilder::shape_of(const Node& node) const {
+  Shape common;
+  for (const NodeId operand : operands_of(node)) {
+    if (shapes_[operand].rows != 1) common.rows = shapes_[operand].rows;
+    if (shapes_[operand].columns != 1) common.columns = shapes_[operand].columns;
+  }
+  return std::visit(
+      Match{[&](const Load& load) { return Shape{inputs_[load.input].rows, inputs_[load.input].columns}; },
+            [&](const Lookup& lookup) { return Shape{inputs_[lookup.index].rows, inputs_[lookup.table].columns}; },
+            [](const Index& index) { return index.axis == Axis::row ? Shape{index.count, 1} : Shape{1, index.count}; },
+            [&](const Reduce& reduce) {
+              return Shape{count_of_blocks(common.rows, reduce.block.rows),
+                           count_of_blocks(common.columns, reduce.block.columns)};
+            },
+            [&](const auto& other) {
+              if constexpr (requires { other.shape; })
+                return other.shape;
+              else if constexpr (requires { other.count; })
+                return Shape{common.rows, other.count};
+              else
+                return common;
+            }},
+      node);
+}
+
+NodeId GraphBuilder::add(const Node& node) {
   const auto [entry, is_new] = ids_.try_emplace(node, node_count());
-  if (is_new) nodes_.push_back(node);
+  if (is_new) {
+    shapes_.push_back(shape_of(node));
+    nodes_.push_back(node);
+  }
   return entry->second;
 }
 
@@ -43,24 +64,20 @@ int GraphBuilder::declare(EpilogueInput input) {
   return static_cast<int>(inputs_.size()) - 1;
 }
 
-NodeId GraphBuilder::accumulator() { return intern(Accumulator{}); }
-
-NodeId GraphBuilder::load(int input) { return intern(Load{input}); }
-
 NodeId GraphBuilder::constant(double value) {
   // As a constant -0 would compare equal to 0, and be merged with it.
-  if (value == 0 && std::signbit(value)) return intern(Apply{Primitive::negate, {intern(Constant{0})}});
-  return intern(Constant{value});
+  if (value == 0 && std::signbit(value)) return add(Apply{Primitive::negate, {add(Constant{0})}});
+  return add(Constant{value});
 }
 
 NodeId GraphBuilder::apply(Primitive primitive, std::vector<NodeId> operands) {
   if (primitive == Primitive::negate)
     if (const auto* number = std::get_if<Constant>(&node(operands.front()))) return constant(-number->value);
-  return intern(Apply{primitive, std::move(operands)});
+  return add(Apply{primitive, std::move(operands)});
 }
 
 NodeId GraphBuilder::cast(DataType type, NodeId operand) {
-  return type == DataType::f32 ? operand : intern(Cast{type, operand});  // Values are F32 already.
+  return type == DataType::f32 ? operand : add(Cast{type, {operand}});  // Values are F32 already.
 }
 
 std::vector<Output> GraphBuilder::insert(const Graph& graph, NodeId replacement) {
@@ -69,42 +86,47 @@ std::vector<Output> GraphBuilder::insert(const Graph& graph, NodeId replacement)
   std::vector<NodeId> new_ids;
   for (Node copy : graph.nodes) {
     for (NodeId& operand : operands_of(copy)) operand = new_ids[operand];
-    if (auto* loaded = std::get_if<Load>(&copy)) loaded->input += first_input;
-    new_ids.push_back(std::holds_alternative<Accumulator>(copy) ? replacement : intern(copy));
+    for (int* input : inputs_of(copy)) *input += first_input;
+    new_ids.push_back(std::holds_alternative<Accumulator>(copy) ? replacement : add(copy));
   }
   std::vector<Output> outputs = graph.outputs;
   for (Output& output : outputs) output.node = new_ids[output.node];
   return outputs;
 }
 
-Graph GraphBuilder::finish(std::vector<Output> outputs) const {
+Graph GraphBuilder::finish(std::vector<Output> outputs, std::vector<int>* kept_inputs) const {
   std::vector<Node> nodes = nodes_;
   std::vector<bool> node_needed(nodes.size()), input_needed(inputs_.size());
   for (Output& output : outputs) {
     // The store does that very rounding.
     const auto* last = std::get_if<Cast>(&nodes[output.node]);
-    if (last != nullptr && last->type == output.type) output.node = last->operand;
+    if (last != nullptr && last->type == output.type && last->rounding == Rounding::nearest_even &&
+        last->type != DataType::ue8m0)
+      output.node = last->operands.front();
     node_needed[output.node] = true;
   }
   for (NodeId id = node_count() - 1; id >= 0; --id) {
     if (!node_needed[id]) continue;
     for (const NodeId operand : operands_of(nodes[id])) node_needed[operand] = true;
-    if (const auto* loaded = std::get_if<Load>(&nodes[id])) input_needed[loaded->input] = true;
+    for (const int* input : inputs_of(nodes[id])) input_needed[*input] = true;
   }
 
   Graph graph;
   std::vector<int> new_inputs(inputs_.size());
-  for (std::size_t input = 0; input < inputs_.size(); ++input) {
+  for (int input = 0; input < std::ssize(inputs_); ++input) {
     new_inputs[input] = static_cast<int>(graph.inputs.size());
-    if (input_needed[input]) graph.inputs.push_back(inputs_[input]);
+    if (!input_needed[input]) continue;
+    graph.inputs.push_back(inputs_[input]);
+    if (kept_inputs != nullptr) kept_inputs->push_back(input);
   }
   std::vector<NodeId> new_ids(nodes.size());
   for (NodeId id = 0; id < node_count(); ++id) {
     if (!node_needed[id]) continue;
     for (NodeId& operand : operands_of(nodes[id])) operand = new_ids[operand];
-    if (auto* loaded = std::get_if<Load>(&nodes[id])) loaded->input = new_inputs[loaded->input];
+    for (int* input : inputs_of(nodes[id])) *input = new_inputs[*input];
     new_ids[id] = static_cast<NodeId>(graph.nodes.size());
     graph.nodes.push_back(std::move(nodes[id]));
+    graph.shapes.push_back(shapes_[id]);
   }
   for (Output& output : outputs) output.node = new_ids[output.node];
   graph.outputs = std::move(outputs);

@@ -9,14 +9,15 @@
 namespace stiletto::epilogue {
 
 // Makes graphs that keep Graph's invariants: asking twice for a node gives the same one, and `finish` leaves out what
-// no output needs.
+// no output needs. It works out shapes, and leaves it to its callers to see that they fit.
 class GraphBuilder {
  public:
-  // Returns the number to pass to `load`.
+  // Returns the number to pass to `load`. The input's rows and columns are filled in.
   int declare(EpilogueInput input);
 
-  NodeId accumulator();
-  NodeId load(int input);
+  NodeId add(const Node& node);
+  NodeId accumulator(Shape shape) { return add(Accumulator{shape}); }
+  NodeId load(int input) { return add(Load{input}); }
   NodeId constant(double value);
   NodeId apply(Primitive primitive, std::vector<NodeId> operands);
   NodeId cast(DataType type, NodeId operand);
@@ -25,20 +26,22 @@ class GraphBuilder {
   std::vector<Output> insert(const Graph& graph, NodeId replacement);
 
   const Node& node(NodeId id) const { return nodes_[id]; }
+  const Shape& shape(NodeId id) const { return shapes_[id]; }
   int node_count() const { return static_cast<int>(nodes_.size()); }
 
-  // Nodes and inputs keep their order.
-  Graph finish(std::vector<Output> outputs) const;
+  // Nodes and inputs keep their order. `kept_inputs` receives what `declare` returned for each of the graph's inputs.
+  Graph finish(std::vector<Output> outputs, std::vector<int>* kept_inputs = nullptr) const;
 
  private:
   struct NodeHash {
     std::size_t operator()(const Node& node) const;
   };
 
-  NodeId intern(const Node& node);
+  Shape shape_of(const Node& node) const;
 
   std::vector<EpilogueInput> inputs_;
   std::vector<Node> nodes_;
+  std::vector<Shape> shapes_;
   std::unordered_map<Node, NodeId, NodeHash> ids_;
 };
 

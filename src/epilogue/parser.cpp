@@ -75,6 +75,8 @@ Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataTy
   return translate(text, inputs, d_type);
 }
 
+Graph parse(const GemmProblem& problem) { return parse(problem.epilogue, problem.inputs, problem.d.type); }
+
 void check(std::string_view text, std::span<const EpilogueInput> inputs) { translate(text, inputs, std::nullopt); }
 
 }  // namespace stiletto::epilogue

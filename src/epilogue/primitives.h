@@ -26,6 +26,8 @@ enum class Primitive {
   tanh,
   sigmoid,
   erfc,
+  multiply_add,  // a * b + c, rounded once or twice.
+  unscale,  // x / scale for a quantizer: correctly rounded if the scale is from 2^-60 to 2^100 and x / scale < 2^20.
 };
 
 struct PrimitiveInfo {
@@ -57,6 +59,8 @@ inline constexpr PrimitiveInfo primitives[] = {
     {Primitive::tanh, "tanh", 1, 0x1p-20},
     {Primitive::sigmoid, "sigmoid", 1, 0x1p-17},
     {Primitive::erfc, "erfc", 1, 0x1p-19},
+    {Primitive::multiply_add, "multiply_add", 3, 0x1p-24},
+    {Primitive::unscale, "unscale", 2, 0x1p-22},
 };
 
 constexpr const PrimitiveInfo& info_of(Primitive primitive) { return primitives[static_cast<int>(primitive)]; }

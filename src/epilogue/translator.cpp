@@ -69,7 +69,7 @@ NodeId Translator::look_up(std::string_view name) {
   if (const auto variable = variables_.find(name); variable != variables_.end()) return variable->second;
   if (const auto input = std::ranges::find(inputs_, name, &EpilogueInput::name); input != inputs_.end())
     return builder_.load(static_cast<int>(input - inputs_.begin()));
-  if (name == "acc") return builder_.accumulator();
+  if (name == "acc") return builder_.accumulator({});
   if (name == "inf") return builder_.constant(std::numeric_limits<double>::infinity());
 
   if (const Function* function = find_function(name))

@@ -43,21 +43,22 @@ std::string application(const epilogue::Graph& graph, const epilogue::Apply& app
 
 std::string expression(const epilogue::Graph& graph, const epilogue::Node& node) {
   using namespace epilogue;
-  return std::visit(Match{[](const Accumulator&) { return std::string("sums[i]"); },
-                          [&](const Load& load) {
-                            return graph.inputs[load.input].shape == InputShape::value
-                                       ? fmt::format("inputs[{}].value", load.input)
-                                       : fmt::format("input{}.at[i]", load.input);
-                          },
-                          [](const Constant& constant) {
-                            return fmt::format("__uint_as_float({:#x})",
-                                               std::bit_cast<std::uint32_t>(static_cast<float>(constant.value)));
-                          },
-                          [&](const Apply& apply) { return application(graph, apply); },
-                          [](const Cast& cast) {
-                            return fmt::format("{0}::decode({0}::encode(v{1}))", element_name(cast.type), cast.operand);
-                          }},
-                    node);
+  return std::visit(
+      Match{[](const Accumulator&) { return std::string("sums[i]"); },
+            [&](const Load& load) {
+              return graph.inputs[load.input].shape == InputShape::value ? fmt::format("inputs[{}].value", load.input)
+                                                                         : fmt::format("input{}.at[i]", load.input);
+            },
+            [](const Constant& constant) {
+              return fmt::format("__uint_as_float({:#x})",
+                                 std::bit_cast<std::uint32_t>(static_cast<float>(constant.value)));
+            },
+            [&](const Apply& apply) { return application(graph, apply); },
+            [](const Cast& cast) {
+              return fmt::format("{0}::decode({0}::encode(v{1}))", element_name(cast.type), cast.operands.front());
+            },
+            [](const auto& /*never parsed*/) { return std::string(); }},
+      node);
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ PlanOptions plan_options_of(const GemmOptions& options, Device device) {
                      .constant_weights = options.constant_weights,
                      .split_k = options.split_k,
                      .split_k_slices = options.split_k_slices,
-                     .tuned = options.tuned};
+                     .tuned = options.tuned,
+                     .any_m = options.any_m};
   if (chosen.backend == Backend::automatic) chosen.backend = device.is_cuda() ? Backend::cuda : Backend::cpu;
   return chosen;
 }

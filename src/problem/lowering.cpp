@@ -54,10 +54,11 @@ Lowering::Epilogue Lowering::compose(const epilogue::Graph& written, bool reads_
   using epilogue::Primitive;
   epilogue::GraphBuilder builder;
   const auto load = [&](const Slot& slot) {
-    return builder.load(builder.declare({name_in_graph(slot), slot.type, slot.shape, slot.layout}));
+    return builder.load(
+        builder.declare({name_in_graph(slot), slot.type, slot.shape, slot.layout, slot.rows, slot.columns}));
   };
 
-  epilogue::NodeId acc = builder.accumulator();
+  epilogue::NodeId acc = builder.accumulator({problem_.m, problem_.n});
   for (const Slot& slot : slots_) {
     const bool is_scale = slot.is_block_scales() || slot.is_tensor_scale();
     if (slot.role == Role::alpha || (is_scale && slot.shape != InputShape::full))

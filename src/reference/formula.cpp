@@ -80,9 +80,10 @@ void Formula::evaluate_run(std::int64_t row, const std::int64_t* columns, std::s
                      apply(step.primitive, operand(0), operand(1), operand(2), to);
                    },
                    [&](const epilogue::Cast& cast) {
-                     std::ranges::transform(slot(cast.operand), to.begin(),
+                     std::ranges::transform(slot(cast.operands.front()), to.begin(),
                                             [&](const Number& number) { return round_to(cast.type, number); });
-                   }},
+                   },
+                   [](const auto& /*never parsed*/) {}},
                graph_.nodes[node]);
   }
   std::ranges::copy(slot(graph_.outputs.front().node), run.begin());

@@ -1,0 +1,88 @@
+// What an engine cannot fuse into one kernel, it cuts into passes that hand values on through the workspace.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "problem/contraction.h"
+
+namespace stiletto {
+
+// Where a pass finds one of its tensors during a call.
+struct Place {
+  enum class Kind { input, output, workspace };
+
+  Kind kind;
+  std::size_t index;  // In the call's bindings; or, in the workspace, an offset in bytes.
+  bool operator==(const Place&) const = default;
+};
+
+// The address, or for an input that is passed by value the number.
+Bindings::Input find(Place place, const Bindings& bindings, void* workspace);
+
+struct Stored {
+  Place place;
+  Storage storage;
+  bool operator==(const Stored&) const = default;
+};
+
+// Deals out the workspace.
+class Arena {
+ public:
+  explicit Arena(std::size_t taken = 0) : bytes_(taken) {}
+
+  // An offset that is a multiple of 256.
+  std::size_t take(std::size_t bytes);
+  // Room for F32 values, in rows that start on 16 bytes.
+  Stored take(std::int64_t batch_count, epilogue::Shape shape);
+
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  std::size_t bytes_;
+};
+
+struct Pass {
+  std::int64_t batch_count = 1;
+  epilogue::Graph graph;
+  std::vector<Stored> inputs, outputs;  // One for each of the graph's.
+
+  bool has_product() const;
+};
+
+// The whole epilogue.
+Pass pass_of(const Contraction& contraction);
+
+// A node of a pass, and where its value goes.
+struct Destination {
+  epilogue::NodeId node;
+  Stored to;
+};
+
+// Those of the pass's own outputs.
+std::vector<Destination> destinations_of(const Pass& pass);
+
+// What an earlier pass left of a node: its value or, for a reduction, results of parts that are still to be reduced in
+// blocks of `remaining`.
+struct Known {
+  Stored stored;
+  epilogue::Shape shape;
+  std::optional<Block> remaining = {};
+};
+
+// The part of `pass` that computes `wanted`, and reads what is `known` in place of computing it.
+Pass extract(const Pass& pass, const std::vector<Destination>& wanted,
+             const std::map<epilogue::NodeId, Known>& known = {});
+
+// The way that serves every graph. `product` stores the sums in F32, with alpha, the scales and C applied, and perhaps
+// more that is done element by element; `rest` has no accumulator, and does not read C, which may be D.
+struct Unfused {
+  Pass product, rest;
+};
+
+// The pass has a product.
+Unfused cut_after_product(const Pass& pass, Arena& arena);
+
+}  // namespace stiletto
