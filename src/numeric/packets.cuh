@@ -94,7 +94,7 @@ u32 encode_pair(float low, float high) {
 
 // A format with F32's exponent rounds by adding to the bits that it drops, and letting them carry.
 template <Format format, RoundingRule rule>
-u32 encode_by_carry(float value, u64 seed, i64 index) {
+u32 encode_by_carry(float value, u32 draw) {
   using Mode = RoundingRule::Mode;
   constexpr int dropped_bits = 23 - format.mantissa_bits;
   constexpr u32 dropped = (1 << dropped_bits) - 1;
@@ -103,7 +103,7 @@ u32 encode_by_carry(float value, u64 seed, i64 index) {
   u32 increment = rounding_steps::truncates(rule.mode, single >> 31 != 0) ? 0 : dropped;
   if constexpr (rule.mode == Mode::nearest_even) increment = dropped / 2 + (single >> dropped_bits & 1);
   if constexpr (rule.mode == Mode::half_ulp_truncate) increment = dropped / 2 + 1;
-  if constexpr (rule.mode == Mode::stochastic) increment = ~rounding_draw(seed, index) >> (32 - dropped_bits);
+  if constexpr (rule.mode == Mode::stochastic) increment = ~draw >> (32 - dropped_bits);
   return isnan(value) ? nan_code : (single + increment) >> dropped_bits << format.padding_bits;
 }
 
@@ -124,7 +124,7 @@ u64 encode_one(float value, u64 seed, i64 index) {
     return isnan(value) ? nan_code : static_cast<u64>(__double_as_longlong(value));
   } else if constexpr ((format == formats::bf16 || format == formats::tf32) &&
                        rule.mode != RoundingRule::Mode::half_ulp_in_place) {
-    return encode_by_carry<format, rule>(value, seed, index);
+    return encode_by_carry<format, rule>(value, rounding_draw(seed, index));
   } else if constexpr (is_nearest && format.is_float() && format.specials == Specials::none) {
     return element::encode_by_addition<format.bits, format.mantissa_bits, format.bias>(value, largest_float<format>);
   } else if constexpr (is_nearest && !format.is_float() && format.bits <= 16 && rule.saturate) {

@@ -120,7 +120,8 @@ Pass extract(const Pass& pass, const std::vector<Destination>& wanted, const std
 
 Unfused cut_after_product(const Pass& pass, Arena& arena) {
   NodeId cut = find_accumulator(pass.graph);
-  while (const std::optional<NodeId> next = next_in_chain(pass.graph, cut)) cut = *next;
+  constexpr int most_steps = 6;  // Alpha, four scales and C.
+  for (int step = 0; step < most_steps; ++step) cut = next_in_chain(pass.graph, cut).value_or(cut);
   const Shape shape = pass.graph.shapes[cut];
   const Stored sums = arena.take(pass.batch_count, shape);
   return {extract(pass, {{cut, sums}}), extract(pass, destinations_of(pass), {{cut, {sums, shape}}})};

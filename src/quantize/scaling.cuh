@@ -61,14 +61,17 @@ constexpr float reach_of_codes(Recipe recipe) {
   return static_cast<float>(low_bits(codes.bits)) / (recipe.has_zero_points() ? 1.0F : 2.0F);
 }
 
+inline float quotient(float dividend, float divisor) { return dividend / divisor; }
+
 // The factor that maps `range` onto `reach`, in units of `unit`: a normal number, 1 for a block of zeros, and NaN for
-// one that holds NaN or infinity.
-inline float ideal_scale(Recipe recipe, Range range, float reach, float unit) {
+// one that holds NaN or infinity. `divide` rounds correctly.
+template <class Divide = float (*)(float, float)>
+float ideal_scale(Recipe recipe, Range range, float reach, float unit, Divide divide = quotient) {
   if (word_of(range.above) >= infinity_word || word_of(range.below) >= infinity_word) return float_of(nan_word);
   const float length = recipe.has_zero_points() ? range.above + range.below : range.above;
   if (length == 0) return 1;
   const bool overflows = recipe.has_zero_points() && word_of(length) == infinity_word;
-  const float scale = (overflows ? range.above / reach + range.below / reach : length / reach) / unit;
+  const float scale = (overflows ? range.above / reach + range.below / reach : divide(length, reach)) / unit;
   constexpr float smallest = 0x1p-126F, largest = 0x1p127F;
   if (scale >= smallest) return scale < largest ? scale : largest;
   return scale < smallest ? smallest : float_of(nan_word);

@@ -2,6 +2,9 @@
 // None may become a real call: one call anywhere in a kernel serialises all of its wgmma instructions.
 #pragma once
 
+#include "gpu/kernels/codes.cuh"
+#include "quantize/scaling.cuh"
+
 namespace stiletto::gpu::primitive {
 
 #define STILETTO_UNARY(name, instruction)                \
@@ -45,4 +48,47 @@ inline float erfc(float x) { return erfcf(x); }
 #undef STILETTO_UNARY
 #undef STILETTO_BINARY
 
+// With a correctly rounded reciprocal, one correction by the exact remainder gives the correctly rounded quotient. The
+// signs are arranged so that -0 stays -0.
+inline float corrected_quotient(float x, float divisor, float reciprocal) {
+  const float estimate = multiply(x, reciprocal);
+  return multiply_add(-multiply_add(estimate, divisor, -x), reciprocal, estimate);
+}
+
+// The reciprocal is the same for a whole block, so the compiler works it out once. It is taken of a quarter of the
+// scale if that is large, since the instruction would flush a subnormal result.
+inline float unscale(float x, float scale) {
+  const float factor = scale > 1 ? 0.25F : 1.0F, divisor = multiply(scale, factor), rough = quick_reciprocal(divisor);
+  return corrected_quotient(x, scale, multiply(multiply_add(multiply_add(-divisor, rough, 1), rough, rough), factor));
+}
+
+template <Format format, Mode mode>
+__forceinline__ float cast(float x, float draw = 0) {
+  return decode<format>(encode<format, mode>(x, __float2uint_rz(draw * 0x1p32F)));
+}
+
+// A true division would be a call.
+template <Format codes, Format scales, bool power_of_two>
+__forceinline__ float scale(float largest) {
+  constexpr quantization::Recipe recipe{formats::f32, codes, scales, {}, false, power_of_two};
+  constexpr float reach = reach_of_codes(recipe), reciprocal = 1 / reach;
+  const auto divide = [](float length, float) {
+    const float lift = length < 0x1p-60F ? 0x1p64F : 1.0F, drop = length < 0x1p-60F ? 0x1p-64F : 1.0F;
+    return multiply(corrected_quotient(multiply(length, lift), reach, reciprocal), drop);
+  };
+  return decode<scales>(encode_scale(recipe, ideal_scale(recipe, {largest}, reach, 1, divide)));
+}
+
 }  // namespace stiletto::gpu::primitive
+
+namespace stiletto::gpu {
+
+// A row of epilogue/reductions.h.
+template <float (*Combine)(float, float), u32 IdentityBits, bool OfMagnitudes>
+struct Reduction {
+  static float identity() { return __uint_as_float(IdentityBits); }
+  static float term(float value) { return OfMagnitudes ? fabsf(value) : value; }
+  static float combine(float first, float second) { return Combine(first, second); }
+};
+
+}  // namespace stiletto::gpu
