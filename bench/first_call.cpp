@@ -1,6 +1,6 @@
 // What a program waits for before its first result, once its CUDA context exists. Each figure comes from a process of
 // its own: the first call with an empty kernel cache, NVRTC's loading included, then planning and loading from that
-// cache.
+// cache. It prints a line of JSON for each, which families/first_call.py reads.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,6 +30,7 @@ void measure(const char* name, const GemmProblem& problem, Cache cache) {
   constexpr std::size_t bytes = side * side * 2;
   const Device gpu = Device::cuda();
   const std::shared_ptr<void> zeros = allocate(gpu, bytes), result = allocate(gpu, bytes);
+  const std::shared_ptr<void> row_sums = allocate(gpu, side * sizeof(float));
   fill_bytes(zeros.get(), gpu, 0, bytes);
   const auto input = [&](DataType type, const Extents& shape, Layout layout) {
     return packed_view(zeros.get(), type, shape, layout, gpu);
@@ -41,20 +42,24 @@ void measure(const char* name, const GemmProblem& problem, Cache cache) {
   GemmArguments arguments = {.a = operand(problem.a, {side, scale_count}),
                              .b = operand(problem.b, {scale_count, scale_count}),
                              .d = packed_view(result.get(), bf16, {side, side}, Layout::row_major, gpu)};
-  for (const EpilogueInput& bias : problem.inputs) arguments.inputs[bias.name] = input(bias.type, {side}, bias.layout);
+  for (const EpilogueInput& each : problem.inputs)
+    arguments.inputs[each.name] =
+        input(each.type, each.shape == InputShape::full ? Extents{side, side} : Extents{side}, each.layout);
+  if (!problem.extra_outputs.empty())
+    arguments.extra_outputs = {packed_view(row_sums.get(), f32, {side}, Layout::row_major, gpu)};
 
   const auto start = std::chrono::steady_clock::now();
   const auto milliseconds = [&] {
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   };
   const Operation operation(problem, {.backend = Backend::cuda});
-  const double planned = milliseconds();
   operation.prepare();
   const double loaded = milliseconds();
   operation.run(arguments);
   synchronize(gpu);
-  std::printf("| %s | %s | %d | %.2f | %.2f | %.2f |\n", name, cache == Cache::empty ? "empty" : "warm",
-              static_cast<int>(compilation_count()), planned, loaded, milliseconds());
+  std::printf(R"({"case": "%s", "cache": "%s", "compilations": %d, "loaded_ms": %.2f, "finished_ms": %.2f}%c)", name,
+              cache == Cache::empty ? "empty" : "warm", static_cast<int>(compilation_count()), loaded, milliseconds(),
+              '\n');
 }
 
 // The parent never touches CUDA, so its child starts afresh.
@@ -85,11 +90,18 @@ bool measure_all() {
   GemmProblem fused = blockwise;
   fused.epilogue = "gelu_tanh(acc + bias)";
   fused.inputs = {{"bias", bf16, InputShape::per_column}};
+  // Its nodes: acc, three inputs, two additions, two products, the activation and the sum.
+  GemmProblem ten_nodes = dense;
+  ten_nodes.epilogue = "h = gelu_tanh(acc + bias) * gain + residual; return h, sum(h * h, axis=-1)";
+  ten_nodes.inputs = {{"bias", bf16, InputShape::per_column},
+                      {"gain", bf16, InputShape::per_column},
+                      {"residual", bf16, InputShape::full}};
+  ten_nodes.extra_outputs = {{f32}};
 
-  std::puts(
-      "| 4096 cubed | Cache | Compilations | Planned, ms | And loaded | And finished |\n|---|---|--:|--:|--:|--:|");
-  for (const auto& [name, problem] :
-       {std::pair{"BF16", dense}, {"Blockwise FP8", blockwise}, {"Blockwise FP8, bias, gelu_tanh", fused}}) {
+  for (const auto& [name, problem] : {std::pair{"BF16", dense},
+                                      {"Blockwise FP8", blockwise},
+                                      {"Blockwise FP8, bias and GELU", fused},
+                                      {"BF16, a graph of ten nodes", ten_nodes}}) {
     std::string folder = std::filesystem::temp_directory_path() / "stiletto-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) {
       std::perror(folder.c_str());

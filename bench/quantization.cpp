@@ -1,5 +1,5 @@
 // Times conversion and quantization of 16384 x 7168 BF16 on GPU 0, after checking each result against the CPU's bits.
-// quantization.py times the first two with torch.compile.
+// It prints a line of JSON for each case, which families/quantization.py reads.
 #include <fmt/core.h>
 
 #include <exception>
@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "profiler/timing.h"
-#include "runtime/device.h"
 #include "stiletto/stiletto.h"
 #include "tensor/views.h"
 
@@ -63,14 +62,14 @@ bool measure(const Case& test, const Tensor& on_gpu, const Tensor& on_host) {
   for (std::size_t i = 0; i < actual.size(); ++i) {
     bytes += byte_span(actual[i]).size();
     if (const Comparison found = compare(actual[i], expected[i], Tolerance::bitwise()); !found.passed()) {
-      fmt::print("{:<32} output {} is wrong: {}\n", test.name, i, to_string(found));
+      fmt::print(stderr, "{}: output {} is wrong: {}\n", test.name, i, to_string(found));
       return false;
     }
   }
   // The input alone is several times the L2 cache, so one copy is enough.
   const profiler::Launch launch[] = {[&](int /*copy*/, Stream stream) { work.run(stream); }};
   const double seconds = profiler::time_contenders(Device::cuda(), launch, 1).front().median;
-  fmt::print("{:<32} {:7.1f} us  {:.2f} TB/s\n", test.name, seconds * 1e6, static_cast<double>(bytes) / seconds / 1e12);
+  fmt::print("{{\"case\": \"{}\", \"microseconds\": {:.2f}, \"bytes\": {}}}\n", test.name, seconds * 1e6, bytes);
   return true;
 }
 
@@ -78,14 +77,13 @@ bool measure(const Case& test, const Tensor& on_gpu, const Tensor& on_host) {
 
 int main() try {
   constexpr DataType e4m3 = DataType::e4m3;
-  const Case cases[] = {{.name = "convert to e4m3", .only_converts = true},
-                        {"e4m3 1x128", {e4m3, {1, 128}}},
-                        {"e4m3 128x128", {e4m3, {128, 128}}},
-                        {"e4m3 1x128 and its transpose", {e4m3, {1, 128}}, true},
-                        {"e4m3 per row", {e4m3, Block::per_row()}},
-                        {"mxfp8", parse_scheme("mxfp8")},
-                        {"nvfp4", parse_scheme("nvfp4")}};
-  fmt::print("{}, 16384 x 7168 bf16\n", gpu_properties(0).name);
+  const Case cases[] = {{.name = "E4M3, without scales", .only_converts = true},
+                        {"E4M3, 1×128", {e4m3, {1, 128}}},
+                        {"E4M3, 128×128", {e4m3, {128, 128}}},
+                        {"E4M3, 1×128, and its transpose", {e4m3, {1, 128}}, true},
+                        {"E4M3, per row", {e4m3, Block::per_row()}},
+                        {"MXFP8", parse_scheme("mxfp8")},
+                        {"NVFP4", parse_scheme("nvfp4")}};
   const Tensor on_gpu(DataType::bf16, {16384, 7168}, Layout::row_major, Device::cuda());
   fill(on_gpu, Distribution::gaussian(0, 1));
   const Tensor on_host = on_gpu.to(Device::host());

@@ -1,0 +1,162 @@
+"""Times Stiletto beside its peers on GPU 0, family by family, and records the results.
+
+    python bench/run.py                              # Every family that is built, into bench/results.json
+    python bench/run.py blockwise-16 epilogues       # Some families; the file keeps its others
+    python bench/run.py random --seed 0 --seed 1     # Two draws of random shapes
+    python bench/run.py --quick                      # Two cases of each family, and three rounds
+
+Families that race PyTorch need it, and the stiletto package, installed or on PYTHONPATH. Exits with 1 if a result is
+wrong or missing. bench/report.py brings docs/performance.md up to date.
+"""
+
+import argparse
+import ctypes
+import datetime
+import importlib
+import os
+import pkgutil
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import families
+from suite import results as results_file
+from suite.family import Family, Settings
+from suite.processes import run_apart
+from suite.results import Measurement, summarise
+from suite.tables import case_table, summary_table
+
+
+def tell(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def choose(names: list[str], settings: Settings) -> list[Family]:
+    """A name chooses a family, or all that start with it and a hyphen, or all of a module."""
+    known: list[tuple[str, Family]] = []
+    for module in pkgutil.iter_modules(families.__path__):
+        try:
+            source = importlib.import_module(f"families.{module.name}")
+            known += [(module.name, family) for family in source.families(settings)]
+        except Exception as error:  # Mostly a package that is not installed.
+            tell(f"passing over {module.name}: {error!r}")
+
+    chosen = {} if names else {family.name: family for _, family in known}
+    for name in names:
+        found = {each.name: each for module, each in known if name == module or f"{each.name}-".startswith(f"{name}-")}
+        if not found:
+            raise ValueError(f"no family is called {name}; choose from {', '.join(each.name for _, each in known)}")
+        chosen |= found
+    for family in list(chosen.values()):
+        if missing := [program for program in family.programs if not program.exists()]:
+            if names:
+                raise ValueError(f"{family.name} needs {missing[0]}; build it, or see --build")
+            tell(f"passing over {family.name}: {missing[0]} is not built")
+            del chosen[family.name]
+    return list(chosen.values())
+
+
+def card_name() -> str:
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    driver = ctypes.CDLL("libcuda.so.1")
+    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0) or driver.cuDeviceGetName(name, 256, device):
+        raise OSError("the CUDA driver finds no GPU")
+    return name.value.decode().removeprefix("NVIDIA ")
+
+
+def warm_up(chosen: list[Family], settings: Settings, seconds: float) -> None:
+    cache = settings.build / "bench" / "inductor-cache"
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Its pool of compilers would start up beside the timed rounds.
+
+    def run(work: Callable[[], object]) -> None:
+        try:
+            run_apart(work, seconds)
+        except ChildProcessError as error:
+            tell(f"a warm-up failed: {error}")
+
+    if work := [work for family in chosen for work in family.warm_ups]:
+        start = time.monotonic()
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(run, work))
+        # Inductor raced its kernels' variants on a shared GPU. It keeps them compiled, and races them again in quiet.
+        for choice in cache.rglob("*.best_config"):
+            choice.unlink()
+        tell(f"{len(work)} warm-ups in {time.monotonic() - start:.1f} s")
+
+
+def measure(family: Family, card: str) -> Measurement:
+    rows = family.measure()
+    figures = family.figures(rows) if family.figures and all(row.ours for row in rows) else {}
+    date = datetime.date.today().isoformat()
+    return Measurement(family.title, date, card, family.unit, family.case_heading, summarise(rows), figures, rows)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("families", nargs="*", metavar="FAMILY", help="a family, the start of some, or a module of bench/families")
+    add("--list", action="store_true", help="name the families, and measure nothing")
+    add("--build", type=Path, default=Path(__file__).resolve().parent.parent / "build", help="where the programs are")
+    add("--results", type=Path, help="saved after each family; a quick or CPU run is saved only if this is given")
+    add("--quick", action="store_true")
+    add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu tries the suite out on tiny shapes")
+    add("--seed", type=int, action="append", help="of the random shapes; may be repeated (default: 0)")
+    add("--rounds", type=int, help="measurements of which the median counts (default: 9)")
+    add("--timeout", type=float, default=300, help="seconds for each family")
+    add("--tuned", action="store_true", help="let the profiler use what `stiletto tune` stored")
+    add("--full-verification", action="store_true", help="let the profiler check every row, and cuBLAS too")
+    add("--flag", action="append", default=[], help="for the profiler: --flag=--use_pdl=false")
+    return parser
+
+
+def main() -> int:
+    parser = make_parser()
+    arguments = parser.parse_args()
+    settings = Settings(
+        build=arguments.build.resolve(),
+        device=arguments.device,
+        quick=arguments.quick,
+        rounds=arguments.rounds or (3 if arguments.quick else 9),
+        seeds=arguments.seed or [0],
+        tuned=arguments.tuned,
+        full_verification=arguments.full_verification,
+        profiler_flags=arguments.flag,
+    )
+    path = arguments.results or (results_file.COMMITTED if settings.on_gpu and not settings.quick else None)
+    try:
+        chosen = choose(arguments.families, settings)
+        if arguments.list:
+            print("\n".join(f"{family.name:<20} {family.title}" for family in chosen))
+            return 0
+        card = card_name() if settings.on_gpu else "CPU"
+        if path:
+            results_file.merge_into(path, {})  # A file that cannot be used is better found before the work.
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+
+    os.environ["PYTHONUNBUFFERED"] = "1"
+    warm_up(chosen, settings, arguments.timeout)
+    results: results_file.Results = {}
+    for family in chosen:
+        start = time.monotonic()
+        try:
+            measurement = run_apart(partial(measure, family, card), arguments.timeout)
+        except ChildProcessError as error:
+            tell(f"{family.name} failed: {error}")
+            continue
+        results[family.name] = measurement
+        if path and any(row.ours for row in measurement.rows):  # What measured nothing leaves earlier results alone.
+            results_file.merge_into(path, {family.name: measurement})
+        table = case_table([measurement], with_notes=True)
+        print(f"\n### {family.title} ({time.monotonic() - start:.0f} s)\n\n{table}", flush=True)
+    print(f"\n{summary_table(results)}")
+    is_complete = len(results) == len(chosen) and all(row.ours for each in results.values() for row in each.rows)
+    return 0 if chosen and is_complete else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

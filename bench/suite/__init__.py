@@ -1,0 +1,1 @@
+"""What all families of benchmarks share: their interface, the timing loop, the results file and its reports."""
