@@ -9,6 +9,7 @@
 #include "stiletto/fill.h"
 #include "stiletto/gemm.h"
 #include "stiletto/operation.h"
+#include "stiletto/printing.h"
 #include "stiletto/quantize.h"
 #include "stiletto/scalar.h"
 #include "stiletto/tensor.h"

@@ -16,4 +16,15 @@ template <class... Values>
   throw_at(text, place, fmt::format(message, std::forward<Values>(values)...));
 }
 
+// The user's text, as a scope sees it. A fault inside a function's definition is shown at the call that led there.
+struct Source {
+  std::string_view text;
+  std::string_view call = {};
+
+  template <class... Values>
+  [[noreturn]] void fail(std::string_view place, fmt::format_string<Values...> message, Values&&... values) const {
+    fail_at(text, call.empty() ? place : call, message, std::forward<Values>(values)...);
+  }
+};
+
 }  // namespace stiletto::epilogue

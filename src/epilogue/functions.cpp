@@ -1,15 +1,18 @@
 #include "epilogue/functions.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <deque>
 
-#include "epilogue/graph.h"
+#include "epilogue/forms.h"
+#include "numeric/types.h"
 
 namespace stiletto::epilogue {
 namespace {
 
 struct Row {
   std::string_view signature;
-  std::variant<Primitive, DataType, std::string_view> meaning;
+  std::variant<Primitive, DataType, std::string_view, Reduction, Form> meaning;
 };
 
 constexpr Row rows[] = {
@@ -17,6 +20,7 @@ constexpr Row rows[] = {
     {"minimum(a, b)", Primitive::minimum},
     {"maximum(a, b)", Primitive::maximum},
     {"where(condition, a, b)", Primitive::where},
+    {"fma(a, b, c)", Primitive::multiply_add},
     {"exp(x)", Primitive::exp},
     {"log(x)", Primitive::log},
     {"sqrt(x)", Primitive::sqrt},
@@ -25,7 +29,6 @@ constexpr Row rows[] = {
     {"sigmoid(x)", Primitive::sigmoid},
     {"erfc(x)", Primitive::erfc},
 
-    {"fma(a, b, c)", "a * b + c"},
     {"clamp(x, min, max)", "minimum(maximum(x, min), max)"},
     {"relu(x)", "maximum(x, 0)"},
     {"leaky_relu(x, negative_slope=0.01)", "where(x < 0, x * negative_slope, x)"},
@@ -33,7 +36,7 @@ constexpr Row rows[] = {
     {"hardswish(x)", "x * (clamp(x + 3, 0, 6) * 0.16666666666666666)"},
     // The textbook forms 1 + erf(y) and 1 + tanh(y) cancel for negative y. They equal erfc(-y) and 2 sigmoid(2y).
     {"gelu(x)", "0.5 * x * erfc(x * -0.7071067811865476)"},
-    {"gelu_tanh(x)", "x * sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * x * x))"},
+    {"gelu_tanh(x)", "x * sigmoid(x * fma(x * x, 0.07135481627260025, 1.5957691216057308))"},
     // 1 - erfc(x) cancels near 0, so there the Taylor series takes over. Its first missing term is below 2^-25.
     {"erf(x)",
      "s = x * x\n"
@@ -41,23 +44,56 @@ constexpr Row rows[] = {
      "series = x * (1.1283791670955126 + s * (-0.37612638903183754 + s * (0.11283791670955126 + s * tail)))\n"
      "where(s < 0.25, series, 1 - erfc(x))"},
 
-    {"f32(x)", DataType::f32},
-    {"f16(x)", DataType::f16},
-    {"bf16(x)", DataType::bf16},
-    {"e4m3(x)", DataType::e4m3},
-    {"e5m2(x)", DataType::e5m2},
+    // A derivative repeats its function's subexpressions to the letter, so that a graph with both computes them once.
+    {"relu_grad(x)", "x > 0"},
+    {"leaky_relu_grad(x, negative_slope=0.01)", "where(x > 0, 1, negative_slope)"},
+    {"silu_grad(x)", "s = sigmoid(x); fma(x * s, 1 - s, s)"},
+    {"hardswish_grad(x)", "where(x <= -3, 0, where(x >= 3, 1, fma(x, 0.3333333333333333, 0.5)))"},
+    {"gelu_grad(x)", "fma(x * 0.3989422804014327, exp(x * x * -0.5), 0.5 * erfc(x * -0.7071067811865476))"},
+    {"gelu_tanh_grad(x)",
+     "s = sigmoid(x * fma(x * x, 0.07135481627260025, 1.5957691216057308))\n"
+     "fma(x * s * (1 - s), fma(x * x, 0.21406444881780074, 1.5957691216057308), s)"},
+    // These two are even functions. On the negative side s is small, and s - s * s does not cancel.
+    {"sigmoid_grad(x)", "s = sigmoid(-abs(x)); fma(-s, s, s)"},
+    {"tanh_grad(x)", "4 * sigmoid_grad(2 * x)"},
+
+    {"halves(x, block=None)", forms::halves},
+    {"pairs(x)", forms::pairs},
+    {"split(x, *widths)", forms::split},
+    {"join_halves(a, b, block=None)", forms::join_halves},
+    {"join_pairs(a, b)", forms::join_pairs},
+    {"concatenate(*parts)", forms::concatenate},
+    {"tile(x, like)", forms::tile},
+    {"row(like=None)", forms::row},
+    {"column(like=None)", forms::column},
+
+    {"mean(x, axis=None, keepdims=False, block=None)", forms::mean},
+    {"spread(x, like, block)", forms::spread},
+    {"quantize(x, type, block=None, scale_type=f32, power_of_two=False)", forms::quantize},
+
+    {"optional(input, default)", forms::optional},
+    {"uniform(like, seed)", forms::uniform},
+    {"dropout(x, p, seed)", forms::dropout},
+    {"mask(x)", forms::mask},
 };
 
-// A signature has the form of a call, in which an argument with a name is a parameter with a default.
+constexpr std::string_view reduction_parameters = "(x, axis=None, keepdims=False, block=None)";
+constexpr std::string_view cast_parameters = "(x, rounding=None, seed=None)";
+
+Function::Parameter parameter_of(std::string_view text) {
+  if (text.starts_with('*')) return {text.substr(1), {}, true};
+  const std::size_t equals = text.find('=');
+  if (equals == std::string_view::npos) return {text};
+  return {text.substr(0, equals), parse_syntax(text.substr(equals + 1)).result};
+}
+
 Function function_of(const Row& row) {
-  const Expression call = parse_syntax(row.signature).result;
-  Function function{call.start, row.signature};
-  for (const Expression& argument : call.operands) {
-    if (argument.keyword.empty()) {
-      function.parameters.push_back({argument.start});
-    } else {
-      function.parameters.push_back({argument.keyword, argument.value});
-    }
+  Function function{row.signature.substr(0, row.signature.find('(')), row.signature};
+  for (std::string_view rest = row.signature.substr(function.name.size()); rest != ")";) {
+    rest.remove_prefix(rest.find_first_not_of("(, "));
+    const std::string_view parameter = rest.substr(0, rest.find_first_of(",)"));
+    function.parameters.push_back(parameter_of(parameter));
+    rest.remove_prefix(parameter.size());
   }
   std::visit(Match{[&](std::string_view definition) { function.meaning = parse_syntax(definition); },
                    [&](auto built_in) { function.meaning = built_in; }},
@@ -65,20 +101,64 @@ Function function_of(const Row& row) {
   return function;
 }
 
+struct Table {
+  std::deque<std::string> signatures;  // Functions point into them.
+  std::vector<Function> functions;
+
+  Table() {
+    const auto signature = [&](std::string_view name, std::string_view parameters) -> std::string_view {
+      return signatures.emplace_back(name).append(parameters);
+    };
+    for (const Row& row : rows) functions.push_back(function_of(row));
+    for (const ReductionInfo& info : reductions)
+      functions.push_back(function_of({signature(info.name, reduction_parameters), info.reduction}));
+    for (const TypeRow& row : type_rows)
+      if (!is_complex(row.type))
+        functions.push_back(function_of({signature(identifier_of(row.type), cast_parameters), row.type}));
+  }
+};
+
 }  // namespace
 
 const std::vector<Function>& functions() {
-  static const std::vector<Function> all = [] {
-    std::vector<Function> parsed;
-    for (const Row& row : rows) parsed.push_back(function_of(row));
-    return parsed;
-  }();
-  return all;
+  static const Table table;
+  return table.functions;
 }
 
 const Function* find_function(std::string_view name) {
-  const auto found = std::ranges::find(functions(), name, &Function::name);
+  const auto found = std::ranges::find_if(functions(), [&](const Function& function) {
+    const auto* type = std::get_if<DataType>(&function.meaning);
+    return function.name == name || (type != nullptr && name_of(*type) == name);
+  });
   return found == functions().end() ? nullptr : &*found;
+}
+
+std::vector<const Expression*> bind_arguments(const Source& source, const Expression& call, const Function& function) {
+  const std::vector<Function::Parameter>& parameters = function.parameters;
+  std::vector<const Expression*> bound(parameters.size());
+  for (std::size_t position = 0; position < call.operands.size(); ++position) {
+    const Expression& argument = call.operands[position];
+    const std::string_view keyword = argument.keyword;
+    if (!keyword.empty()) {
+      const std::size_t slot = std::ranges::find(parameters, keyword, &Function::Parameter::name) - parameters.begin();
+      if (slot == parameters.size()) source.fail(keyword, "{} has no parameter '{}'", function.signature, keyword);
+      if (bound[slot] != nullptr) source.fail(keyword, "'{}' of {} is given twice", keyword, function.signature);
+      bound[slot] = &argument;
+    } else if (position < parameters.size()) {
+      bound[position] = &argument;
+    } else if (parameters.back().takes_the_rest) {
+      bound.push_back(&argument);
+    } else {
+      source.fail(argument.start, "too many arguments for {}", function.signature);
+    }
+  }
+  for (std::size_t slot = 0; slot < parameters.size(); ++slot) {
+    if (bound[slot] != nullptr) continue;
+    const std::optional<Expression>& default_value = parameters[slot].default_value;
+    if (!default_value) source.fail(call.start, "'{}' of {} is missing", parameters[slot].name, function.signature);
+    bound[slot] = &*default_value;
+  }
+  return bound;
 }
 
 }  // namespace stiletto::epilogue

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 
 #include "epilogue/diagnostic.h"
@@ -15,7 +16,8 @@ constexpr std::string_view keywords[] = {"return", "if", "else", "and", "or",   
                                          "while",  "in", "is",   "def", "lambda", "import"};
 
 // Longer ones come first.
-constexpr std::string_view symbols[] = {"**", "<=", ">=", "==", "!=", "+", "-", "*", "/", "<", ">", "=", "(", ")", ","};
+constexpr std::string_view symbols[] = {"**", "<=", ">=", "==", "!=", "+", "-", "*", "/",
+                                        "<",  ">",  "=",  "(",  ")",  "[", "]", ",", ":"};
 
 struct Refusal {
   std::string_view symbol, remedy;
@@ -27,7 +29,7 @@ constexpr Refusal refusals[] = {
     {"-=", "write 'x = x - y'"},
     {"*=", "write 'x = x * y'"},
     {"/=", "write 'x = x / y'"},
-    {"[", "inputs broadcast by themselves"},
+    {"...", "write x[:, first:end]; a batch needs no subscript"},
     {"&", "multiply the conditions"},
     {"|", "take the maximum of the conditions"},
 };
@@ -50,6 +52,7 @@ class Lexer {
     const char first = rest_.front();
     if (first == '\n' || first == ';') return {Token::Kind::separator, take(1)};
     if (is_digit(first) || (first == '.' && rest_.size() > 1 && is_digit(rest_[1]))) return number();
+    if (first == '"' || first == '\'') return string();
     if (!is_word_letter(first)) return symbol();
     const std::string_view word = take(end_of_word(0));
     return {is_keyword(word) ? Token::Kind::keyword : Token::Kind::name, word};
@@ -88,10 +91,17 @@ class Lexer {
     const std::size_t length = end - rest_.data();
     const std::string_view word = take(end_of_word(length));
     if (word.size() != length) fail_at(text_, word, "'{}' is not a number; write one like 2, 0.5 or 1e-6", word);
-    // Halfway points: anything beyond them rounds to infinity, or to zero.
-    if (error != std::errc() || value >= 0x1.ffffffp127 || (value != 0 && value <= 0x1p-150))
+    if (error != std::errc() || !fits_f32(value))
       fail_at(text_, word, "{} is outside the range of f32, in which an epilogue is computed", word);
     return {Token::Kind::number, word, value};
+  }
+
+  // Quotes only ever hold a word, so there are no escapes.
+  Token string() {
+    const std::size_t end = end_of_word(1);
+    if (end == rest_.size() || rest_[end] != rest_.front())
+      fail_at(text_, rest_, "quotes hold just the name of a type or of a rounding, such as 'e4m3'");
+    return {Token::Kind::string, take(end + 1)};
   }
 
   Token symbol() {
@@ -100,8 +110,8 @@ class Lexer {
         fail_at(text_, rest_, "'{}' is not part of the epilogue language; {}", refusal.symbol, refusal.remedy);
     for (const std::string_view known : symbols) {
       if (!rest_.starts_with(known)) continue;
-      if (known == "(") ++open_parentheses_;
-      if (known == ")") --open_parentheses_;
+      if (known == "(" || known == "[") ++open_parentheses_;
+      if (known == ")" || known == "]") --open_parentheses_;
       return {Token::Kind::symbol, take(known.size())};
     }
     const auto byte = static_cast<unsigned char>(rest_.front());
@@ -123,6 +133,17 @@ std::vector<Token> tokenize(std::string_view text) {
   std::vector<Token> tokens = {lexer.next()};
   while (tokens.back().kind != Token::Kind::end) tokens.push_back(lexer.next());
   return tokens;
+}
+
+bool is_blank(std::string_view text) {
+  return std::ranges::all_of(tokenize(text), [](const Token& token) {
+    return token.kind == Token::Kind::separator || token.kind == Token::Kind::end;
+  });
+}
+
+bool fits_f32(double number) {
+  // Halfway points: anything beyond them rounds to zero, or to infinity.
+  return number == 0 || (std::abs(number) > 0x1p-150 && std::abs(number) < 0x1.ffffffp127);
 }
 
 bool is_name(std::string_view word) {

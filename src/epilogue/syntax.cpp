@@ -58,9 +58,10 @@ class Reader {
   }
 
   void close(const Token& opening) {
-    if (accept(")")) return;
-    if (at_statement_end()) fail_at(text_, opening.text, "this '(' is never closed");
-    unexpected("an operator, ',' or ')'");
+    const std::string_view closing = opening.text == "(" ? ")" : "]";
+    if (accept(closing)) return;
+    if (at_statement_end()) fail_at(text_, opening.text, "this '{}' is never closed", opening.text);
+    unexpected(fmt::format("an operator, ',' or '{}'", closing));
   }
 
   void end_statement() const {
@@ -115,12 +116,17 @@ class Reader {
   Expression sum() { return run(Kind::arithmetic, {"+", "-"}, &Reader::product); }
   Expression product() { return run(Kind::arithmetic, {"*", "/"}, &Reader::nested); }
 
-  // Every cycle of the grammar passes through here.
-  Expression nested() {
+  void descend() {
     if (depth_++ > max_nesting)
       fail_at(text_, peek().text, "expressions are nested more than {} deep; assign a part to a name", max_nesting);
+  }
+
+  // Every cycle of the grammar passes through here.
+  Expression nested() {
+    const int outer_depth = depth_;
+    descend();
     Expression inner = signed_power();
-    --depth_;
+    depth_ = outer_depth;
     return inner;
   }
 
@@ -131,11 +137,38 @@ class Reader {
       negation.operands.push_back(nested());
       return negation;
     }
-    Expression base = atom();
+    Expression base = primary();
     if (!accept("**")) return base;
     Expression power = begin_with(Kind::power, std::move(base));
     power.operands.push_back(nested());
     return power;
+  }
+
+  Expression primary() {
+    Expression whole = atom();
+    while (peek().text == "[") {
+      descend();
+      const Token& opening = take();
+      whole = begin_with(Kind::subscript, std::move(whole));
+      whole.operands.push_back(item());
+      while (accept(",")) whole.operands.push_back(item());
+      close(opening);
+    }
+    return whole;
+  }
+
+  Expression item() {
+    const auto bound = [&] {
+      const bool is_left_out = peek().text == ":" || peek().text == "," || peek().text == "]";
+      return is_left_out ? Expression{Kind::name, "None"} : comparison();
+    };
+    Expression slice{Kind::slice, peek().text};
+    Expression first = peek().text == ":" ? bound() : comparison();
+    if (!accept(":")) return first;
+    slice.operands.push_back(std::move(first));
+    slice.operands.push_back(bound());
+    if (peek().text == ":") fail_at(text_, peek().text, "a slice has no step; pairs(x) gives the even and odd columns");
+    return slice;
   }
 
   Expression atom() {
@@ -146,6 +179,7 @@ class Reader {
       return inner;
     }
     if (first.kind == Token::Kind::number) return {Kind::number, take().text, first.value};
+    if (first.kind == Token::Kind::string) return {Kind::string, take().text};
     if (first.kind != Token::Kind::name) unexpected("a number, a name or '('");
     return peek(1).text == "(" ? call() : Expression{Kind::name, take().text};
   }
@@ -185,6 +219,8 @@ std::span<const Expression> elements_of(const Expression& expression) {
   if (expression.kind == Expression::Kind::tuple) return expression.operands;
   return {&expression, 1};
 }
+
+bool is_none(const Expression& expression) { return expression.kind == Kind::name && expression.start == "None"; }
 
 Program parse_syntax(std::string_view text) { return Reader(text).program(); }
 

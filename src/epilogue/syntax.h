@@ -6,8 +6,10 @@
 //   comparison = sum { ("<" | "<=" | ">" | ">=" | "==" | "!=") sum }
 //   sum        = product { ("+" | "-") product }
 //   product    = signed { ("*" | "/") signed }
-//   signed     = ("+" | "-") signed | atom ["**" signed]
-//   atom       = number | name | name "(" [argument { "," argument } [","]] ")" | "(" list ")"
+//   signed     = ("+" | "-") signed | primary ["**" signed]
+//   primary    = atom { "[" item { "," item } "]" }
+//   item       = comparison | [comparison] ":" [comparison]
+//   atom       = number | string | name | name "(" [argument { "," argument } [","]] ")" | "(" list ")"
 //   argument   = [name "="] comparison
 #pragma once
 
@@ -18,9 +20,10 @@
 namespace stiletto::epilogue {
 
 // A run of operators of one precedence is a single expression, so a tree is only as deep as its text is nested.
-// Every string is a part of the text, and so also a position in it.
+// The operands of a subscript are what stands before the bracket, and then the items; those of a slice are its two
+// bounds, with None for one that is left out. Every other string is a part of the text, and so also a position in it.
 struct Expression {
-  enum class Kind { number, name, negation, power, arithmetic, comparison, call, tuple };
+  enum class Kind { number, string, name, negation, power, arithmetic, comparison, call, tuple, subscript, slice };
 
   Kind kind;
   std::string_view start;  // Its first token: for a name or a call, that name.
@@ -32,6 +35,8 @@ struct Expression {
 
 // The elements of a tuple; any other expression is its own only element.
 std::span<const Expression> elements_of(const Expression& expression);
+
+bool is_none(const Expression& expression);
 
 struct Assignment {
   Expression target;  // A name, or a tuple of names.

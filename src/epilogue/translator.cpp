@@ -7,29 +7,23 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <optional>
 #include <string>
 
-#include "epilogue/diagnostic.h"
+#include "epilogue/call.h"
+#include "epilogue/forms.h"
 #include "epilogue/limits.h"
+#include "epilogue/operators.h"
+#include "numeric/types.h"
 #include "runtime/spelling.h"
 
 namespace stiletto::epilogue {
 namespace {
 
-struct Operator {
-  std::string_view symbol;
-  Primitive primitive;
-  bool swapped = false;
-};
-constexpr Operator operators[] = {
-    {"+", Primitive::add},    {"-", Primitive::subtract},   {"*", Primitive::multiply},
-    {"/", Primitive::divide}, {"<", Primitive::less},       {"<=", Primitive::less_equal},
-    {"==", Primitive::equal}, {">", Primitive::less, true}, {">=", Primitive::less_equal, true},
-};
+using Kind = Expression::Kind;
+
+constexpr AxisOrigin absent{AxisOrigin::Kind::absent}, single{AxisOrigin::Kind::single}, full{AxisOrigin::Kind::full};
 
 std::string advice_on_function(std::string_view name) {
-  if (name == "max" || name == "min") return fmt::format("; did you mean '{}imum'?", name);
   std::vector<std::string_view> names;
   for (const Function& function : functions()) names.push_back(function.name);
   const std::string suggestion = did_you_mean(name, names);
@@ -38,146 +32,192 @@ std::string advice_on_function(std::string_view name) {
 
 }  // namespace
 
+bool is_built_in(std::string_view name) { return name == "acc" || name == "None" || name == "True" || name == "False"; }
+
+bool is_integer(DataType type) { return !is_complex(type) && !format_of(type).is_float() && type != DataType::b1; }
+
 void Translator::assign(const Assignment& assignment) {
   // All values come first, so that `a, b = b, a` swaps.
-  std::vector<NodeId> values;
-  for (const Expression& element : elements_of(assignment.value)) values.push_back(value_of(element));
+  const Values values = values_of(assignment.value);
   const std::span<const Expression> targets = elements_of(assignment.target);
-  if (targets.size() != values.size())
-    fail_at(text_, assignment.value.start,
-            "each name takes one value, but there are {} on the left and {} on the right", targets.size(),
-            values.size());
-  for (std::size_t i = 0; i < targets.size(); ++i) variables_[targets[i].start] = values[i];
-}
-
-NodeId Translator::value_of(const Expression& expression) {
-  using Kind = Expression::Kind;
-  switch (expression.kind) {
-    case Kind::number: return builder_.constant(expression.value);
-    case Kind::name: return look_up(expression.start);
-    case Kind::negation: return builder_.apply(Primitive::negate, {value_of(expression.operands.front())});
-    case Kind::power: return power(expression);
-    case Kind::arithmetic: return arithmetic(expression);
-    case Kind::comparison: return comparison(expression);
-    case Kind::call: return call(expression);
-    case Kind::tuple: break;
+  for (const Expression& target : targets)
+    if (is_built_in(target.start) && target.start != "acc")
+      source_.fail(target.start, "'{}' cannot be assigned to; choose another name", target.start);
+  if (assignment.target.kind == Kind::name) {
+    variables_[assignment.target.start] = values;
+    return;
   }
-  fail_at(text_, expression.start, "expected one value, but found a tuple");
+  if (targets.size() != values.size())
+    source_.fail(assignment.value.start, "each name takes one value, but there are {} on the left and {} on the right",
+                 targets.size(), values.size());
+  for (std::size_t i = 0; i < targets.size(); ++i) variables_[targets[i].start] = {values[i]};
 }
 
-NodeId Translator::look_up(std::string_view name) {
-  if (const auto variable = variables_.find(name); variable != variables_.end()) return variable->second;
-  if (const auto input = std::ranges::find(inputs_, name, &EpilogueInput::name); input != inputs_.end())
-    return builder_.load(static_cast<int>(input - inputs_.begin()));
-  if (name == "acc") return builder_.accumulator({});
-  if (name == "inf") return builder_.constant(std::numeric_limits<double>::infinity());
+Values Translator::values_of(const Expression& expression) {
+  const ValueBuilder builder = builder_at(expression.start);
+  switch (expression.kind) {
+    case Kind::number: return {builder.constant(expression.value)};
+    case Kind::name: return look_up(expression);
+    case Kind::negation: return {builder.apply(Primitive::negate, {value_of(expression.operands.front())})};
+    case Kind::power: return {power(expression)};
+    case Kind::arithmetic: return {arithmetic(expression)};
+    case Kind::comparison: return {comparison(expression)};
+    case Kind::call: return call(expression);
+    case Kind::tuple: return tuple(expression);
+    case Kind::subscript: return {subscript(expression)};
+    case Kind::string:
+    case Kind::slice: break;
+  }
+  source_.fail(expression.start, "expected a value here, such as a number or a name without quotes");
+}
 
+Values Translator::ordinary_values_of(const Expression& expression) {
+  Values values = values_of(expression);
+  for (const Value& value : values)
+    if (value.role != Value::Role::ordinary)
+      source_.fail(expression.start,
+                   "the results of quantize can only be returned; to compute with rounded values, use a cast");
+  return values;
+}
+
+Value Translator::value_of(const Expression& expression) {
+  const Values values = ordinary_values_of(expression);
+  if (values.size() != 1)
+    source_.fail(expression.start, "expected one value, but found a tuple of {}; give each a name, as in a, b = ...",
+                 values.size());
+  return values.front();
+}
+
+std::int64_t Translator::whole_number(const Value& value, std::string_view place) const {
+  const std::optional<double> number = builder_at(place).number(value);
+  if (!number || *number != std::trunc(*number) || std::abs(*number) > max_length)
+    source_.fail(place, "expected a whole number that the text gives, such as 128, of at most {}", max_length);
+  return static_cast<std::int64_t>(*number);
+}
+
+bool Translator::is_free_name(const Expression& expression) const {
+  return expression.kind == Kind::name && !variables_.contains(expression.start) && !is_built_in(expression.start);
+}
+
+std::optional<int> Translator::input_named(const Expression& expression) const {
+  const std::span<const EpilogueInput> inputs = environment_.inputs;
+  const auto found = std::ranges::find(inputs, expression.start, &EpilogueInput::name);
+  if (!is_free_name(expression) || found == inputs.end()) return {};
+  return static_cast<int>(found - inputs.begin());
+}
+
+Values Translator::look_up(const Expression& expression) {
+  const std::string_view name = expression.start;
+  if (const auto variable = variables_.find(name); variable != variables_.end()) return variable->second;
+  if (const std::optional<int> position = input_named(expression)) return {load(*position, name)};
+  if (name == "inf") return {builder_at(name).constant(std::numeric_limits<double>::infinity())};
+  if (name == "acc" && environment_.has_product) return {{builder_.accumulator(environment_.shape), full, full}};
+
+  if (name == "acc") source_.fail(name, "an epilogue without a product has no 'acc'; pass the matrix as an input");
+  if (is_built_in(name)) source_.fail(name, "'{}' is not a value; write a number", name);
   if (const Function* function = find_function(name))
-    fail_at(text_, name, "'{}' is a function; call it as {}", name, function->signature);
-  std::vector<std::string_view> known = {"acc"};
-  for (const EpilogueInput& input : inputs_) known.emplace_back(input.name);
+    source_.fail(name, "'{}' is a function; call it as {}, or declare an input of that name", name,
+                 function->signature);
+  std::vector<std::string_view> known;
+  if (environment_.has_product) known.emplace_back("acc");
+  for (const EpilogueInput& declared : environment_.inputs) known.emplace_back(declared.name);
   for (const auto& variable : variables_) known.push_back(variable.first);
   const std::string suggestion = did_you_mean(name, known);
-  fail_at(text_, name, "unknown name '{}'{}", name,
-          suggestion.empty() ? "; declare it as an input, or assign to it first" : suggestion);
+  source_.fail(name, "unknown name '{}'{}", name,
+               suggestion.empty() ? "; declare it as an input, or assign to it first" : suggestion);
 }
 
-NodeId Translator::binary(std::string_view symbol, NodeId left, NodeId right) {
-  if (symbol == "!=") {
-    const NodeId equal = binary("==", left, right);
-    return binary("-", builder_.constant(1), equal);
+Value Translator::load(int position, std::string_view place) {
+  const NodeId node = builder_.load(position);
+  switch (input(position).shape) {
+    case InputShape::value:
+    case InputShape::scalar: return {node};
+    case InputShape::per_column: return {node, absent, full};
+    case InputShape::per_row: return {node, full, single};
+    case InputShape::full: return {node, full, full};
+    case InputShape::table: break;
   }
-  const Operator& found = *std::ranges::find(operators, symbol, &Operator::symbol);
-  return found.swapped ? builder_.apply(found.primitive, {right, left})
-                       : builder_.apply(found.primitive, {left, right});
+  source_.fail(place, "'{0}' is a table; look its rows up as {0}[index]", place);
 }
 
-NodeId Translator::arithmetic(const Expression& run) {
-  NodeId result = value_of(run.operands.front());
+Values Translator::tuple(const Expression& expression) {
+  Values all;
+  for (const Expression& operand : expression.operands) {
+    const Values values = values_of(operand);
+    all.insert(all.end(), values.begin(), values.end());
+    if (all.size() > max_nodes) source_.fail(operand.start, "a tuple may have at most {} values", max_nodes);
+  }
+  return all;
+}
+
+Value Translator::binary(std::string_view symbol, const Value& left, const Value& right) {
+  const ValueBuilder builder = builder_at(symbol);
+  if (symbol == "!=")
+    return builder.apply(Primitive::subtract, {builder.constant(1), builder.apply(Primitive::equal, {left, right})});
+  const Operator& found = *std::ranges::find(operators, symbol, &Operator::symbol);
+  return builder.apply(found.primitive, found.swapped ? Values{right, left} : Values{left, right});
+}
+
+Value Translator::arithmetic(const Expression& run) {
+  Value result = value_of(run.operands.front());
   for (std::size_t i = 0; i < run.operators.size(); ++i)
     result = binary(run.operators[i], result, value_of(run.operands[i + 1]));
   return result;
 }
 
 // As in Python, `a < b < c` means that both `a < b` and `b < c` hold.
-NodeId Translator::comparison(const Expression& run) {
-  NodeId left = value_of(run.operands.front());
-  NodeId all = 0;
+Value Translator::comparison(const Expression& run) {
+  Value left = value_of(run.operands.front());
+  Value all;
   for (std::size_t i = 0; i < run.operators.size(); ++i) {
-    const NodeId right = value_of(run.operands[i + 1]);
-    const NodeId holds = binary(run.operators[i], left, right);
-    all = i == 0 ? holds : binary("*", all, holds);
+    const Value right = value_of(run.operands[i + 1]);
+    const Value holds = binary(run.operators[i], left, right);
+    all = i == 0 ? holds : builder_at(run.operators[i]).apply(Primitive::multiply, {all, holds});
     left = right;
   }
   return all;
 }
 
-NodeId Translator::power(const Expression& expression) {
-  const NodeId base = value_of(expression.operands[0]);
-  const auto* number = std::get_if<Constant>(&builder_.node(value_of(expression.operands[1])));
-  if (number == nullptr || number->value != std::trunc(number->value) || std::abs(number->value) > max_exponent)
-    fail_at(text_, expression.operands[1].start,
-            "an exponent must be a whole number from -{0} to {0}; for others use sqrt, rsqrt or exp(y * log(x))",
-            max_exponent);
-  const int exponent = static_cast<int>(number->value);
-  if (exponent == 0) return builder_.constant(1);
+Value Translator::power(const Expression& expression) {
+  const ValueBuilder builder = builder_at(expression.start);
+  const Value base = value_of(expression.operands[0]);
+  const std::optional<double> number = builder.number(value_of(expression.operands[1]));
+  if (!number || *number != std::trunc(*number) || std::abs(*number) > max_exponent)
+    source_.fail(expression.operands[1].start,
+                 "an exponent must be a whole number from -{0} to {0}; for others use sqrt, rsqrt or exp(y * log(x))",
+                 max_exponent);
+  const int exponent = static_cast<int>(*number);
+  const Value one = builder.constant(1);
+  // The base still gives the result its shape.
+  if (exponent == 0) return builder.number(base) ? one : builder.apply(Primitive::where, {base, one, one});
 
   // Square and multiply, from the highest bit down.
   const unsigned magnitude = std::abs(exponent);
-  NodeId result = base;
+  Value result = base;
   for (unsigned bit = std::bit_floor(magnitude) / 2; bit != 0; bit /= 2) {
-    result = binary("*", result, result);
-    if ((magnitude & bit) != 0) result = binary("*", result, base);
+    result = builder.apply(Primitive::multiply, {result, result});
+    if ((magnitude & bit) != 0) result = builder.apply(Primitive::multiply, {result, base});
   }
-  return exponent > 0 ? result : binary("/", builder_.constant(1), result);
+  return exponent > 0 ? result : builder.apply(Primitive::divide, {one, result});
 }
 
-NodeId Translator::call(const Expression& expression) {
+Values Translator::call(const Expression& expression) {
   const std::string_view name = expression.start;
   const Function* function = find_function(name);
-  if (function == nullptr) fail_at(text_, name, "unknown function '{}'{}", name, advice_on_function(name));
-  const std::vector<NodeId> arguments = arguments_of(expression, *function);
-  return std::visit(Match{[&](Primitive primitive) { return builder_.apply(primitive, arguments); },
-                          [&](DataType type) { return builder_.cast(type, arguments.front()); },
-                          [&](const Program& body) { return expand(*function, body, arguments); }},
+  if (function == nullptr) source_.fail(name, "unknown function '{}'{}", name, advice_on_function(name));
+  const Call bound(*this, expression, *function);
+  return std::visit(Match{[&](Primitive primitive) { return Values{bound.builder().apply(primitive, bound.values())}; },
+                          [&](DataType type) { return forms::cast(bound, type); },
+                          [&](const Program&) { return Values{expand(expression, *function, bound.values())}; },
+                          [&](Reduction reduction) { return forms::reduce(bound, reduction); },
+                          [&](Form form) { return form(bound); }},
                     function->meaning);
 }
 
-// One value for each parameter, from the arguments by position, then those by name, then the defaults.
-std::vector<NodeId> Translator::arguments_of(const Expression& call, const Function& function) {
-  const std::vector<Function::Parameter>& parameters = function.parameters;
-  std::vector<std::optional<NodeId>> given(parameters.size());
-  for (std::size_t position = 0; position < call.operands.size(); ++position) {
-    const Expression& argument = call.operands[position];
-    const std::string_view keyword = argument.keyword;
-    std::size_t slot = position;
-    if (!keyword.empty()) {
-      slot = std::ranges::find(parameters, keyword, &Function::Parameter::name) - parameters.begin();
-      if (slot == given.size()) fail_at(text_, keyword, "{} has no parameter '{}'", function.signature, keyword);
-      if (given[slot]) fail_at(text_, keyword, "'{}' of {} is given twice", keyword, function.signature);
-    }
-    if (slot >= given.size()) fail_at(text_, argument.start, "too many arguments for {}", function.signature);
-    given[slot] = value_of(argument);
-  }
-
-  std::vector<NodeId> arguments;
-  for (std::size_t slot = 0; slot < parameters.size(); ++slot) {
-    const auto& [name, default_value] = parameters[slot];
-    if (const std::optional<NodeId> value = given[slot]) {
-      arguments.push_back(*value);
-    } else if (default_value) {
-      arguments.push_back(builder_.constant(*default_value));
-    } else {
-      fail_at(text_, call.start, "'{}' of {} is missing", name, function.signature);
-    }
-  }
-  return arguments;
-}
-
-// Definitions hold no faults, so their scope needs no text to point into.
-NodeId Translator::expand(const Function& function, const Program& body, const std::vector<NodeId>& arguments) {
-  Translator scope(builder_, {}, {});
-  for (std::size_t i = 0; i < arguments.size(); ++i) scope.variables_[function.parameters[i].name] = arguments[i];
+Value Translator::expand(const Expression& call, const Function& function, const Values& arguments) {
+  Translator scope(builder_, {source_.text, source_.call.empty() ? call.start : source_.call}, {environment_.shape});
+  for (std::size_t i = 0; i < arguments.size(); ++i) scope.variables_[function.parameters[i].name] = {arguments[i]};
+  const auto& body = std::get<Program>(function.meaning);
   for (const Assignment& assignment : body.assignments) scope.assign(assignment);
   return scope.value_of(body.result);
 }

@@ -1,40 +1,79 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "epilogue/builder.h"
 #include "epilogue/functions.h"
 #include "epilogue/syntax.h"
+#include "epilogue/value_builder.h"
 
 namespace stiletto::epilogue {
+
+// What the free names of a text refer to.
+struct Environment {
+  Shape shape;  // M x N.
+  bool has_product = false;
+  std::span<const EpilogueInput> inputs = {};  // With their rows and columns, as the builder has declared them.
+};
 
 // Gives syntax its meaning, as nodes of a graph. One translator is one scope: the user's text, or a function's body.
 class Translator {
  public:
-  // The scope of `text`. The builder must have declared exactly `inputs`.
-  Translator(GraphBuilder& builder, std::string_view text, std::span<const EpilogueInput> inputs)
-      : builder_(builder), text_(text), inputs_(inputs) {}
+  Translator(GraphBuilder& builder, Source source, Environment environment)
+      : builder_(builder), source_(source), environment_(environment) {}
 
   void assign(const Assignment& assignment);
-  NodeId value_of(const Expression& expression);
+  // A tuple within a tuple gives its elements, so that `return quantize(x, e4m3), y` has three.
+  Values values_of(const Expression& expression);
+  // The same, where they are to be computed with.
+  Values ordinary_values_of(const Expression& expression);
+  Value value_of(const Expression& expression);
+  std::int64_t whole_number(const Expression& expression) {
+    return whole_number(value_of(expression), expression.start);
+  }
+  std::int64_t whole_number(const Value& value, std::string_view place) const;
+
+  // Whether this is a name that the text has not assigned to, and that the language does not define.
+  bool is_free_name(const Expression& expression) const;
+  std::optional<int> input_named(const Expression& expression) const;
+  const EpilogueInput& input(int position) const { return environment_.inputs[position]; }
+
+  const Source& source() const { return source_; }
+  Shape shape() const { return environment_.shape; }
+  ValueBuilder builder_at(std::string_view place) const { return {builder_, source_, place}; }
 
  private:
-  NodeId look_up(std::string_view name);
-  NodeId binary(std::string_view symbol, NodeId left, NodeId right);
-  NodeId arithmetic(const Expression& run);
-  NodeId comparison(const Expression& run);
-  NodeId power(const Expression& expression);
-  NodeId call(const Expression& expression);
-  std::vector<NodeId> arguments_of(const Expression& call, const Function& function);
-  NodeId expand(const Function& function, const Program& body, const std::vector<NodeId>& arguments);
+  Values look_up(const Expression& name);
+  Value load(int position, std::string_view place);
+  Values tuple(const Expression& expression);
+  Value binary(std::string_view symbol, const Value& left, const Value& right);
+  Value arithmetic(const Expression& run);
+  Value comparison(const Expression& run);
+  Value power(const Expression& expression);
+  Values call(const Expression& expression);
+  Value expand(const Expression& call, const Function& function, const Values& arguments);
+
+  // subscripts.cpp
+  Value subscript(const Expression& expression);
+  Value table_rows(const Expression& table, const Expression& index);
+  Value element(const Expression& tuple, const Expression& position);
+  Value with_axis(Value value, Axis axis, const Expression& item);
+  Value columns(const Value& value, const Expression& slice);
 
   GraphBuilder& builder_;
-  std::string_view text_;
-  std::span<const EpilogueInput> inputs_;
-  std::map<std::string_view, NodeId> variables_;
+  Source source_;
+  Environment environment_;
+  std::map<std::string_view, Values> variables_;
 };
+
+// Whether the language itself gives this name a meaning.
+bool is_built_in(std::string_view name);
+
+// Of a real type that counts: not b1.
+bool is_integer(DataType type);
 
 }  // namespace stiletto::epilogue

@@ -1,0 +1,259 @@
+#include "stiletto/printing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "epilogue/functions.h"
+#include "epilogue/operators.h"
+#include "epilogue/parser.h"
+#include "numeric/types.h"
+
+namespace stiletto::epilogue {
+namespace {
+
+// Text, and how tightly it holds together as an operand.
+struct Phrase {
+  std::string text;
+  Binding binding = Binding::atom;
+
+  std::string within(Binding least) const { return binding < least ? "(" + text + ")" : text; }
+};
+
+std::string text_of(Shape shape) { return fmt::format("({}, {})", shape.rows, shape.columns); }
+
+std::string text_of(Block block) {
+  const auto side = [](std::int64_t length) { return length == Block::whole ? "None" : std::to_string(length); };
+  return fmt::format("({}, {})", side(block.rows), side(block.columns));
+}
+
+// The arguments of a reduction after its operand.
+std::string reduction_options(Block block) {
+  if (block == Block::per_tensor()) return "";
+  if (block.rows != 1 && block.columns != 1) return ", block=" + text_of(block);
+  const std::int64_t side = block.rows == 1 ? block.columns : block.rows;
+  return fmt::format(", axis={}{}", block.rows == 1 ? -1 : -2,
+                     side == Block::whole ? "" : fmt::format(", block={}", side));
+}
+
+std::string_view function_for(Primitive primitive) {
+  const auto found = std::ranges::find_if(functions(), [&](const Function& function) {
+    const auto* own = std::get_if<Primitive>(&function.meaning);
+    return own != nullptr && *own == primitive;
+  });
+  return found != functions().end() ? found->name : info_of(primitive).name;
+}
+
+// Spells one node in the language, given the phrases of its operands.
+struct Speller {
+  const Graph& graph;
+  std::vector<Phrase> operands;
+
+  const std::string& name(int input) const { return graph.inputs[input].name; }
+  const std::string& first() const { return operands.front().text; }
+
+  std::string seed(const Random& random, std::uint64_t offset) const {
+    const std::uint64_t number = random.seed - offset;
+    if (!random.seed_input) return std::to_string(number);
+    return name(*random.seed_input) + (number == 0 ? "" : fmt::format(" + {}", number));
+  }
+
+  Phrase operator()(const Accumulator& /*node*/) const { return {"acc"}; }
+  Phrase operator()(const Load& load) const { return {name(load.input)}; }
+  Phrase operator()(const Lookup& lookup) const { return {name(lookup.table) + "[" + name(lookup.index) + "]"}; }
+
+  Phrase operator()(const Constant& constant) const {
+    return {fmt::format("{}", constant.value), constant.value < 0 ? Binding::sign : Binding::atom};
+  }
+
+  Phrase operator()(const Index& index) const {
+    return {fmt::format("{}({})", index.axis == Axis::row ? "row" : "column", index.count)};
+  }
+
+  Phrase operator()(const Random& random) const {
+    return {fmt::format("uniform({}, {})", text_of(random.shape), seed(random, 0))};
+  }
+
+  Phrase operator()(const Apply& apply) const {
+    if (apply.primitive == Primitive::negate) return {"-" + operands.front().within(Binding::atom), Binding::sign};
+    if (const auto* found = std::ranges::find(operators, apply.primitive, &Operator::primitive);
+        found != std::end(operators)) {
+      const auto tighter = static_cast<Binding>(static_cast<int>(found->binding) + 1);
+      const Binding left = found->binding == Binding::comparison ? tighter : found->binding;  // Or else it chains.
+      return {fmt::format("{} {} {}", operands[0].within(left), found->symbol, operands[1].within(tighter)),
+              found->binding};
+    }
+    std::vector<std::string_view> arguments;
+    for (const Phrase& operand : operands) arguments.emplace_back(operand.text);
+    return {fmt::format("{}({})", function_for(apply.primitive), fmt::join(arguments, ", "))};
+  }
+
+  Phrase operator()(const Cast& cast) const {
+    std::string options;
+    if (cast.rounding != default_rounding(cast.type)) options = fmt::format(", rounding={}", name_of(cast.rounding));
+    if (cast.rounding == Rounding::stochastic)
+      options += ", seed=" + seed(std::get<Random>(graph.nodes[cast.operands.back()]), rounding_seed_offset);
+    return {fmt::format("{}({}{})", identifier_of(cast.type), first(), options)};
+  }
+
+  Phrase operator()(const Take& take) const {
+    if (take.run == take.count)
+      return {fmt::format("{}[:, {}:{}]", operands.front().within(Binding::atom), take.first, take.first + take.count)};
+    if (take.stride == 0) return {fmt::format("tile({}, {})", first(), take.count)};
+    if (take.run == 1) return {fmt::format("pairs({})[{}]", first(), take.first)};
+    return {fmt::format("halves({}, block={})[{}]", first(), take.stride, take.first / take.run)};
+  }
+
+  Phrase operator()(const Join& join) const {
+    const std::string both = first() + ", " + operands.back().text;
+    if (join.runs[0] + join.runs[1] == join.count) return {fmt::format("concatenate({})", both)};
+    if (join.runs[0] == 1) return {fmt::format("join_pairs({})", both)};
+    return {fmt::format("join_halves({}, block={})", both, 2 * join.runs[0])};
+  }
+
+  Phrase operator()(const Reduce& reduce) const {
+    return {fmt::format("{}({}{})", info_of(reduce.reduction).name, first(), reduction_options(reduce.block))};
+  }
+
+  Phrase operator()(const Spread& spread) const {
+    return {fmt::format("spread({}, {}, block={})", first(), text_of(spread.shape), text_of(spread.block))};
+  }
+
+  // Only a picture shows this node. In text it is a part of `quantize`.
+  Phrase operator()(const Scale& scale) const { return {fmt::format("scale({}, {})", first(), options_of(scale))}; }
+
+  static std::string options_of(const Scale& scale) {
+    return fmt::format("{}, scale_type={}{}", identifier_of(scale.code_type), identifier_of(scale.scale_type),
+                       scale.power_of_two ? ", power_of_two=True" : "");
+  }
+};
+
+// Writes a node where it is used, unless it is used again or its text is long: then it gets a name.
+class TextPrinter {
+ public:
+  explicit TextPrinter(const Graph& graph) : graph_(graph), uses_(graph.nodes.size()), phrases_(graph.nodes.size()) {
+    while (
+        std::ranges::any_of(graph.inputs, [&](const EpilogueInput& input) { return could_be_a_variable(input.name); }))
+      prefix_ += '_';
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      count_use(printed_node(graph.outputs[i]));
+      if (graph.outputs[i].scale_block) ++i;
+    }
+  }
+
+  std::string print() {
+    std::vector<std::string> results;
+    for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const Output& output = graph_.outputs[i];
+      results.push_back(output.scale_block ? quantized(output, graph_.outputs[++i]) : stored(output));
+    }
+    return fmt::format("{}return {}", statements_, fmt::join(results, ", "));
+  }
+
+ private:
+  static constexpr std::size_t longest_phrase = 60;
+
+  bool could_be_a_variable(std::string_view name) const {
+    return name.starts_with(prefix_) && name.find_first_not_of("0123456789", prefix_.size()) == std::string_view::npos;
+  }
+
+  // Of codes, the value that was quantized.
+  NodeId printed_node(const Output& output) const {
+    return output.scale_block ? operands_of(graph_.nodes[output.node]).front() : output.node;
+  }
+
+  // A stochastic cast names its draws by their seed.
+  std::span<const NodeId> printed_operands(NodeId id) const {
+    const std::span<const NodeId> operands = operands_of(graph_.nodes[id]);
+    return std::holds_alternative<Cast>(graph_.nodes[id]) ? operands.first(1) : operands;
+  }
+
+  void count_use(NodeId id) {
+    if (uses_[id]++ > 0) return;
+    for (const NodeId operand : printed_operands(id)) count_use(operand);
+  }
+
+  const Phrase& phrase_of(NodeId id) {
+    Phrase& phrase = phrases_[id];
+    if (!phrase.text.empty()) return phrase;
+    Speller speller{graph_};
+    for (const NodeId operand : printed_operands(id)) speller.operands.push_back(phrase_of(operand));
+    const Node& node = graph_.nodes[id];
+    phrase = std::visit(speller, node);
+    const bool is_a_word = std::holds_alternative<Accumulator>(node) || std::holds_alternative<Load>(node) ||
+                           std::holds_alternative<Constant>(node);
+    if (is_a_word || (uses_[id] == 1 && phrase.text.size() <= longest_phrase)) return phrase;
+    const std::string variable = prefix_ + std::to_string(variable_count_++);
+    statements_ += fmt::format("{} = {}\n", variable, phrase.text);
+    return phrase = {variable};
+  }
+
+  std::string stored(const Output& output) {
+    // Reductions are printed without keepdims, so an output that has the axis gets it back here.
+    const bool reduces = std::ranges::any_of(std::span(graph_.nodes).first(output.node + 1),
+                                             [](const Node& node) { return std::holds_alternative<Reduce>(node); });
+    const Shape shape = graph_.shapes[output.node];
+    const bool adds_rows = reduces && output.has_row_axis && shape.rows == 1;
+    const bool adds_columns = reduces && output.has_column_axis && shape.columns == 1;
+    const Phrase& value = phrase_of(output.node);
+    const std::string text = adds_rows || adds_columns
+                                 ? fmt::format("{}[{}, {}]", value.within(Binding::atom), adds_rows ? "None" : ":",
+                                               adds_columns ? "None" : ":")
+                                 : value.text;
+    return fmt::format("{}({})", identifier_of(output.type), text);
+  }
+
+  std::string quantized(const Output& codes, const Output& scales) {
+    const Block block = codes.scale_block.value_or(Block::per_tensor());
+    return fmt::format("quantize({}, {}, block={})", phrase_of(printed_node(codes)).text,
+                       Speller::options_of(std::get<Scale>(graph_.nodes[scales.node])), text_of(block));
+  }
+
+  const Graph& graph_;
+  std::vector<int> uses_;
+  std::vector<Phrase> phrases_;
+  std::string prefix_ = "t";
+  int variable_count_ = 0;
+  std::string statements_;
+};
+
+}  // namespace
+}  // namespace stiletto::epilogue
+
+namespace stiletto {
+
+std::string epilogue_text(const GemmProblem& problem) {
+  const epilogue::Graph graph = epilogue::parse(problem);
+  return epilogue::TextPrinter(graph).print();
+}
+
+// Of the user's text only the inputs' names appear. They are words, in quoted labels, so nothing needs an escape.
+std::string epilogue_graphviz(const GemmProblem& problem) {
+  using namespace epilogue;
+  const Graph graph = parse(problem);
+  std::string text = "digraph epilogue {\n  node [shape=box, style=rounded];\n";
+  const auto add_box = [&](std::string_view name, std::string_view label, NodeId id, std::string_view attributes) {
+    text += fmt::format("  {} [label=\"{}\\n{} x {}\"{}];\n", name, label, graph.shapes[id].rows,
+                        graph.shapes[id].columns, attributes);
+  };
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const std::span<const NodeId> operands = operands_of(graph.nodes[id]);
+    Speller speller{graph};
+    for (std::size_t i = 0; i < operands.size(); ++i) speller.operands.push_back({std::string(1, "abc"[i])});
+    add_box(fmt::format("n{}", id), std::visit(speller, graph.nodes[id]).text, id, "");
+    for (std::size_t i = 0; i < operands.size(); ++i)
+      text += fmt::format("  n{} -> n{} [label=\"{}\"];\n", operands[i], id, speller.operands[i].text);
+  }
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    const Output& output = graph.outputs[i];
+    add_box(fmt::format("output{}", i), fmt::format("output {}: {}", i, identifier_of(output.type)), output.node,
+            ", style=bold");
+    text += fmt::format("  n{} -> output{};\n", output.node, i);
+  }
+  return text + "}\n";
+}
+
+}  // namespace stiletto

@@ -1,0 +1,167 @@
+#include "epilogue/value_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "epilogue/lexer.h"
+#include "epilogue/limits.h"
+
+namespace stiletto::epilogue {
+namespace {
+
+using Kind = AxisOrigin::Kind;
+
+std::optional<double> folded(Primitive primitive, double left, double right) {
+  double result = 0;
+  switch (primitive) {
+    case Primitive::add: result = left + right; break;
+    case Primitive::subtract: result = left - right; break;
+    case Primitive::multiply: result = left * right; break;
+    case Primitive::divide:
+      if (right == 0) return {};
+      result = left / right;
+      break;
+    default: return {};
+  }
+  return fits_f32(result) ? std::optional(result) : std::nullopt;
+}
+
+bool is_wide(const Value& value) { return value.rows.is_full() && value.columns.is_full() && !value.is_reduction; }
+
+}  // namespace
+
+std::optional<double> ValueBuilder::number(const Value& value) const {
+  const auto* constant = std::get_if<Constant>(&graph_->node(value.node));
+  return constant != nullptr ? std::optional(constant->value) : std::nullopt;
+}
+
+Value ValueBuilder::index(Axis axis, std::int64_t count) const {
+  Value result{graph_->add(Index{axis, count})};
+  along(result, axis) = {Kind::full};
+  return result;
+}
+
+bool ValueBuilder::needs_spreading(const Value& value, const Values& others, Axis axis) const {
+  const AxisOrigin& own = along(value, axis);
+  if (own.block == 1 || along(graph_->shape(value.node), axis) == own.covered) return false;
+  return std::ranges::any_of(others, [&](const Value& other) {
+    const AxisOrigin& origin = along(other, axis);
+    const std::int64_t length = origin.block == 1 ? along(graph_->shape(other.node), axis) : origin.covered;
+    return origin.block != own.block && length == own.covered;
+  });
+}
+
+Value ValueBuilder::align(Values& values, std::span<const Axis> axes) const {
+  const Values given = values;
+  for (Value& value : values) {
+    Block block{1, 1};
+    Shape target = shape(value);
+    for (const Axis axis : axes) {
+      if (!needs_spreading(value, given, axis)) continue;
+      along(block, axis) = along(value, axis).block;
+      along(target, axis) = along(value, axis).covered;
+    }
+    value = spread(value, block, target);
+  }
+
+  Value result;
+  for (const Axis axis : axes) {
+    const auto length = [&](const Value& value) { return along(graph_->shape(value.node), axis); };
+    const Value& leader = *std::ranges::max_element(values, {}, [&](const Value& value) {
+      return std::tuple(length(value) != 1, along(value, axis).kind, along(value, axis).block);
+    });
+    for (const Value& value : values)
+      if (length(value) != 1 && length(value) != length(leader))
+        source_.fail(place_, "values of {} x {} and {} x {} meet here, but their {}", shape(leader).rows,
+                     shape(leader).columns, shape(value).rows, shape(value).columns,
+                     axis == Axis::row ? "rows differ; give them equally many, or one of them a single row"
+                                       : "widths differ; declare an input with the width that it meets, cut the wider "
+                                         "value with x[:, first:end], or repeat the narrower with tile(x, like)");
+    along(result, axis) = along(leader, axis);
+  }
+  result.is_reduction = std::ranges::any_of(values, &Value::is_reduction) && std::ranges::none_of(values, is_wide);
+  return result;
+}
+
+Value ValueBuilder::apply(Primitive primitive, Values operands) const {
+  if (const auto left = number(operands.front()), right = number(operands.back()); left && right)
+    if (const std::optional<double> result = folded(primitive, *left, *right)) return constant(*result);
+  Value result = align(operands, both_axes);
+  std::vector<NodeId> nodes;
+  for (const Value& operand : operands) nodes.push_back(operand.node);
+  result.node = graph_->apply(primitive, std::move(nodes));
+  return result;
+}
+
+Value ValueBuilder::reduce(Reduction reduction, const Value& value, Block block, bool keeps_axes) const {
+  Value result{graph_->add(Reduce{reduction, value.node, block}), value.rows, value.columns};
+  result.is_reduction = true;
+  for (const Axis axis : both_axes) {
+    const std::int64_t side = along(block, axis);
+    if (side == Block::whole) along(result, axis) = {keeps_axes ? Kind::single : Kind::removed};
+    if (is_partial(side)) along(result, axis) = {Kind::full, side, along(graph_->shape(value.node), axis)};
+  }
+  return result;
+}
+
+Value ValueBuilder::spread(const Value& value, Block block, Shape target) const {
+  if (block == Block{1, 1}) return value;
+  Value result = value;
+  result.node = graph_->add(Spread{value.node, block, target});
+  for (const Axis axis : both_axes)
+    if (along(block, axis) != 1) along(result, axis) = {Kind::full};
+  return result;
+}
+
+Value ValueBuilder::stretch(const Value& value, Shape target) const {
+  const Shape own = shape(value);
+  const auto side = [&](Axis axis) { return along(own, axis) == along(target, axis) ? 1 : Block::whole; };
+  return spread(value, {side(Axis::row), side(Axis::column)}, target);
+}
+
+Value ValueBuilder::take(const Value& value, std::int64_t first, std::int64_t run, std::int64_t stride,
+                         std::int64_t count) const {
+  if (run == count && count == width(value)) return value;
+  Value result = value;
+  // One run has no stride to speak of, and equal cuts must be equal nodes.
+  result.node = graph_->add(Take{value.node, first, run, run == count ? count : stride, count});
+  result.columns = {Kind::full};
+  return result;
+}
+
+Value ValueBuilder::cut(const Value& value, std::int64_t first, std::int64_t count) const {
+  return take(value, first, count, count, count);
+}
+
+Value ValueBuilder::join(Value result, const Values& parts, std::array<std::int64_t, 2> runs) const {
+  const std::int64_t count = width(parts[0]) + width(parts[1]);
+  if (count > max_length) source_.fail(place_, "this has {} columns, but at most {} are accepted", count, max_length);
+  // With no columns there are no runs. A sum has the same shape, and still needs both parts.
+  result.node = count == 0 ? graph_->apply(Primitive::add, {parts[0].node, parts[1].node})
+                           : graph_->add(Join{{parts[0].node, parts[1].node}, runs, count});
+  result.columns = {Kind::full};
+  if (parts[0].type == parts[1].type) result.type = parts[0].type;
+  return result;
+}
+
+Value ValueBuilder::interleave(const Value& first, const Value& second, std::optional<std::int64_t> run) const {
+  if (first.node == second.node && !first.columns.is_full()) return first;
+  Values parts = {first, second};
+  const Value result = align(parts, both_axes);
+  const std::int64_t common = width(parts[0]) == 1 ? width(parts[1]) : width(parts[0]);
+  if (run && common % *run != 0)
+    source_.fail(place_, "the joined value has {} columns, which blocks of {} do not divide; choose a block that does",
+                 2 * common, 2 * *run);
+  for (Value& part : parts) part = stretch(part, {shape(part).rows, common});
+  return join(result, parts, {run.value_or(common), run.value_or(common)});
+}
+
+Value ValueBuilder::concatenate(const Value& first, const Value& second) const {
+  Values parts = {first, second};
+  if ((width(first) == 0) != (width(second) == 0))
+    source_.fail(place_, "one of these values has no columns; leave it out");
+  const Value result = align(parts, std::array{Axis::row});
+  return join(result, parts, {width(first), width(second)});
+}
+
+}  // namespace stiletto::epilogue
