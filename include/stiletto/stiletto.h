@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stiletto/apply.h"
+#include "stiletto/checkpoint.h"
 #include "stiletto/compare.h"
 #include "stiletto/convert.h"
 #include "stiletto/error.h"

@@ -66,7 +66,7 @@ Extents shape_in_bytes(const TensorView& view) {
 
 }  // namespace
 
-Archive::Archive(const SharedBytes& file) : contents_(parse_safetensors(file)) {
+Archive::Archive(const SharedBytes& file) : file_(file), contents_(parse_safetensors(file)) {
   if (std::ranges::any_of(contents_.metadata, is_note) && contents_.metadata[version_key] != version)
     fail(Status::not_supported, "its {} is {}, but this release reads only {}; use the release that wrote it",
          version_key, in_quotes(contents_.metadata[version_key]), version);
@@ -131,7 +131,8 @@ bool Archive::is_quantized(const std::string& name) const {
   return contents_.tensors.contains(name) && note("block", name) != nullptr;
 }
 
-Tensor Archive::load(const std::string& name) const {
+// Booleans have a byte each, so theirs gives only the shape.
+TensorView Archive::checked_view(const std::string& name) const {
   const StoredTensor& stored = contents_.tensors.at(name);
   const std::optional<DataType> type = type_of(name);
   if (!type)
@@ -146,12 +147,26 @@ Tensor Archive::load(const std::string& name) const {
 
   const Extents shape = noted_shape != nullptr ? parse_sizes(*noted_shape) : Extents(stored.shape);
   const std::string_view bytes = stored.data.bytes;
-  const bool unpacked = *type == DataType::b1;
-  const std::int64_t claimed = unpacked ? unpacked_bytes(*type, shape) : bytes_of(*type, element_count(shape));
+  const std::int64_t claimed =
+      *type == DataType::b1 ? unpacked_bytes(*type, shape) : bytes_of(*type, element_count(shape));
   if (claimed != std::ssize(bytes))
     fail(Status::invalid_argument, "{} claims to be {}{}, which is {} bytes, but has {}; save the file again",
          in_quotes(name), name_of(*type), to_string(shape), claimed, bytes.size());
-  return unpacked ? from_unpacked(bytes, *type, shape) : row_major_copy(packed_view(bytes.data(), *type, shape));
+  return packed_view(bytes.data(), *type, shape);
+}
+
+Tensor Archive::load(const std::string& name) const {
+  const TensorView view = checked_view(name);
+  return view.type == DataType::b1 ? from_unpacked(stored(name).data.bytes, view.type, view.shape)
+                                   : row_major_copy(view);
+}
+
+CheckpointTensor Archive::map(const std::string& name) const {
+  const TensorView view = checked_view(name);
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(view.data) % std::max(bits_of(view.type) / 8, 1) == 0;
+  if (is_aligned && view.type != DataType::b1) return {view, stored(name).data.owner};
+  const auto elements = std::make_shared<const Tensor>(load(name));
+  return {*elements, elements};
 }
 
 Tensor Archive::read(const std::string& name) const {
@@ -254,8 +269,8 @@ std::string Archive::format() && {
   return format_safetensors(std::move(contents_));
 }
 
-Archive open_archive(const std::string& path) {
-  return about(path, [&] { return Archive(map_file(path)); });
+Archive open_archive(const std::string& path, Access access) {
+  return about(path, [&] { return Archive(map_file(path, access)); });
 }
 
 }  // namespace stiletto::files

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "files/safetensors.h"
+#include "stiletto/checkpoint.h"
 #include "stiletto/files.h"
 
 namespace stiletto::files {
@@ -21,6 +22,8 @@ class Archive {
  public:
   Archive() = default;
   explicit Archive(const SharedBytes& file);
+
+  const SharedBytes& file() const { return file_; }
 
   // Without the parts of quantized tensors, and without the notes.
   std::vector<std::string> names() const;
@@ -36,6 +39,10 @@ class Archive {
   Tensor read(const std::string& name) const;  // In f32, if it is quantized.
   Quantized read_quantized(const std::string& name) const;
 
+  // The elements where they lie, and what keeps them there. They are a copy only if they are misaligned, or booleans.
+  CheckpointTensor map(const std::string& name) const;
+  const StoredTensor& stored(const std::string& name) const { return contents_.tensors.at(name); }
+
   // Each replaces what has the same name.
   void write(const std::string& name, const OperandView& tensor);
   void write_metadata(const Metadata& metadata);
@@ -45,14 +52,16 @@ class Archive {
  private:
   const std::string* note(std::string_view kind, const std::string& name) const;
   std::optional<std::string> owner_of(const std::string& name) const;
+  TensorView checked_view(const std::string& name) const;
   Tensor load(const std::string& name) const;
   void store(const std::string& name, const TensorView& view);
   void erase(const std::string& name);
 
+  SharedBytes file_;
   Safetensors contents_;
 };
 
 // Maps the file, and names it in messages.
-Archive open_archive(const std::string& path);
+Archive open_archive(const std::string& path, Access access = Access::read);
 
 }  // namespace stiletto::files

@@ -143,11 +143,11 @@ void check_offsets(const Header& header, std::int64_t data_bytes) {
 }
 
 // Tensors whose sizes have more factors of two come first. That aligns each to its element, whatever its type.
-std::vector<std::string> names_in_file_order(const Safetensors& contents) {
+std::vector<std::string> names_in_file_order(const std::map<std::string, TensorEntry>& entries) {
   std::vector<std::string> names;
-  for (const auto& [name, tensor] : contents.tensors) names.push_back(name);
+  for (const auto& [name, entry] : entries) names.push_back(name);
   std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) {
-    return std::countr_zero(contents.tensors.at(name).data.bytes.size() | sizeof(u64));
+    return std::countr_zero(entries.at(name).bytes | sizeof(u64));
   });
   return names;
 }
@@ -176,27 +176,41 @@ Safetensors parse_safetensors(const SharedBytes& file) {
   return contents;
 }
 
-std::string format_safetensors(Safetensors contents) {
-  const std::vector<std::string> names = names_in_file_order(contents);
+SafetensorsLayout lay_out_safetensors(const std::map<std::string, TensorEntry>& entries,
+                                      const std::map<std::string, std::string>& metadata) {
+  SafetensorsLayout layout;
   json header = json::object();
-  if (!contents.metadata.empty()) header[metadata_key] = contents.metadata;
+  if (!metadata.empty()) header[metadata_key] = metadata;
   std::size_t end = 0;
-  for (const std::string& name : names) {
+  for (const std::string& name : names_in_file_order(entries)) {
     if (name == metadata_key) fail(Status::invalid_argument, "the format reserves the name {}; use another", name);
-    const StoredTensor& tensor = contents.tensors.at(name);
-    const std::size_t begin = std::exchange(end, end + tensor.data.bytes.size());
-    header[name] = {{"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {begin, end}}};
+    const TensorEntry& entry = entries.at(name);
+    const std::size_t begin = std::exchange(end, end + entry.bytes);
+    header[name] = {{"dtype", entry.dtype}, {"shape", entry.shape}, {"data_offsets", {begin, end}}};
+    layout.offsets[name] = begin;
   }
 
-  std::string file = std::string(sizeof(u64), '\0') + dump(header);
-  file.resize(round_up(file.size(), sizeof(u64)), ' ');
-  const u64 length = file.size() - sizeof(u64);
+  layout.header = std::string(sizeof(u64), '\0') + dump(header);
+  layout.header.resize(round_up(layout.header.size(), sizeof(u64)), ' ');
+  const u64 length = layout.header.size() - sizeof(u64);
   if (length > max_safetensors_header_bytes)
     fail(Status::invalid_argument, "the header would have {} bytes, but at most {} are accepted; write several files",
          length, max_safetensors_header_bytes);
-  store_word(file.data(), 0, length);
-  file.reserve(file.size() + end);
-  for (const std::string& name : names) file += contents.tensors.extract(name).mapped().data.bytes;
+  store_word(layout.header.data(), 0, length);
+  for (auto& [name, offset] : layout.offsets) offset += layout.header.size();
+  layout.file_bytes = layout.header.size() + end;
+  return layout;
+}
+
+std::string format_safetensors(Safetensors contents) {
+  std::map<std::string, TensorEntry> entries;
+  for (const auto& [name, tensor] : contents.tensors)
+    entries[name] = {tensor.dtype, tensor.shape, tensor.data.bytes.size()};
+  SafetensorsLayout layout = lay_out_safetensors(entries, contents.metadata);
+  std::string file = std::move(layout.header);
+  file.reserve(layout.file_bytes);
+  for (const std::string& name : names_in_file_order(entries))
+    file += contents.tensors.extract(name).mapped().data.bytes;
   return file;
 }
 

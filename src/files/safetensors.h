@@ -29,6 +29,22 @@ struct Safetensors {
 // Touches only the header. The tensors point into `file`.
 Safetensors parse_safetensors(const SharedBytes& file);
 
+// What a header says of a tensor whose bytes need not exist yet.
+struct TensorEntry {
+  std::string dtype;
+  std::vector<std::int64_t> shape;
+  std::size_t bytes = 0;
+};
+
+struct SafetensorsLayout {
+  std::string header;                          // With its length in front.
+  std::map<std::string, std::size_t> offsets;  // From the start of the file.
+  std::size_t file_bytes = 0;
+};
+
+SafetensorsLayout lay_out_safetensors(const std::map<std::string, TensorEntry>& entries,
+                                      const std::map<std::string, std::string>& metadata);
+
 // Lets go of each tensor once it is copied, so that a large file is in memory only once.
 std::string format_safetensors(Safetensors contents);
 
