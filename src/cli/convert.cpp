@@ -119,7 +119,7 @@ void convert_file(std::string_view input, const Request& request) {
                                        : files::converted(source, to, request.conversion);
     const Tensor result = arranged(rounded, request);
     return {result, fmt::format("{} from {}; {}", describe(result), name_of(source.view().type),
-                                describe_error(source, rounded))};
+                                measure_error(source, rounded).describe())};
   };
   const auto is_wanted = [](const files::Archive& archive, const std::string& name) {
     const std::optional<DataType> type = archive.type_of(name);
