@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "numeric/types.h"
+#include "problem/pass.h"
 #include "quantize/job.h"
 #include "runtime/kernel.h"
 #include "stiletto/quantize.h"
@@ -141,6 +142,7 @@ class DecodingPlan final : public Plan {
 
 Offers offers_with_decoding(const Contraction& contraction, PlanOptions options, Device device, int compute_capability,
                             const Planner& plan) {
+  if (!pass_of(contraction).has_product()) return plan(contraction, options);
   Contraction decoded = contraction;
   std::vector<Decoding> decodings;
   const auto decode = [&](Source& source, std::int64_t rows, Bindings::Operand Bindings::* operand) {

@@ -13,7 +13,7 @@ Manifest::Manifest(const GemmProblem& problem, const PlanOptions& options) {
   try {
     lowering = std::make_shared<const Lowering>(problem);
   } catch (const Error& error) {
-    rejections_.push_back({"stiletto_gemm", error.what()});
+    rejections_.push_back({problem.has_product ? "stiletto_gemm" : "stiletto_apply", error.what()});
     return;
   }
 

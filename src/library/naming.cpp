@@ -26,11 +26,14 @@ char layout_letter(const Operand& operand) { return operand.layout == Layout::ro
 }  // namespace
 
 std::string operation_name(const GemmProblem& problem, std::string_view variant) {
+  const DataType type_of_d = outputs_of(problem).front().type;
+  if (!problem.has_product)
+    return fmt::format("stiletto_apply_{}_{}_{}", identifier_of(type_of_d), layout_letter(problem.d), variant);
   const bool has_epilogue = !problem.epilogue.empty() && problem.epilogue != "acc";
   return fmt::format(
       "stiletto_gemm_{}_{}_f32_{}_{}_{}{}{}{}{}{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
       operand_name(problem.b, "n", &Block::columns, &Block::rows), problem.c ? identifier_of(problem.c->type) : "void",
-      identifier_of(problem.d.type), layout_letter(problem.a), layout_letter(problem.b), layout_letter(problem.d),
+      identifier_of(type_of_d), layout_letter(problem.a), layout_letter(problem.b), layout_letter(problem.d),
       problem.fast_accumulation ? "_fastaccum" : "", problem.batch_invariant ? "_invariant" : "",
       has_epilogue ? "_epilogue" : "", variant);
 }

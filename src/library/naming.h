@@ -12,7 +12,8 @@ namespace stiletto {
 //
 // The parts are spelled and ordered as in CUTLASS's names, so that the same filters find them: `t` is row-major and `n`
 // column-major, a missing C is `void`, and a scaled operand is <M or N>x<K><scale type>x<type>, as in 1x128f32xe4m3.
-// A side of a block that is `whole` shows as the letter of its axis.
+// A side of a block that is `whole` shows as the letter of its axis. Without a product the name is
+// stiletto_apply_<D>_<its layout>_<variant>.
 std::string operation_name(const GemmProblem& problem, std::string_view variant);
 
 std::string_view name_of(SplitK mode);

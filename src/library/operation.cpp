@@ -6,28 +6,8 @@
 #include "library/backend.h"
 #include "library/operation_state.h"
 #include "library/workspace.h"
-#include "reference/verify.h"
-#include "runtime/memory.h"
 
 namespace stiletto {
-namespace {
-
-// The reference follows only the default stream, so what the caller queued must be done before it starts.
-void run_reference(const GemmProblem& problem, const GemmArguments& arguments, Stream stream) {
-  const auto wait_for = [&](const TensorView& view) { synchronize(view.device, stream); };
-  for (const OperandView* operand : {&arguments.a, &arguments.b}) {
-    wait_for(operand->data);
-    for (const auto& part : {operand->scales, operand->zero_points, operand->tensor_scale})
-      if (part) wait_for(*part);
-  }
-  if (arguments.c) wait_for(*arguments.c);
-  wait_for(arguments.d);
-  for (const auto& [name, input] : arguments.inputs)
-    if (const auto* view = std::get_if<TensorView>(&input)) wait_for(*view);
-  reference::gemm(problem, arguments);
-}
-
-}  // namespace
 
 Operation::Operation(const GemmProblem& problem, const PlanOptions& options) {
   auto lowering = std::make_shared<const Lowering>(problem);
@@ -61,15 +41,7 @@ std::size_t Operation::workspace_bytes(const GemmArguments& arguments) const {
 void Operation::prepare() const { state_->plan->prepare(); }
 
 void Operation::run(const GemmArguments& arguments, Stream stream, Workspace workspace) const {
-  const auto [plan, bindings] = state_->bind(arguments, workspace);
-  const std::size_t needed = plan->workspace_bytes();
-  if (backend() == Backend::reference) {
-    run_reference(problem(), arguments, stream);
-  } else if (workspace.data != nullptr || workspace.bytes != 0 || needed == 0) {
-    plan->run(bindings, aligned_start(workspace, needed), stream);
-  } else {
-    plan->run(bindings, allocate_in_stream(device(), needed, stream).get(), stream);
-  }
+  state_->run(arguments, stream, workspace);
 }
 
 }  // namespace stiletto

@@ -4,9 +4,23 @@
 
 #include "library/backend.h"
 #include "library/naming.h"
+#include "library/workspace.h"
+#include "reference/verify.h"
 #include "runtime/fail.h"
+#include "runtime/memory.h"
 
 namespace stiletto {
+namespace {
+
+// The reference follows only the default stream, so what the caller queued must be done before it starts.
+void run_reference(const GemmProblem& problem, const Passed& arguments, Stream stream) {
+  const auto wait_for = [&](const TensorView& view) { synchronize(view.device, stream); };
+  arguments.for_each_source(wait_for);
+  for (std::size_t output = 0; output < arguments.output_count(); ++output) wait_for(arguments.output(output));
+  reference::gemm(problem, arguments.copy());
+}
+
+}  // namespace
 
 Operation::State::State(std::shared_ptr<const Lowering> lowered, const PlanOptions& resolved,
                         std::shared_ptr<const Plan> chosen)
@@ -29,11 +43,23 @@ std::shared_ptr<const Plan> Operation::State::plan_for(const Placement& placemen
   });
 }
 
-Operation::State::Call Operation::State::bind(const GemmArguments& arguments, Workspace workspace) const {
+Operation::State::Call Operation::State::bind(const Passed& arguments, Workspace workspace) const {
   std::optional<Device> device;
   if (options.backend != Backend::reference) device = device_of(options);
   Lowering::Call call = lowering->bind(arguments, device, workspace);
   return {plan_for(call.placement), std::move(call.bindings)};
+}
+
+void Operation::State::run(const Passed& arguments, Stream stream, Workspace workspace) const {
+  const Call call = bind(arguments, workspace);
+  const std::size_t needed = call.plan->workspace_bytes();
+  if (options.backend == Backend::reference) {
+    run_reference(lowering->problem(), arguments, stream);
+  } else if (workspace.data != nullptr || workspace.bytes != 0 || needed == 0) {
+    call.plan->run(call.bindings, aligned_start(workspace, needed), stream);
+  } else {
+    call.plan->run(call.bindings, allocate_in_stream(device_of(options), needed, stream).get(), stream);
+  }
 }
 
 std::shared_ptr<const Plan> best_of(const Offers& offers) {

@@ -25,7 +25,8 @@ class Operation::State {
   static const State& of(const Operation& operation) { return *operation.state_; }
 
   std::shared_ptr<const Plan> plan_for(const Placement& placement) const;
-  Call bind(const GemmArguments& arguments, Workspace workspace = {}) const;
+  Call bind(const Passed& arguments, Workspace workspace = {}) const;
+  void run(const Passed& arguments, Stream stream, Workspace workspace = {}) const;
 
   const std::shared_ptr<const Lowering> lowering;
   const PlanOptions options;

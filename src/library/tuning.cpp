@@ -10,7 +10,7 @@
 
 #include "library/naming.h"
 #include "library/tuning_record.h"
-#include "problem/slots.h"
+#include "problem/validation.h"
 #include "runtime/registry.h"
 #include "stiletto/error.h"
 
@@ -18,10 +18,14 @@ namespace stiletto {
 namespace {
 
 // `gemm` reads layouts off strides, which cannot tell them apart along an axis of length 1.
-GemmProblem with_usual_layouts(GemmProblem problem) {
+Layout usual_layout(const Slot& output) {
+  return output.rows == 1 || output.columns == 1 ? Layout::row_major : output.layout;
+}
+
+GemmProblem with_usual_layouts(GemmProblem problem, const Slot& d) {
   if (problem.m == 1 || problem.k == 1) problem.a.layout = Layout::row_major;
   if (problem.n == 1 || problem.k == 1) problem.b.layout = Layout::column_major;
-  if (problem.m == 1 || problem.n == 1) problem.d.layout = Layout::row_major;
+  problem.d.layout = usual_layout(d);
   return problem;
 }
 
@@ -57,8 +61,8 @@ std::string tuning_device(Device device) {
 }
 
 std::string tuning_key(const GemmProblem& problem, const PlanOptions& options) {
-  std::string key =
-      operation_name(with_usual_layouts(problem), fmt::format("{}x{}x{}", problem.m, problem.n, problem.k));
+  const auto [graph, slots] = validate(problem);
+  std::string key = operation_name(with_usual_layouts(problem, slots.front()), fmt::format("{}x{}x{}", problem.m, problem.n, problem.k));
   if (problem.batch_count != 1) key += fmt::format(" batch_count={}", problem.batch_count);
   if (options.sm_limit != 0) key += fmt::format(" sm_limit={}", options.sm_limit);
   if (!options.pdl) key += " no_pdl";
@@ -67,10 +71,12 @@ std::string tuning_key(const GemmProblem& problem, const PlanOptions& options) {
   if (options.split_k_slices != 0) key += fmt::format(" split_k_slices={}", options.split_k_slices);
   if (!problem.epilogue.empty() && problem.epilogue != "acc") key += " epilogue=" + on_one_line(problem.epilogue);
   std::set<std::string> inputs;  // In any order they are the same problem.
-  for (const Slot& slot : slots_of(problem))
+  for (const Slot& slot : slots)
     if (slot.role == Slot::Role::input)
       inputs.insert(fmt::format(" {}={}[{},{}]", slot.input_name, name_of(slot.type), slot.rows, slot.columns));
   for (const std::string& input : inputs) key += input;
+  for (std::size_t output = 1; output < graph.outputs.size(); ++output)
+    key += fmt::format(" {}:{}:{}", output, name_of(slots[output].type), name_of(usual_layout(slots[output])));
   return key;
 }
 

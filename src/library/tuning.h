@@ -13,7 +13,8 @@ namespace stiletto {
 std::string tuning_device(const GpuProperties& card);
 std::string tuning_device(Device device);
 
-// One line for all that decides which plan is fastest. The options are checked.
+// One line for all that decides which plan is fastest. The options are checked; `any_m` only narrows the offers,
+// and is no part of it.
 std::string tuning_key(const GemmProblem& problem, const PlanOptions& options);
 
 // Moves the plan that the device's record names to the front, if it is among the offers, and says whether it was. Since

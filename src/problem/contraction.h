@@ -3,7 +3,7 @@
 //   outputs(batch, i, j) = epilogue( sum over l of a(batch, i, l) * b(batch, j, l) )
 //
 // B is held transposed, so that the two operands are alike. Alpha, beta, C and the F32 scales of a whole row,
-// column or tensor are nodes of the epilogue by now.
+// column or tensor are nodes of the epilogue by now. If it has no accumulator, the operands mean nothing.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +47,7 @@ struct Contraction {
   bool batch_invariant = false;
   epilogue::Graph epilogue;
   std::vector<Storage> inputs;   // One for each of the epilogue's; unused for one that is passed by value.
-  std::vector<Storage> outputs;  // Likewise. An output may be the very memory of a full input.
+  std::vector<Storage> outputs;  // Likewise. Only the first may be the very memory of C.
   bool operator==(const Contraction&) const = default;
 };
 

@@ -16,7 +16,8 @@ namespace {
 
 std::int64_t flop_count(const GemmProblem& problem) {
   validate(problem);
-  const std::int64_t per_sum = problem.m * problem.n * problem.batch_count * 2;  // Fits, because D does.
+  if (!problem.has_product) return 0;
+  const std::int64_t per_sum = problem.m * problem.n * problem.batch_count * 2;  // Validation saw that it fits.
   std::int64_t flops = 0;
   if (__builtin_mul_overflow(per_sum, problem.k, &flops) || __builtin_add_overflow(flops, per_sum, &flops))
     fail_to_count("flops", problem);
@@ -24,9 +25,8 @@ std::int64_t flop_count(const GemmProblem& problem) {
 }
 
 std::int64_t byte_count(const GemmProblem& problem, double beta) {
-  validate(problem);
   std::int64_t bytes = 0;
-  for (const Slot& slot : slots_of(problem)) {
+  for (const ValidProblem valid = validate(problem); const Slot& slot : valid.slots) {
     if (slot.role == Slot::Role::c && beta == 0) continue;
     if (__builtin_add_overflow(bytes, packed_bytes(slot, problem.batch_count), &bytes)) fail_to_count("bytes", problem);
   }

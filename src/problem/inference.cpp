@@ -1,18 +1,15 @@
 #include "problem/inference.h"
 
-#include "problem/placement.h"
+#include <algorithm>
+#include <optional>
+
+#include "epilogue/usage.h"
+#include "problem/axes.h"
+#include "problem/caller.h"
 #include "problem/slots.h"
 
 namespace stiletto {
 namespace {
-
-// Column-major if that gives the view a contiguous axis that row-major would not. Only speed depends on the choice.
-Layout layout_of(const TensorView& view) {
-  if (view.shape.rank() < 2 || view.strides.rank() < 2) return Layout::row_major;
-  const bool along_rows = view.shape[-1] > 1 && view.strides[-1] == 1;
-  const bool along_columns = view.shape[-2] > 1 ? view.strides[-2] == 1 : view.shape[-1] > 1;
-  return along_columns && !along_rows ? Layout::column_major : Layout::row_major;
-}
 
 Operand operand_of(const OperandView& view) {
   Operand operand{view.data.type, layout_of(view.data)};
@@ -22,33 +19,105 @@ Operand operand_of(const OperandView& view) {
   return operand;
 }
 
-EpilogueInput input_of(const std::string& name, const TensorView& view) {
-  check_rank(label_of_input(name), view, 0);
-  const auto [entries, rows, columns] = extents_of(view);
-  if (rows != 1 && columns != 1) return {name, view.type, InputShape::full, layout_of(view)};
-  if (rows != 1) return {name, view.type, InputShape::per_row};
-  return {name, view.type, columns != 1 ? InputShape::per_column : InputShape::scalar};
+struct NamedTensor {
+  const std::string& name;
+  const TensorView& view;
+  bool is_table, is_index;
+
+  Axes axes() const {
+    const bool runs_down = view.shape.rank() == 1 ? is_table || is_index : is_index && view.shape[-1] != 1;
+    return axes_of(view, runs_down ? Without::columns : Without::none);
+  }
+
+  EpilogueInput declared(std::int64_t n) const {
+    const auto [entries, rows, columns] = axes().extents;
+    const std::int64_t other_width = columns == n ? 0 : columns;
+    if (is_table) return {name, view.type, InputShape::table, layout_of(view), rows, other_width};
+    if (columns == 1) return {name, view.type, rows != 1 || is_index ? InputShape::per_row : InputShape::scalar};
+    if (rows == 1) return {name, view.type, InputShape::per_column, Layout::row_major, 0, other_width};
+    return {name, view.type, InputShape::full, layout_of(view), 0, other_width};
+  }
+};
+
+std::vector<NamedTensor> tensors_of(const Inputs& inputs, const epilogue::Usage& usage) {
+  std::vector<NamedTensor> tensors;
+  for (const auto& [name, input] : inputs) {
+    const auto* view = std::get_if<TensorView>(&input);
+    if (view == nullptr) continue;
+    check_rank(label_of_input(name), *view, 0);
+    tensors.push_back({name, *view, usage.tables.contains(name), usage.indices.contains(name) && view->shape.rank() > 0});
+  }
+  return tensors;
+}
+
+std::int64_t batch_count_of(const Passed& arguments, const std::vector<NamedTensor>& tensors) {
+  for (std::size_t output = 0; output < arguments.output_count(); ++output)
+    if (const Extents& shape = arguments.output(output).shape; shape.rank() == 3) return shape[0];
+  std::int64_t count = 1;
+  arguments.for_each_source([&](const TensorView& view) {
+    if (count == 1 && view.shape.rank() == 3) count = view.shape[0];
+  });
+  for (const NamedTensor& tensor : tensors)
+    if (count == 1) count = tensor.axes().extents[0];
+  return count;
+}
+
+void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
+  check_rank("a", arguments.a.data, 2);
+  check_rank("b", arguments.b.data, 2);
+  problem.m = arguments.a.data.shape[-2];
+  problem.n = arguments.b.data.shape[-1];
+  problem.k = arguments.a.data.shape[-1];
+  problem.a = operand_of(arguments.a);
+  problem.b = operand_of(arguments.b);
+  if (arguments.c && arguments.beta != 0) problem.c = operand_of(*arguments.c);
+}
+
+void take_sizes_from_inputs(const std::vector<NamedTensor>& tensors, const TensorView& output, GemmProblem& problem) {
+  std::optional<std::int64_t> m, n;
+  const auto meet = [](std::optional<std::int64_t>& size, std::int64_t length) {
+    if (size.value_or(1) == 1 || (length != 1 && length > size)) size = length;
+  };
+  for (const NamedTensor& tensor : tensors) {
+    const auto [entries, rows, columns] = tensor.axes().extents;
+    if (!tensor.is_table && (tensor.is_index || tensor.view.shape.rank() > 1)) meet(m, rows);
+    if (!tensor.is_index && tensor.view.shape.rank() > 0) meet(n, columns);
+  }
+  const bool is_matrix = output.shape.rank() > 1;
+  problem.m = m.value_or(is_matrix ? output.shape[-2] : 1);
+  problem.n = n.value_or(is_matrix ? output.shape[-1] : 1);
+}
+
+GemmProblem infer(const Passed& arguments, std::string_view text, bool has_product) {
+  const epilogue::Usage usage = epilogue::usage_of(text);
+  return on_behalf_of_caller(has_product, [&] {
+    const std::vector<NamedTensor> tensors = tensors_of(arguments.inputs, usage);
+    GemmProblem problem{.batch_count = batch_count_of(arguments, tensors),
+                        .d = operand_of(arguments.d),
+                        .epilogue = std::string(text),
+                        .has_product = has_product};
+    if (has_product) {
+      take_sizes_from_product(arguments, problem);
+    } else {
+      take_sizes_from_inputs(tensors, arguments.d, problem);
+    }
+    auto tensor = tensors.begin();
+    for (const auto& [name, input] : arguments.inputs)
+      problem.inputs.push_back(std::holds_alternative<double>(input) ? EpilogueInput{name}
+                                                                     : tensor++->declared(problem.n));
+    for (const TensorView& output : arguments.extra_outputs) problem.extra_outputs.push_back(operand_of(output));
+    return problem;
+  });
 }
 
 }  // namespace
 
-GemmProblem infer_problem(const GemmArguments& arguments) {
-  check_rank("a", arguments.a.data, 2);
-  check_rank("b", arguments.b.data, 2);
-  check_rank("d", arguments.d, 2);
-  GemmProblem problem{.m = arguments.a.data.shape[-2],
-                      .n = arguments.b.data.shape[-1],
-                      .k = arguments.a.data.shape[-1],
-                      .batch_count = extents_of(arguments.d)[0],
-                      .a = operand_of(arguments.a),
-                      .b = operand_of(arguments.b),
-                      .d = operand_of(arguments.d)};
-  if (arguments.c && arguments.beta != 0) problem.c = operand_of(*arguments.c);
-  for (const auto& [name, input] : arguments.inputs) {
-    const auto* view = std::get_if<TensorView>(&input);
-    problem.inputs.push_back(view != nullptr ? input_of(name, *view) : EpilogueInput{name});
-  }
-  return problem;
+GemmProblem infer_problem(const Passed& arguments, std::string_view epilogue) {
+  return infer(arguments, epilogue, true);
+}
+
+GemmProblem infer_problem_without_product(const Passed& arguments, std::string_view epilogue) {
+  return infer(arguments, epilogue, false);
 }
 
 }  // namespace stiletto

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "epilogue/builder.h"
-#include "epilogue/parser.h"
+#include "problem/caller.h"
 #include "problem/validation.h"
 
 namespace stiletto {
@@ -43,9 +43,11 @@ Source transposed(Source source) {
 }  // namespace
 
 Lowering::Lowering(GemmProblem problem) : problem_(std::move(problem)) {
-  validate(problem_);
-  slots_ = slots_of(problem_);
-  const epilogue::Graph written = epilogue::parse(problem_.epilogue, problem_.inputs, problem_.d.type);
+  auto [written, slots] = validate(problem_);
+  slots_ = std::move(slots);
+  moves_columns_ = std::ranges::any_of(written.nodes, [](const epilogue::Node& node) {
+    return std::holds_alternative<epilogue::Take>(node) || std::holds_alternative<epilogue::Join>(node);
+  });
   without_c_ = compose(written, false);
   if (problem_.c) with_c_ = compose(written, true);
 }
@@ -98,18 +100,25 @@ Contraction Lowering::contraction(const Placement& placement) const {
                      .m = problem_.m,
                      .n = problem_.n,
                      .k = problem_.k,
-                     .a = source_of(problem_.a, Role::a, Role::a_scales, Role::a_zero_points),
-                     .b = transposed(source_of(problem_.b, Role::b, Role::b_scales, Role::b_zero_points)),
                      .fast_accumulation = problem_.fast_accumulation,
                      .batch_invariant = problem_.batch_invariant,
                      .epilogue = chosen.graph,
-                     .outputs = {storages[position_of(slots_, Role::d)]}};
-  for (const int slot : chosen.slots) result.inputs.push_back(storages[slot]);
+                     .outputs = {storages.begin(), storages.begin() + std::ssize(chosen.graph.outputs)}};
+  if (problem_.has_product) {
+    result.a = source_of(problem_.a, Role::a, Role::a_scales, Role::a_zero_points);
+    result.b = transposed(source_of(problem_.b, Role::b, Role::b_scales, Role::b_zero_points));
+  }
+  for (EpilogueInput& input : result.epilogue.inputs) {
+    const int slot = chosen.slots[result.inputs.size()];
+    const bool is_left_out = std::ranges::count(placement.left_out, slot) != 0;
+    if (is_left_out) input = {.name = input.name, .rows = input.rows, .columns = input.columns};
+    result.inputs.push_back(is_left_out ? Storage{} : storages[slot]);
+  }
   return result;
 }
 
-Lowering::Call Lowering::bind(const GemmArguments& arguments, std::optional<Device> device, Workspace workspace) const {
-  PlacedArguments placed = place(problem_, slots_, arguments, device, workspace);
+Lowering::Call Lowering::bind(const Passed& arguments, std::optional<Device> device, Workspace workspace) const {
+  PlacedArguments placed = on_behalf_of_caller(problem_.has_product, [&] { return place(problem_, slots_, moves_columns_, arguments, device, workspace); });
   const auto operand_of = [&](const OperandView& view, Role scales) {
     const std::optional<std::size_t> position = position_of_block_scales(slots_, scales);
     return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr,
@@ -117,8 +126,10 @@ Lowering::Call Lowering::bind(const GemmArguments& arguments, std::optional<Devi
   };
 
   Bindings bindings{.a = operand_of(arguments.a, Role::a_scales),
-                    .b = operand_of(arguments.b, Role::b_scales),
-                    .outputs = {arguments.d.data}};
+                    .b = operand_of(arguments.b, Role::b_scales)};
+  bindings.outputs.reserve(arguments.output_count());
+  for (std::size_t output = 0; output < arguments.output_count(); ++output)
+    bindings.outputs.push_back(arguments.output(output).data);
   const std::vector<int>& input_slots = epilogue_for(placed.placement).slots;
   bindings.inputs.reserve(input_slots.size());
   for (const int slot : input_slots) bindings.inputs.push_back(placed.contents[slot]);

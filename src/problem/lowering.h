@@ -4,7 +4,8 @@
 //
 // with only those F32 scales that are one for a whole row, column or tensor; the others stay with their operands. These
 // inputs come before the user's, under names that no user's can have, such as "gemm.alpha". Alpha and beta are passed
-// by value, so their values do not change the contraction, except that a beta of 0 leaves out itself and C.
+// by value, so their values do not change the contraction, except that a beta of 0 leaves out itself and C. An
+// optional input that a call leaves out is passed by value too, and keeps its rows and columns.
 #pragma once
 
 #include <optional>
@@ -19,7 +20,7 @@
 namespace stiletto {
 
 // Validates `problem`, and lowers it for tensors that are tightly packed, start on 16 bytes and all have a batch axis,
-// except the epilogue's scalars and vectors, which all entries share.
+// except the epilogue's scalars, vectors and tables, which all entries share. Outputs lie as `outputs_of` says.
 Contraction lower(const GemmProblem& problem);
 
 struct LoweredCall {
@@ -43,7 +44,7 @@ class Lowering {
   const GemmProblem& problem() const { return problem_; }
 
   // Checks the arguments, as `place` does.
-  Call bind(const GemmArguments& arguments, std::optional<Device> device, Workspace workspace = {}) const;
+  Call bind(const Passed& arguments, std::optional<Device> device, Workspace workspace = {}) const;
 
   // That of tightly packed tensors, with C if the problem has one.
   Placement packed() const;
@@ -61,6 +62,7 @@ class Lowering {
 
   GemmProblem problem_;
   std::vector<Slot> slots_;
+  bool moves_columns_ = false;
   Epilogue without_c_, with_c_;
 };
 

@@ -5,29 +5,16 @@
 #include <cmath>
 #include <string>
 
+#include "problem/aliasing.h"
+#include "problem/axes.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
-#include "tensor/overlap.h"
 #include "tensor/views.h"
 
 namespace stiletto {
 namespace {
 
 using Role = Slot::Role;
-
-std::array<std::int64_t, 3> last_three(const Extents& values, std::int64_t missing) {
-  std::array<std::int64_t, 3> padded = {missing, missing, missing};
-  std::ranges::copy(values, padded.end() - values.rank());
-  return padded;
-}
-
-// The batch, row and column strides, with 0 where the view has no such axis, or one of length 1.
-std::array<std::int64_t, 3> steps_of(const TensorView& view) {
-  Extents strides = view.strides;
-  for (int axis = 0; axis < strides.rank(); ++axis)
-    if (view.shape[axis] == 1) strides[axis] = 0;
-  return last_three(strides, 0);
-}
 
 bool is_empty(const TensorView& view) { return std::ranges::count(view.shape, 0) != 0; }
 
@@ -38,7 +25,7 @@ std::string text_of(const Block& block) {
 
 void check_presence(const char* name, const char* part, bool declared, bool given) {
   if (declared != given)
-    fail(Status::invalid_argument, "gemm: {0}.{1} is {2}, but the problem's {0} says otherwise; make them agree", name,
+    fail(Status::invalid_argument, "{0}.{1} is {2}, but the problem's {0} says otherwise; make them agree", name,
          part, given ? "given" : "missing");
 }
 
@@ -47,16 +34,16 @@ void check_scales(const char* name, const Operand& declared, const OperandView& 
   check_presence(name, "tensor_scale", declared.has_tensor_scale, given.tensor_scale.has_value());
   if (declared.scales && !given.scales)
     fail(Status::invalid_argument,
-         "gemm: {0}.scales is missing, but the problem's {0} has a scale for each block of {1}", name,
+         "{0}.scales is missing, but the problem's {0} has a scale for each block of {1}", name,
          text_of(declared.scales->block));
   if (!declared.scales && given.scales)
-    fail(Status::invalid_argument, "gemm: {0}.scales is given, but the problem's {0} has none; declare them there",
+    fail(Status::invalid_argument, "{0}.scales is given, but the problem's {0} has none; declare them there",
          name);
   if (!given.scales && given.block != Block{})
-    fail(Status::invalid_argument, "gemm: {0}.block is {1}, but {0}.scales is missing; pass the scales too", name,
+    fail(Status::invalid_argument, "{0}.block is {1}, but {0}.scales is missing; pass the scales too", name,
          text_of(given.block));
   if (declared.scales && given.block != declared.scales->block)
-    fail(Status::invalid_argument, "gemm: {}.block is {}, but the problem's is {}; they must be the same", name,
+    fail(Status::invalid_argument, "{}.block is {}, but the problem's is {}; they must be the same", name,
          text_of(given.block), text_of(declared.scales->block));
 }
 
@@ -67,18 +54,29 @@ void check_input_names(const GemmProblem& problem, const Inputs& inputs) {
     declared.reserve(problem.inputs.size());
     for (const EpilogueInput& known : problem.inputs) declared.emplace_back(known.name);
     const std::string suggestion = did_you_mean(name, declared);
-    fail(Status::invalid_argument, "gemm: the problem declares no input '{}'{}", name,
+    fail(Status::invalid_argument, "the problem declares no input '{}'{}", name,
          suggestion.empty() ? "; leave it out, or declare it" : suggestion);
   }
 }
 
-void check_c(const GemmProblem& problem, const GemmArguments& arguments) {
+void check_c(const GemmProblem& problem, const Passed& arguments) {
   if (arguments.beta == 0) return;
   if (!arguments.c)
-    fail(Status::invalid_argument, "gemm: beta is {}, but c is missing; pass c, or set beta to 0", arguments.beta);
+    fail(Status::invalid_argument, "beta is {}, but c is missing; pass c, or set beta to 0", arguments.beta);
   if (!problem.c)
-    fail(Status::invalid_argument, "gemm: beta is {}, but the problem has no c; declare it there, or set beta to 0",
+    fail(Status::invalid_argument, "beta is {}, but the problem has no c; declare it there, or set beta to 0",
          arguments.beta);
+}
+
+void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments) {
+  const auto wanted = static_cast<std::size_t>(std::ranges::count(slots, Role::output, &Slot::role));
+  if (arguments.output_count() != wanted)
+    fail(Status::invalid_argument, "the epilogue has {} output{}, but the call has {}; pass one tensor for each{}",
+         wanted, wanted == 1 ? "" : "s", arguments.output_count(),
+         problem.has_product ? ", those after d in extra_outputs" : "");
+  if (!problem.has_product && (arguments.alpha != 1 || arguments.beta != 0))
+    fail(Status::invalid_argument, "alpha is {} and beta is {}, but there is no product; leave them at 1 and 0",
+         arguments.alpha, arguments.beta);
 }
 
 // What was passed for a slot: a tensor, or else a number.
@@ -89,19 +87,20 @@ struct Given {
 
 Given given_input(const Slot& slot, const Inputs& inputs) {
   const auto found = inputs.find(slot.input_name);
+  if (found == inputs.end() && slot.default_value) return {nullptr, *slot.default_value};
   if (found == inputs.end())
-    fail(Status::invalid_argument, "gemm: {} is missing; add it to the arguments' inputs", slot.label);
+    fail(Status::invalid_argument, "{} is missing; add it to the arguments' inputs", slot.label);
   const auto* view = std::get_if<TensorView>(&found->second);
   if ((view == nullptr) != (slot.shape == InputShape::value))
-    fail(Status::invalid_argument, "gemm: {} is a {}, but the problem declares a {}; pass that, or change its shape",
+    fail(Status::invalid_argument, "{} is a {}, but the problem declares a {}; pass that, or change its shape",
          slot.label, view != nullptr ? "tensor" : "number", view != nullptr ? "number" : "tensor");
   return view != nullptr ? Given{view} : Given{nullptr, std::get<double>(found->second)};
 }
 
-Given given_for(const Slot& slot, const GemmArguments& arguments) {
+Given given_for(const Slot& slot, std::size_t position, const Passed& arguments) {
   const auto if_present = [](const std::optional<TensorView>& view) { return Given{view ? &*view : nullptr}; };
   switch (slot.role) {
-    case Role::d: return {&arguments.d};
+    case Role::output: return {&arguments.output(position)};
     case Role::a: return {&arguments.a.data};
     case Role::b: return {&arguments.b.data};
     case Role::a_scales: return if_present(arguments.a.scales);
@@ -119,7 +118,9 @@ Given given_for(const Slot& slot, const GemmArguments& arguments) {
 }
 
 std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
-  std::string sizes = fmt::format("m={}, n={}, k={}", problem.m, problem.n, problem.k);
+  std::string sizes = fmt::format("m={}, n={}", problem.m, problem.n);
+  if (problem.has_product) sizes += fmt::format(", k={}", problem.k);
+  if (slot.role == Role::output && !problem.epilogue.empty()) return sizes + " and this epilogue";
   const bool is_of_a = slot.role == Role::a_scales || slot.role == Role::a_zero_points;
   const std::optional<BlockScales>& scales = is_of_a ? problem.a.scales : problem.b.scales;
   if ((slot.is_block_scales() || slot.is_zero_points()) && scales)
@@ -127,113 +128,113 @@ std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
   return sizes;
 }
 
-void check_shape(const Slot& slot, const TensorView& view, const GemmProblem& problem) {
-  const bool broadcasts = slot.role == Role::input;
-  check_rank(slot.label, view, broadcasts ? 0 : 2);
-  const auto [entries, rows, columns] = extents_of(view);
+Axes axes_in(const Slot& slot, const TensorView& view) {
+  const bool is_whole_matrix = view.shape.rank() == 2 && view.shape[0] == slot.rows && view.shape[1] == slot.columns;
+  if (is_whole_matrix || (slot.needs_row_axis && slot.needs_column_axis)) return axes_of(view);
+  if (slot.needs_row_axis) return axes_of(view, Without::columns);
+  Axes axes = axes_of(view, Without::rows);
+  if (!slot.needs_column_axis && view.shape.rank() == 1) {  // Only the batch is left.
+    std::swap(axes.extents[0], axes.extents[2]);
+    std::swap(axes.steps[0], axes.steps[2]);
+  }
+  return axes;
+}
+
+void check_shape(const Slot& slot, const TensorView& view, const Axes& axes, const GemmProblem& problem) {
+  const bool broadcasts = slot.role == Role::input && slot.shape != InputShape::table;
+  check_rank(slot.label, view, !broadcasts && slot.needs_row_axis && slot.needs_column_axis ? 2 : 0);
+  const auto [entries, rows, columns] = axes.extents;
   const auto fits = [&](std::int64_t extent, std::int64_t wanted) {
     return extent == wanted || (broadcasts && extent == 1);
   };
   if (!fits(rows, slot.rows) || !fits(columns, slot.columns))
-    fail(Status::invalid_argument, "gemm: {} has shape {}, but with {} it must {} [{}, {}]", slot.label,
+    fail(Status::invalid_argument, "{} has shape {}, but with {} it must {} [{}, {}]{}", slot.label,
          to_string(view.shape), reason_for_shape(slot, problem), broadcasts ? "broadcast to" : "end in", slot.rows,
-         slot.columns);
-  const bool may_be_shared = slot.role != Role::d;
+         slot.columns, slot.needs_row_axis && slot.needs_column_axis ? "" : ", with or without the 1");
+  const bool may_be_shared = slot.role != Role::output;
   if (entries != problem.batch_count && !(may_be_shared && entries == 1))
-    fail(Status::invalid_argument,
-         "gemm: {0} has shape {1}, but the batch count is {2}; give it a batch axis of {2}{3}", slot.label,
-         to_string(view.shape), problem.batch_count, may_be_shared ? " or 1, or none" : "");
+    fail(Status::invalid_argument, "{0} has shape {1}, but the batch count is {2}; give it a batch axis of {2}{3}",
+         slot.label, to_string(view.shape), problem.batch_count, may_be_shared ? " or 1, or none" : "");
 }
 
-void check_tensor(const Slot& slot, const TensorView& view, const GemmProblem& problem, std::optional<Device> device) {
-  check_shape(slot, view, problem);
-  if (view.type != slot.type)
-    fail(Status::invalid_argument, "gemm: {} has type {}, but the problem says {}; convert it, or change the problem",
+void check_type(const Slot& slot, std::size_t position, const TensorView& view, const GemmProblem& problem) {
+  if (view.type == slot.type) return;
+  const bool is_declared = slot.role == Role::output && position <= problem.extra_outputs.size();
+  if (is_declared && (position == 0 ? problem.d : problem.extra_outputs[position - 1]).type != slot.type)
+    fail(Status::invalid_argument,
+         "{0} has type {1}, but the epilogue gives {2}; pass a tensor of that type, or cast to {1} in the text",
          slot.label, name_of(view.type), name_of(slot.type));
+  fail(Status::invalid_argument, "{} has type {}, but the problem says {}; convert it, or change the problem",
+       slot.label, name_of(view.type), name_of(slot.type));
+}
+
+void check_memory(const Slot& slot, const TensorView& view, std::optional<Device> device) {
   if (device && view.device != *device)
     fail(Status::invalid_argument,
-         "gemm: {} is on {}, but the operation runs on {}; move it there with Tensor::to, or choose another back end",
+         "{} is on {}, but the operation runs on {}; move it there with Tensor::to, or choose another back end",
          slot.label, to_string(view.device), to_string(*device));
-  try {
-    (slot.role == Role::d ? check_output_view : check_view)(view, slot.label);
-  } catch (const Error& error) {
-    fail(error.status(), "gemm: {}", error.what());
-  }
+  (slot.role == Role::output ? check_output_view : check_view)(view, slot.label);
   const int element_bytes = std::max(bits_of(view.type) / 8, 1);
   if (reinterpret_cast<std::uintptr_t>(view.data) % element_bytes != 0 && !is_empty(view))
-    fail(Status::invalid_argument, "gemm: {} starts at {}, but {} values must be aligned to {} bytes", slot.label,
-         view.data, name_of(view.type), element_bytes);
+    fail(Status::invalid_argument, "{} starts at {}, but {} values must be aligned to {} bytes", slot.label, view.data,
+         name_of(view.type), element_bytes);
 }
 
 void check_number(const Slot& slot, double value) {
+  if (slot.is_seed && (std::abs(value) > 0x1p53 || value != std::trunc(value)))
+    fail(Status::invalid_argument,
+         "{} is {}, but a seed must be a whole number from -2^53 to 2^53; pass a larger one as an integer in memory",
+         slot.label, value);
   if (std::isfinite(value) && std::isinf(static_cast<float>(value)))
-    fail(Status::invalid_argument, "gemm: {} is {}, which would overflow f32; keep it within 3.4e38", slot.label,
-         value);
+    fail(Status::invalid_argument, "{} is {}, which would overflow f32; keep it within 3.4e38", slot.label, value);
 }
 
-// Strides that are never followed take their packed values, so that they cannot cause another plan.
-Storage storage_of(const Slot& slot, const TensorView* view, std::int64_t batch_count) {
-  Storage storage = packed_storage(slot, batch_count);
-  if (view == nullptr || is_empty(*view)) return storage;
-  const auto [batch_stride, row_stride, column_stride] = steps_of(*view);
+// Strides that are never followed keep their packed values, so that they cannot cause another plan.
+void follow(const Slot& slot, const TensorView& view, const Axes& axes, Storage& storage) {
+  if (is_empty(view)) return;
+  const auto [batch_stride, row_stride, column_stride] = axes.steps;
   storage.batch_stride = batch_stride;
   if (slot.rows > 1) storage.row_stride = row_stride;
   if (slot.columns > 1) storage.column_stride = column_stride;
-  storage.alignment = 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(view->data) | 16);
-  return storage;
-}
-
-const char* verb_for(Overlap found) { return found == Overlap::yes ? "overlaps" : "may overlap"; }
-
-// D must have passed its own checks.
-void check_apart_from_d(const Slot& slot, const TensorView& view, const TensorView& d) {
-  if (slot.role == Role::d) return;
-  if (slot.role == Role::c && view.data == d.data && view.type == d.type && steps_of(view) == steps_of(d)) return;
-  if (const Overlap found = overlap(view, d); found != Overlap::no)
-    fail(Status::invalid_argument,
-         "gemm: d {} {}; write to other memory, or to exactly c, with its address, type, shape and strides",
-         verb_for(found), slot.label);
-}
-
-void check_apart_from_workspace(const Slot& slot, const TensorView& view, Workspace workspace) {
-  if (workspace.data == nullptr) return;
-  const auto bytes = static_cast<std::int64_t>(std::min<std::size_t>(workspace.bytes, max_tensor_bytes));
-  const TensorView scratch{workspace.data, DataType::e4m3, {bytes}, {1}, view.device};  // Any type of one byte.
-  if (const Overlap found = overlap(view, scratch); found != Overlap::no)
-    fail(Status::invalid_argument, "gemm: the workspace {} {}; give it memory of its own", verb_for(found), slot.label);
+  storage.alignment = 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(view.data) | 16);
 }
 
 }  // namespace
 
-std::array<std::int64_t, 3> extents_of(const TensorView& view) { return last_three(view.shape, 1); }
-
-void check_rank(std::string_view label, const TensorView& view, int least) {
-  if (view.shape.rank() < least || view.shape.rank() > 3)
-    fail(Status::invalid_argument, "gemm: {} has shape {}, but it must {}[batch, rows, columns]", label,
-         to_string(view.shape), least > 0 ? "be [rows, columns] or " : "broadcast to ");
-}
-
-PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const GemmArguments& arguments,
-                      std::optional<Device> device, Workspace workspace) {
-  check_scales("a", problem.a, arguments.a);
-  check_scales("b", problem.b, arguments.b);
-  check_c(problem, arguments);
+PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, bool moves_columns,
+                      const Passed& arguments, std::optional<Device> device, Workspace workspace) {
+  check_counts(problem, slots, arguments);
+  if (problem.has_product) {
+    check_scales("a", problem.a, arguments.a);
+    check_scales("b", problem.b, arguments.b);
+    check_c(problem, arguments);
+  }
   check_input_names(problem, arguments.inputs);
 
   PlacedArguments placed{{arguments.beta != 0}};
   placed.placement.storages.reserve(slots.size());
   placed.contents.reserve(slots.size());
+  std::vector<Footprint> outputs;
+  outputs.reserve(arguments.output_count());
   for (const Slot& slot : slots) {
-    const auto [view, value] = given_for(slot, arguments);
-    if (view != nullptr) {
-      check_tensor(slot, *view, problem, device);
-      check_apart_from_d(slot, *view, arguments.d);
-      check_apart_from_workspace(slot, *view, workspace);
-    } else {
-      check_number(slot, value);
-    }
-    placed.placement.storages.push_back(storage_of(slot, view, problem.batch_count));
+    const std::size_t position = placed.contents.size();
+    const auto [view, value] = given_for(slot, position, arguments);
+    Storage& storage = placed.placement.storages.emplace_back(packed_storage(slot, problem.batch_count));
     placed.contents.push_back({view != nullptr ? view->data : nullptr, value});
+    if (view == nullptr) {
+      check_number(slot, value);
+      if (slot.role == Role::input && slot.shape != InputShape::value)
+        placed.placement.left_out.push_back(static_cast<int>(position));
+      continue;
+    }
+    const Axes axes = axes_in(slot, *view);
+    check_shape(slot, *view, axes, problem);
+    check_type(slot, position, *view, problem);
+    check_memory(slot, *view, device);
+    const Footprint footprint(slot, *view);
+    check_apart(footprint, outputs, workspace, moves_columns);
+    if (slot.role == Role::output) outputs.push_back(footprint);
+    follow(slot, *view, axes, storage);
   }
   return placed;
 }

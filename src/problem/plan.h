@@ -26,8 +26,8 @@ class Plan {
   virtual std::vector<KernelSource> sources() const { return {}; }
   virtual void prepare() const {}
 
-  // Prepares if need be. The workspace starts on 256 bytes. An empty result (M, N or the batch count is 0) does
-  // nothing.
+  // Prepares if need be. The workspace starts on 256 bytes. A batch count of 0 does nothing; an M or N of 0 still
+  // leaves the outputs that have elements to be written, since a sum of nothing is 0.
   virtual void run(const Bindings& bindings, void* workspace, Stream stream) const = 0;
 };
 

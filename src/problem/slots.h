@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "epilogue/usage.h"
 #include "problem/contraction.h"
 #include "stiletto/problem.h"
 
@@ -13,7 +15,7 @@ namespace stiletto {
 
 struct Slot {
   enum class Role {
-    d,
+    output,
     a,
     b,
     a_scales,
@@ -29,27 +31,36 @@ struct Slot {
   };
 
   Role role;
-  // How messages refer to it: a field of GemmArguments, such as "a.scales", or "the input 'bias'".
+  // How messages refer to it: a field of GemmArguments, such as "a.scales", "output 1" or "the input 'bias'".
   std::string label;
   DataType type = DataType::f32;
-  // Along which axes it varies. Only what is `full` varies along both; scales that stay with their operand are.
+  // Along which axes it varies. Outputs, and scales that stay with their operand, are `full`.
   InputShape shape = InputShape::value;
   std::int64_t rows = 1, columns = 1;
   Layout layout = Layout::row_major;
   std::string input_name = {};
+  // An axis that a call may leave out, as it may that of a reduction or an index.
+  bool needs_row_axis = true, needs_column_axis = true;
+  int pitch_multiple = 1;                    // Of the lines, when it is packed.
+  std::optional<double> default_value = {};  // Of an optional input.
+  bool is_seed = false;
 
   bool is_block_scales() const { return role == Role::a_scales || role == Role::b_scales; }
   bool is_zero_points() const { return role == Role::a_zero_points || role == Role::b_zero_points; }
   bool is_tensor_scale() const { return role == Role::a_tensor_scale || role == Role::b_tensor_scale; }
-  bool varies_by_row() const { return shape == InputShape::full || shape == InputShape::per_row; }
-  bool varies_by_column() const { return shape == InputShape::full || shape == InputShape::per_column; }
+  bool is_matrix() const { return shape == InputShape::full || shape == InputShape::table; }
+  bool varies_by_row() const { return is_matrix() || shape == InputShape::per_row; }
+  bool varies_by_column() const { return is_matrix() || shape == InputShape::per_column; }
   // Whether, tightly packed, each entry of a batch has its own.
   bool is_batched() const { return role == Role::input ? shape == InputShape::full : shape != InputShape::value; }
 };
 
-// In the order of their roles, so D comes first, and the inputs in the problem's order. Blocks must be positive.
-std::vector<Slot> slots_of(const GemmProblem& problem);
+// All but the outputs, in the order of their roles, and the inputs in the problem's order. Blocks must be positive.
+std::vector<Slot> source_slots(const GemmProblem& problem, const epilogue::Usage& usage);
 
+std::vector<Slot> output_slots(const GemmProblem& problem, const epilogue::Graph& graph);
+
+std::string label_of_output(std::size_t index, const GemmProblem& problem);
 std::string label_of_input(std::string_view name);
 
 Storage packed_storage(const Slot& slot, std::int64_t batch_count);

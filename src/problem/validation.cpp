@@ -5,15 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "epilogue/parser.h"
 #include "numeric/types.h"
-#include "problem/slots.h"
+#include "problem/caller.h"
 #include "quantize/checks.h"
 #include "runtime/fail.h"
 
 namespace stiletto {
 namespace {
 
-// Most roles take the first few of these.
+// An operand without scales takes the first five.
 constexpr DataType element_types[] = {DataType::f32,  DataType::f16,  DataType::bf16, DataType::e4m3, DataType::e5m2,
                                       DataType::e2m3, DataType::e3m2, DataType::e2m1, DataType::s8,   DataType::s4,
                                       DataType::s2,   DataType::u8,   DataType::u4,   DataType::u2};
@@ -27,69 +28,121 @@ std::span<const DataType> accepted_types(const Slot& slot, const GemmProblem& pr
   if (slot.is_zero_points()) return zero_point_types;
   if (slot.shape == InputShape::value) return all.first(1);
   if ((slot.role == Role::a && problem.a.scales) || (slot.role == Role::b && problem.b.scales)) return all;
-  return all.first(slot.role == Role::c || slot.role == Role::d ? 3 : 5);
+  return all.first(5);
+}
+
+void check_real(std::string_view label, DataType type) {
+  if (is_complex(type))
+    fail(Status::not_supported, "{} has type {}, which is not supported there; use a real type", label, name_of(type));
 }
 
 void check_type(const Slot& slot, const GemmProblem& problem) {
+  if (slot.role == Slot::Role::c || (slot.role == Slot::Role::input && slot.shape != InputShape::value))
+    return check_real(slot.label, slot.type);
   const std::span<const DataType> accepted = accepted_types(slot, problem);
   if (std::ranges::count(accepted, slot.type) != 0) return;
   std::string choices(name_of(accepted.front()));
   for (const DataType type : accepted.subspan(1))
     choices += fmt::format("{}{}", type == accepted.back() ? " or " : ", ", name_of(type));
-  fail(Status::not_supported, "gemm: {} has type {}, which is not supported {}; use {}", slot.label, name_of(slot.type),
+  fail(Status::not_supported, "{} has type {}, which is not supported {}; use {}", slot.label, name_of(slot.type),
        slot.shape == InputShape::value ? "for a number passed by value" : "there", choices);
 }
 
-void check_layout(const Slot& slot) {
-  if (slot.layout != Layout::row_major && slot.layout != Layout::column_major)
-    fail(Status::not_supported, "gemm: {} has layout {}, which is not supported; copy it to or from row or column",
-         slot.label, name_of(slot.layout));
+void check_layout(std::string_view label, Layout layout) {
+  if (layout != Layout::row_major && layout != Layout::column_major)
+    fail(Status::not_supported, "{} has layout {}, which is not supported; copy it to or from row or column",
+         label, name_of(layout));
 }
 
-void check_size(const char* name, std::int64_t size) {
-  if (size < 0) fail(Status::invalid_argument, "gemm: {} is {}; it must be 0 or more", name, size);
+void check_size(std::string_view name, std::int64_t size) {
+  if (size < 0) fail(Status::invalid_argument, "{} is {}; it must be 0 or more", name, size);
 }
 
 void check_block(const char* name, const Operand& operand) {
   if (!operand.scales && (operand.zero_point_type || operand.has_tensor_scale))
-    fail(Status::invalid_argument, "gemm: {} has zero points or a tensor scale, but no scales; add those", name);
+    fail(Status::invalid_argument, "{} has zero points or a tensor scale, but no scales; add those", name);
   if (operand.zero_point_type && format_of(operand.type).is_float())
-    fail(Status::invalid_argument, "gemm: {} has zero points and type {}; leave them out, or use integers", name,
+    fail(Status::invalid_argument, "{} has zero points and type {}; leave them out, or use integers", name,
          name_of(operand.type));
   if (!operand.scales) return;
   const Block& block = operand.scales->block;
   if (block.rows <= 0 || block.columns <= 0)
     fail(Status::invalid_argument,
-         "gemm: the scale block of {} is {} x {}; each side must be positive, or Block::whole", name, block.rows,
+         "the scale block of {} is {} x {}; each side must be positive, or Block::whole", name, block.rows,
          block.columns);
 }
 
-void check_unscaled(const char* name, const Operand& operand) {
+void check_plain(std::string_view label, const Operand& operand) {
   if (operand.scales || operand.zero_point_type || operand.has_tensor_scale)
-    fail(Status::not_supported, "gemm: {} has scales, which only a and b can have; scale in the epilogue instead",
-         name);
+    fail(Status::not_supported, "{} has scales, which only a and b can have; scale or quantize in the epilogue instead",
+         label);
+  check_real(label, operand.type);
+  check_layout(label, operand.layout);
 }
 
-}  // namespace
-
-void validate(const GemmProblem& problem) {
+void check_sizes(const GemmProblem& problem) {
   check_size("m", problem.m);
   check_size("n", problem.n);
   check_size("k", problem.k);
   check_size("batch_count", problem.batch_count);
-  check_block("a", problem.a);
-  check_block("b", problem.b);
-  if (problem.c) check_unscaled("c", *problem.c);
-  check_unscaled("d", problem.d);
-  std::vector<Slot> slots = slots_of(problem);
-  // D's type is often a default that follows from A's, and then A's is the one to change.
-  std::ranges::stable_partition(
-      slots, [](const Slot& slot) { return slot.role == Slot::Role::a || slot.role == Slot::Role::b; });
+  for (const EpilogueInput& input : problem.inputs)
+    if (input.rows < 0 || input.columns < 0)
+      fail(Status::invalid_argument, "{} is declared as {} x {}; give its sizes, or 0 for M and N",
+           label_of_input(input.name), input.rows, input.columns);
+  if (!problem.has_product && problem.k != 0)
+    fail(Status::invalid_argument, "k is {}, but the problem has no product; set k to 0", problem.k);
+  if (!problem.has_product && problem.c)
+    fail(Status::invalid_argument, "the problem has a c, but no product to add it to; declare it as an input");
+}
+
+// All that the parser relies on.
+std::vector<Slot> checked_sources(const GemmProblem& problem, const epilogue::Usage& usage) {
+  check_sizes(problem);
+  if (problem.has_product) {
+    check_block("a", problem.a);
+    check_block("b", problem.b);
+  }
+  // D's type is often a default that follows from A's, and then A's is the one to change. So D comes last.
+  std::vector<Slot> slots = source_slots(problem, usage);
   for (const Slot& slot : slots) {
     check_type(slot, problem);
-    check_layout(slot);
-    packed_bytes(slot, problem.batch_count);
+    check_layout(slot.label, slot.layout);
   }
+  if (problem.c) check_plain("c", *problem.c);
+  check_plain(label_of_output(0, problem), problem.d);
+  for (std::size_t index = 0; index < problem.extra_outputs.size(); ++index)
+    check_plain(label_of_output(index + 1, problem), problem.extra_outputs[index]);
+  return slots;
+}
+
+void check_memory(const GemmProblem& problem, const ValidProblem& valid) {
+  for (const Slot& slot : valid.slots) packed_bytes(slot, problem.batch_count);
+  // An engine may keep any of these in its workspace.
+  Slot value{Slot::Role::output, "a value of the epilogue", DataType::f32, InputShape::full, problem.m, problem.n};
+  packed_bytes(value, problem.batch_count);
+  for (const epilogue::Shape& shape : valid.graph.shapes) {
+    value.rows = shape.rows;
+    value.columns = shape.columns;
+    packed_bytes(value, problem.batch_count);
+  }
+}
+
+}  // namespace
+
+ValidProblem validate(const GemmProblem& problem) {
+  const epilogue::Usage usage = epilogue::usage_of(problem.epilogue);
+  const std::vector<Slot> sources =
+      on_behalf_of_caller(problem.has_product, [&] { return checked_sources(problem, usage); });
+  ValidProblem valid{epilogue::parse(problem)};
+  valid.slots = output_slots(problem, valid.graph);
+  valid.slots.insert(valid.slots.end(), sources.begin(), sources.end());
+  on_behalf_of_caller(problem.has_product, [&] {
+    if (problem.extra_outputs.size() >= valid.graph.outputs.size())
+      fail(Status::invalid_argument, "{} outputs are given, but the epilogue has {}; return more, or leave some out",
+           problem.extra_outputs.size() + 1, valid.graph.outputs.size());
+    check_memory(problem, valid);
+  });
+  return valid;
 }
 
 }  // namespace stiletto

@@ -1,0 +1,65 @@
+#include "library/signature.h"
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+#include "problem/axes.h"
+
+namespace stiletto {
+namespace {
+
+// Whatever has no fixed length says its length first, so no two calls give the same bytes.
+class Writer {
+ public:
+  explicit Writer(std::string& bytes) : bytes_(bytes) { bytes_.clear(); }
+
+  template <class Word, class... Values>
+  void words(Values... values) {
+    const std::array<Word, sizeof...(values)> all = {static_cast<Word>(values)...};
+    bytes_.append(reinterpret_cast<const char*>(all.data()), sizeof(all));
+  }
+
+  void text(std::string_view letters) {
+    words<std::size_t>(letters.size());
+    bytes_ += letters;
+  }
+
+  void tensor(const TensorView& view) {
+    words<int>(view.type, view.shape.rank() * 2 + (layout_of(view) == Layout::row_major ? 0 : 1));
+    bytes_.append(reinterpret_cast<const char*>(view.shape.begin()), view.shape.rank() * sizeof(std::int64_t));
+  }
+
+  void operand(const OperandView& view) {
+    words<char>(view.scales.has_value(), view.zero_points.has_value(), view.tensor_scale.has_value());
+    if (view.scales) words<std::int64_t>(view.block.rows, view.block.columns);
+  }
+
+ private:
+  std::string& bytes_;
+};
+
+}  // namespace
+
+const Signature& signature_of(const Request& request, const Passed& arguments) {
+  thread_local Signature signature;
+  Writer writer(signature.bytes);
+  // Spelled out, so that a new option fails to compile until it is added here.
+  const auto& [backend, gpu, sm_limit, pdl, constant_weights, split_k, split_k_slices, tuned, any_m] = request.options;
+  writer.words<int>(backend, gpu, sm_limit, split_k, split_k_slices, arguments.inputs.size(), arguments.output_count());
+  writer.words<char>(pdl, constant_weights, tuned, any_m, request.has_product, request.fast_accumulation,
+                     request.batch_invariant, arguments.c && arguments.beta != 0);
+  writer.text(request.epilogue);
+  writer.operand(arguments.a);
+  writer.operand(arguments.b);
+  for (const auto& [name, input] : arguments.inputs) {
+    writer.text(name);
+    writer.words<char>(input.index());
+  }
+  arguments.for_each_source([&](const TensorView& view) { writer.tensor(view); });
+  for (std::size_t output = 0; output < arguments.output_count(); ++output) writer.tensor(arguments.output(output));
+  signature.hash = std::hash<std::string>()(signature.bytes);
+  return signature;
+}
+
+}  // namespace stiletto
