@@ -1,15 +1,37 @@
+// A contraction as passes over memory, which hand values on through the workspace:
+//
+//   the product, with the whole epilogue if that works element by element
+//   for each reduction, in the graph's order:  one sweep, or more if its blocks are long
+//   for each shape of output:                  one sweep
 #pragma once
 
-#include "cpu/kernels.h"
-#include "problem/contraction.h"
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "cpu/sweep.h"
 
 namespace stiletto::cpu {
 
-// The most sums that a thread holds. Larger tiles pack each operand less often; these keep B's block in an L2 cache of
-// 512 KiB, and a thread's memory near 1 MiB.
-inline constexpr int max_tile_rows = 384, max_tile_columns = 256;
+class Engine {
+ public:
+  explicit Engine(Contraction contraction);
 
-// Computes the outputs on up to `threads` threads, whose number changes no bit of them.
-void contract(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings, int threads);
+  std::size_t workspace_bytes() const { return arena_.bytes(); }
+
+  // Computes the outputs on up to `threads` threads, whose number changes no bit of them.
+  void run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const;
+
+ private:
+  using Finished = std::map<epilogue::NodeId, Known>;
+
+  void add_sweeps(const Pass& pass);
+  void add_reduction(const Pass& pass, epilogue::NodeId id, Finished& finished);
+
+  Contraction contraction_;
+  Arena arena_;
+  std::optional<Pass> product_;
+  std::vector<Sweep> sweeps_;
+};
 
 }  // namespace stiletto::cpu

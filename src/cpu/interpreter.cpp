@@ -2,136 +2,123 @@
 
 #include <algorithm>
 #include <memory>
-#include <optional>
 
-#include "numeric/bulk.h"
+#include "cpu/leaves.h"
+#include "cpu/roundings.h"
 
 namespace stiletto::cpu {
 namespace {
 
 using namespace epilogue;
 
-constexpr std::int64_t max_band_values = 2048;
+// So many that a tensor whose columns are contiguous is read a cache line at a time.
+constexpr std::int64_t rows_for_crossing = 16;
 
-std::optional<float> number_of(const Node& node, const Graph& graph, const Bindings& bindings) {
-  if (const auto* constant = std::get_if<Constant>(&node)) return static_cast<float>(constant->value);
-  const auto* load = std::get_if<Load>(&node);
-  if (load != nullptr && graph.inputs[load->input].shape == InputShape::value)
-    return static_cast<float>(bindings.inputs[load->input].value);
-  return std::nullopt;
-}
-
-// Where each node's values lie, as offsets into one buffer. A band is used again once its last reader has run.
-struct Placement {
-  std::vector<std::int64_t> offsets;
-  std::int64_t size = 0;
-};
-
-Placement place(const Graph& graph, const Bindings& bindings, std::int64_t band_values) {
-  std::vector<int> readers(graph.nodes.size());
-  for (const Node& node : graph.nodes)
-    for (const NodeId operand : operands_of(node)) ++readers[operand];
-  for (const Output& output : graph.outputs) ++readers[output.node];
-
-  const auto has_band = [&](const Node& node) {
-    return !std::holds_alternative<Accumulator>(node) && !number_of(node, graph, bindings);
-  };
-  Placement placement;
-  std::vector<std::int64_t> free_bands;
-  for (const Node& node : graph.nodes) {
-    for (const NodeId operand : operands_of(node))
-      if (--readers[operand] == 0 && has_band(graph.nodes[operand])) free_bands.push_back(placement.offsets[operand]);
-    if (has_band(node) && !free_bands.empty()) {
-      placement.offsets.push_back(free_bands.back());
-      free_bands.pop_back();
-    } else {
-      placement.offsets.push_back(placement.size);
-      placement.size += has_band(node) ? band_values : max_lanes;
-    }
+void copy(const float* from, const Piece& piece, float* to) {
+  if (piece.to_stride == 1 && piece.from_stride == 1) {
+    std::copy_n(from, piece.count, to);
+  } else if (piece.to_stride == 1 && piece.from_stride == 0) {
+    repeat(*from, piece.count, to);
+  } else {
+    for (std::int64_t i = 0; i < piece.count; ++i) to[i * piece.to_stride] = from[i * piece.from_stride];
   }
-  return placement;
-}
-
-Matrix matrix_for(const Tile& tile, const Storage& storage, const void* data) {
-  const Matrix matrix = Matrix::entry(storage, data, tile.batch);
-  return tile.transposed ? matrix.transposed() : matrix;
 }
 
 }  // namespace
 
-Interpreter::Interpreter(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
-                         std::int64_t max_values)
+Interpreter::Interpreter(const Kernels& kernels, const BoundPass& pass, bool transposed, std::int64_t most_rows,
+                         std::int64_t least_rows)
     : kernels_(kernels),
-      contraction_(contraction),
-      bindings_(bindings),
-      band_values_(std::min(max_values, max_band_values)) {
-  const Graph& graph = contraction.epilogue;
-  const Placement placement = place(graph, bindings, band_values_);
-  memory_.resize(placement.size + max_lanes);
-  void* aligned = memory_.data();
-  std::size_t room = memory_.size() * sizeof(float);
-  std::align(max_lanes * sizeof(float), placement.size * sizeof(float), aligned, room);
-
-  for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
-    const std::optional<float> number = number_of(graph.nodes[node], graph, bindings);
-    values_.push_back({static_cast<float*>(aligned) + placement.offsets[node], number.has_value()});
-    if (number) repeat(*number, max_lanes, values_.back().data);
-    if (std::holds_alternative<Cast>(graph.nodes[node])) codes_.resize(band_values_);
-  }
-}
+      pass_(pass),
+      transposed_(transposed),
+      most_rows_(most_rows),
+      least_rows_(std::max(least_rows, pass.crosses_rows(transposed) ? rows_for_crossing : 1)) {}
 
 void Interpreter::finish(const Tile& tile, FloatRows sums) {
-  const std::int64_t band_rows = band_values_ / sums.pitch;
+  const std::int64_t band_rows = aim(tile);
   for (std::int64_t row = 0; row < tile.region.rows; row += band_rows) {
     Tile band = tile;
     band.region.row += row;
     band.region.rows = std::min(band_rows, tile.region.rows - row);
-    finish_band(band, sums.from(row, 0));
+    evaluate(band, sums.from(row, 0));
+    for (int index = 0; index < std::ssize(program_.outputs); ++index)
+      pass_.store(kernels_, index, band, output(index));
   }
 }
 
-void Interpreter::finish_band(const Tile& band, FloatRows sums) {
-  const Graph& graph = contraction_.epilogue;
-  for (NodeId node = 0; node < std::ssize(graph.nodes); ++node)
-    if (!values_[node].uniform) evaluate(node, band, sums);
+std::int64_t Interpreter::aim(const Tile& tile) {
+  const Range columns = {tile.region.column, tile.region.columns};
+  if (columns == columns_) return program_.band_rows;
+  columns_ = columns;
+  program_ = program_for(pass_.graph(), transposed_, columns, least_rows_, most_rows_);
+  memory_.resize(std::max<std::size_t>(memory_.size(), program_.floats + max_lanes));
+  void* aligned = memory_.data();
+  std::size_t room = memory_.size() * sizeof(float);
+  std::align(max_lanes * sizeof(float), program_.floats * sizeof(float), aligned, room);
+  values_.clear();
+  for (const Step& step : program_.steps) values_.push_back({{static_cast<float*>(aligned) + step.offset, step.pitch}});
+  return program_.band_rows;
+}
 
-  for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
-    const Value& value = values_[graph.outputs[output].node];
-    const Matrix to = matrix_for(band, contraction_.outputs[output], bindings_.outputs[output]);
-    if (!value.uniform) {
-      write(kernels_, {value.data, sums.pitch}, to, band.region);
-      continue;
-    }
-    std::vector<float> row(band.region.columns, *value.data);
-    write(kernels_, {row.data(), 0}, to, band.region);
+void Interpreter::evaluate(const Tile& band, FloatRows sums) {
+  sums_ = sums;
+  for (std::size_t index = 0; index < values_.size(); ++index) {
+    const Step& step = program_.steps[index];
+    Range rows = {band.region.row, band.region.rows};
+    if (step.row_block != 1)
+      rows = {rows.first / step.row_block, (rows.end() - 1) / step.row_block - rows.first / step.row_block + 1};
+    Value& value = values_[index];
+    if (step.row_block != 1 && value.batch == band.batch && value.rows == rows) continue;  // Such as a bias.
+    value.batch = band.batch;
+    value.rows = rows;
+    run(step, value);
+    // Where it broadcasts, it is read as one whole vector.
+    if (step.columns.count == 1)
+      for (std::int64_t row = 0; row < rows.count; ++row) std::fill_n(value.data[row], max_lanes, *value.data[row]);
   }
 }
 
-void Interpreter::evaluate(NodeId node, const Tile& band, FloatRows sums) {
-  const std::int64_t count = band.region.rows * sums.pitch;
-  float* const to = values_[node].data;
+void Interpreter::run(const Step& step, Value& value) {
+  const std::int64_t rows = value.rows.count, columns = step.columns.count;
+  const FloatRows to = value.data;
+  const Tile tile = {value.batch, {value.rows.first, step.columns.first, rows, columns}, transposed_};
   std::visit(Match{
-                 [&](const Accumulator&) { values_[node].data = sums.data; },
-                 [](const auto& /*uniform*/) {},
-                 [&](const Load& load) {
-                   read(kernels_, matrix_for(band, contraction_.inputs[load.input], bindings_.inputs[load.input].data),
-                        band.region, {to, sums.pitch});
-                 },
-                 [&](const Apply& apply) {
-                   std::array<Lanes, 3> operands;
-                   std::ranges::transform(apply.operands, operands.begin(), [&](NodeId id) { return lanes_of(id); });
-                   kernels_.apply(apply.primitive, operands, count, to);
-                 },
+                 [&](const Accumulator&) { value.data = sums_; },
+                 [&](const Apply& apply) { kernels_.apply(apply.primitive, operands_of(step), rows, columns, to); },
                  [&](const Cast& cast) {
-                   const Value& from = values_[cast.operands.front()];
-                   if (from.uniform) repeat(*from.data, count, to);
-                   narrow(from.uniform ? to : from.data, count, cast.type, codes_.data(), 0);
-                   widen(cast.type, codes_.data(), 0, count, to);
+                   const std::array<Lanes, 3> operands = operands_of(step);
+                   round_values(cast, operands[0], operands[1], rows, columns, to);
                  },
+                 [&](const Scale& scale) { choose_scales(scale, operands_of(step)[0], rows, columns, to); },
+                 [&](const Take&) { move(step, value); },
+                 [&](const Join&) { move(step, value); },
+                 [&](const Spread&) { move(step, value); },
+                 [](const Reduce& /*finished by an earlier pass*/) {},
+                 [&](const auto& leaf) { Leaves{kernels_, pass_, tile, to}(leaf); },
              },
-             contraction_.epilogue.nodes[node]);
+             pass_.graph().nodes[step.node]);
 }
 
-Lanes Interpreter::lanes_of(NodeId node) const { return {values_[node].data, values_[node].uniform ? 0 : -1}; }
+void Interpreter::move(const Step& step, const Value& value) const {
+  for (const Piece& piece : step.pieces) {
+    const FloatRows from = rows_of(piece), to = value.data.from(0, piece.to - step.columns.first);
+    const std::int64_t first_held = values_[piece.source].rows.first;
+    for (std::int64_t row = 0; row < value.rows.count; ++row)
+      copy(from[piece.row_block == 1 ? row : (value.rows.first + row) / piece.row_block - first_held], piece, to[row]);
+  }
+}
+
+FloatRows Interpreter::rows_of(const Piece& piece) const {
+  return values_[piece.source].data.from(0, piece.from - program_.steps[piece.source].columns.first);
+}
+
+std::array<Lanes, 3> Interpreter::operands_of(const Step& step) const {
+  std::array<Lanes, 3> operands;
+  std::ranges::transform(step.pieces, operands.begin(), [&](const Piece& piece) {
+    const FloatRows rows = rows_of(piece);
+    return Lanes{rows.data, piece.row_block == 1 ? rows.pitch : 0, piece.from_stride == 0 ? 0 : -1};
+  });
+  return operands;
+}
 
 }  // namespace stiletto::cpu

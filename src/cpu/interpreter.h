@@ -1,48 +1,52 @@
-// The epilogue on the CPU. A tile of sums is cut into bands of a few rows, and each node of the graph is one vector
-// loop over a band, so that the cost of interpreting is spread over thousands of values which stay in the L1 cache.
+// The epilogue on the CPU. A tile is cut into bands of a few rows, and each step of its program is one vector loop over
+// a band, so that the cost of interpreting is spread over thousands of values which stay in the L1 cache.
 #pragma once
 
 #include <vector>
 
-#include "cpu/matrix.h"
+#include "cpu/bound_pass.h"
+#include "cpu/program.h"
 
 namespace stiletto::cpu {
 
-// Sums of one entry of the batch. If they are transposed, their rows are the result's columns.
-struct Tile {
-  std::int64_t batch = 0;
-  Region region;
-  bool transposed = false;
-};
-
-// Serves one thread, for one call.
+// Serves one thread, for one pass of one call. The pass has no Reduce, and its outputs have one shape.
 class Interpreter {
  public:
-  // No tile has more than `max_values` sums, padding included.
-  Interpreter(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
-              std::int64_t max_values);
+  // No tile has more than `most_rows`, and a band may always have `least_rows` of those.
+  Interpreter(const Kernels& kernels, const BoundPass& pass, bool transposed, std::int64_t most_rows,
+              std::int64_t least_rows = 1);
 
-  // Turns the sums into outputs. Their pitch is a multiple of max_lanes. An element's inputs are all read before any of
-  // its outputs is written.
-  void finish(const Tile& tile, FloatRows sums);
+  // Stores the tile of each output. If the graph has an accumulator, these are its sums, in a pitch that is a multiple
+  // of max_lanes. An element's inputs are all read before any of its outputs is written.
+  void finish(const Tile& tile, FloatRows sums = {});
+
+  // The same in parts. `aim` prepares for the tile's columns, and returns how many rows a band of it may have.
+  std::int64_t aim(const Tile& tile);
+  void evaluate(const Tile& band, FloatRows sums = {});
+  FloatRows output(int index) const { return rows_of(program_.outputs[index]); }
 
  private:
-  void finish_band(const Tile& band, FloatRows sums);
-  void evaluate(epilogue::NodeId node, const Tile& band, FloatRows sums);
-  Lanes lanes_of(epilogue::NodeId node) const;
-
+  // What a step holds.
   struct Value {
-    float* data = nullptr;
-    bool uniform = false;  // The same for the whole call, and so held as one vector.
+    FloatRows data;
+    std::int64_t batch = -1;
+    Range rows = {};
   };
 
+  void run(const Step& step, Value& value);
+  void move(const Step& step, const Value& value) const;
+  FloatRows rows_of(const Piece& piece) const;
+  std::array<Lanes, 3> operands_of(const Step& step) const;
+
   const Kernels& kernels_;
-  const Contraction& contraction_;
-  const Bindings& bindings_;
-  std::int64_t band_values_;
-  std::vector<Value> values_;  // One for each node.
+  const BoundPass& pass_;
+  bool transposed_;
+  std::int64_t most_rows_, least_rows_;
+  Range columns_;
+  Program program_;
+  std::vector<Value> values_;  // One for each step.
   std::vector<float> memory_;
-  std::vector<std::uint64_t> codes_;  // What a cast rounds to.
+  FloatRows sums_;
 };
 
 }  // namespace stiletto::cpu

@@ -1,5 +1,8 @@
 #include "cpu/kernels.h"
 
+#include <algorithm>
+
+#include "epilogue/draws.cuh"
 #include "runtime/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -83,7 +86,7 @@ HWY_INLINE Floats evaluate(Floats x, [[maybe_unused]] Floats y, [[maybe_unused]]
   if constexpr (primitive == add) return hn::Add(x, y);
   if constexpr (primitive == subtract) return hn::Sub(x, y);
   if constexpr (primitive == multiply) return hn::Mul(x, y);
-  if constexpr (primitive == divide) return hn::Div(x, y);
+  if constexpr (primitive == divide || primitive == unscale) return hn::Div(x, y);
   if constexpr (primitive == negate) return hn::Neg(x);
   if constexpr (primitive == abs) return hn::Abs(x);
   if constexpr (primitive == minimum) return hn::IfThenElse(hn::IsNaN(y), y, at_most(x, y));
@@ -99,16 +102,17 @@ HWY_INLINE Floats evaluate(Floats x, [[maybe_unused]] Floats y, [[maybe_unused]]
   if constexpr (primitive == tanh) return HWY_NAMESPACE::tanh(x);
   if constexpr (primitive == sigmoid) return HWY_NAMESPACE::sigmoid(x);
   if constexpr (primitive == erfc) return HWY_NAMESPACE::erfc(x);
+  if constexpr (primitive == multiply_add) return hn::MulAdd(x, y, z);
 }
 
 template <epilogue::Primitive primitive>
-void apply_one(const std::array<Lanes, 3>& operands, std::int64_t count, float* to) {
+void apply_one(const std::array<Lanes, 3>& operands, std::int64_t rows, std::int64_t columns, FloatRows to) {
   constexpr int arity = epilogue::info_of(primitive).arity;
   const Lanes x = operands[0], y = operands[arity > 1 ? 1 : 0], z = operands[arity - 1];
-  for (std::int64_t index = 0; index < count; index += lanes)
-    store(evaluate<primitive>(load(x.data + (index & x.index_mask)), load(y.data + (index & y.index_mask)),
-                              load(z.data + (index & z.index_mask))),
-          to + index);
+  for (std::int64_t row = 0; row < rows; ++row)
+    for (std::int64_t column = 0; column < columns; column += lanes)
+      store(evaluate<primitive>(load(x.at(row, column)), load(y.at(row, column)), load(z.at(row, column))),
+            to[row] + column);
 }
 
 template <std::size_t... Rows>
@@ -116,14 +120,87 @@ constexpr auto loops_of(std::index_sequence<Rows...> /*rows*/) {
   return std::array{&apply_one<epilogue::primitives[Rows].primitive>...};
 }
 
-void apply(epilogue::Primitive primitive, const std::array<Lanes, 3>& operands, std::int64_t count, float* to) {
+void apply(epilogue::Primitive primitive, const std::array<Lanes, 3>& operands, std::int64_t rows, std::int64_t columns,
+           FloatRows to) {
   static constexpr auto loops = loops_of(std::make_index_sequence<std::size(epilogue::primitives)>());
-  loops[static_cast<std::size_t>(primitive)](operands, count, to);
+  loops[static_cast<std::size_t>(primitive)](operands, rows, columns, to);
+}
+
+// The compiler vectorises the inner loop, since it knows its length.
+void draw(std::uint64_t key, std::int64_t first_column, std::int64_t columns, float* to) {
+  for (std::int64_t column = 0; column < columns; column += max_lanes) {
+    const auto first = static_cast<u32>(first_column + column);
+    for (u32 lane = 0; lane < max_lanes; ++lane) to[column + lane] = epilogue::draw(key, first + lane);
+  }
+}
+
+template <epilogue::Reduction reduction>
+struct Reducer {
+  static constexpr epilogue::ReductionInfo info = epilogue::info_of(reduction);
+
+  static HWY_INLINE Floats term(const float* from) { return info.of_magnitudes ? hn::Abs(load(from)) : load(from); }
+  static HWY_INLINE Floats combine(Floats x, Floats y) { return evaluate<info.combine>(x, y, y); }
+
+  // Of `count` vectors that lie `stride` apart.
+  static Floats tree(const float* from, std::int64_t stride, std::int64_t count) {
+    if (count == 1) return term(from);
+    if (count == 4)
+      return combine(combine(term(from), term(from + stride)),
+                     combine(term(from + 2 * stride), term(from + 3 * stride)));
+    const std::int64_t half = count > 4 ? round_up(count / 2, 4) : count / 2;
+    return combine(tree(from, stride, half), tree(from + half * stride, stride, count - half));
+  }
+
+  static void down(FloatRows from, std::int64_t rows, std::int64_t columns, float* to) {
+    for (std::int64_t column = 0; column < columns; column += lanes)
+      store(tree(from.data + column, from.pitch, rows), to + column);
+  }
+
+  static HWY_INLINE float of_run(const float* from, std::int64_t count) {
+    const std::int64_t vectors = count / lanes;
+    Floats parts = all(info.identity);
+    if (count % lanes != 0)
+      parts = hn::IfThenElse(hn::FirstN(FloatTag(), count % lanes), term(from + vectors * lanes), parts);
+    if (vectors > 0) parts = combine(tree(from, lanes, vectors), parts);
+    // Each round combines the lanes with those half as far away as before.
+    const Integers lane = hn::Iota(IntegerTag(), 0);
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+      parts = combine(
+          parts, hn::TableLookupLanes(parts, hn::IndicesFromVec(FloatTag(), hn::Xor(lane, all_integers(distance)))));
+    return hn::GetLane(parts);
+  }
+
+  static void along(const float* from, std::int64_t columns, std::int64_t run, float* to) {
+    for (std::int64_t first = 0; first < columns; first += run)
+      *to++ = of_run(from + first, std::min(run, columns - first));
+  }
+};
+
+template <std::size_t... Rows>
+constexpr auto reducers_of(std::index_sequence<Rows...> /*rows*/) {
+  return std::array{std::pair(&Reducer<epilogue::reductions[Rows].reduction>::down,
+                              &Reducer<epilogue::reductions[Rows].reduction>::along)...};
+}
+constexpr auto reducers = reducers_of(std::make_index_sequence<std::size(epilogue::reductions)>());
+
+void reduce_down(epilogue::Reduction reduction, FloatRows from, std::int64_t rows, std::int64_t columns, float* to) {
+  reducers[static_cast<std::size_t>(reduction)].first(from, rows, columns, to);
+}
+
+void reduce_along(epilogue::Reduction reduction, const float* from, std::int64_t columns, std::int64_t run, float* to) {
+  reducers[static_cast<std::size_t>(reduction)].second(from, columns, run, to);
 }
 
 const Kernels* kernels() {
-  static const Kernels table = {hwy::TargetName(HWY_TARGET), panel_rows, panel_columns,
-                                multiply<panel_rows>,        transpose,  apply};
+  static const Kernels table = {hwy::TargetName(HWY_TARGET),
+                                panel_rows,
+                                panel_columns,
+                                multiply<panel_rows>,
+                                transpose,
+                                apply,
+                                draw,
+                                reduce_down,
+                                reduce_along};
   return &table;
 }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "epilogue/primitives.h"
+#include "epilogue/reductions.h"
 
 namespace stiletto::cpu {
 
@@ -28,11 +28,13 @@ struct FloatRows {
   FloatRows from(std::int64_t row, std::int64_t column) const { return {(*this)[row] + column, pitch}; }
 };
 
-// An operand of a primitive. One that is the same everywhere is a single vector, which a mask of 0 reads again and
-// again.
+// An operand of a primitive. One that is the same along a row has a single vector there, which a mask of 0 reads again
+// and again; one that is the same in all rows has a pitch of 0.
 struct Lanes {
   const float* data = nullptr;
-  std::int64_t index_mask = -1;
+  std::int64_t pitch = 0, column_mask = -1;
+
+  const float* at(std::int64_t row, std::int64_t column) const { return data + row * pitch + (column & column_mask); }
 };
 
 struct Kernels {
@@ -46,8 +48,19 @@ struct Kernels {
   // to[column][row] = from[row][column], and nothing else is touched.
   void (*transpose)(FloatRows from, std::int64_t rows, std::int64_t columns, FloatRows to);
 
-  // Works on `count` values, rounded up to whole vectors. `to` may be an operand.
-  void (*apply)(epilogue::Primitive primitive, const std::array<Lanes, 3>& operands, std::int64_t count, float* to);
+  // The rest round a number of columns up to whole vectors.
+  void (*apply)(epilogue::Primitive primitive, const std::array<Lanes, 3>& operands, std::int64_t rows,
+                std::int64_t columns, FloatRows to);
+
+  // The random numbers of epilogue/draws.cuh, for the row with this key.
+  void (*draw)(std::uint64_t key, std::int64_t first_column, std::int64_t columns, float* to);
+
+  // One value for each column; or for each run of a row, of which the last may be shorter. Both combine their values
+  // in a shallow tree that depends only on how many there are.
+  void (*reduce_down)(epilogue::Reduction reduction, FloatRows from, std::int64_t rows, std::int64_t columns,
+                      float* to);
+  void (*reduce_along)(epilogue::Reduction reduction, const float* from, std::int64_t columns, std::int64_t run,
+                       float* to);
 };
 
 // Those for the widest vectors that this CPU has.

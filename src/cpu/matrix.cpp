@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "numeric/bulk.h"
+#include "numeric/conversion.h"
 
 namespace stiletto::cpu {
 namespace {
 
 // A matrix whose columns are contiguous is converted column by column, and transposed in pieces that fit the L1 cache.
 constexpr std::int64_t piece_rows = 256, piece_columns = 16;
-
-bool runs_down_columns(const Matrix& matrix) { return matrix.row_stride == 1 && matrix.column_stride > 1; }
 
 // Calls visit(piece, columns) with each piece, placed relative to the region, and with room for its columns.
 template <class Visit>
@@ -45,16 +44,17 @@ void read_rows(const Matrix& from, const Region& region, FloatRows to) {
 
 void write_rows(FloatRows from, const Matrix& to, const Region& region) {
   void* data = const_cast<void*>(to.data);
+  const ConversionPlan plan = plan_conversion(DataType::f32, to.type);
   const std::int64_t run = to.column_stride == 1 ? region.columns : 1;
   for (std::int64_t row = 0; row < region.rows; ++row)
     for (std::int64_t column = 0; column < region.columns; column += run)
-      narrow(from[row] + column, run, to.type, data, to.offset(region.row + row, region.column + column));
+      convert_run(plan, from[row], column, data, to.offset(region.row + row, region.column + column), run);
 }
 
 }  // namespace
 
 void read(const Kernels& kernels, const Matrix& from, const Region& region, FloatRows to) {
-  if (!runs_down_columns(from)) return read_rows(from, region, to);
+  if (!from.runs_down_columns()) return read_rows(from, region, to);
   for_each_piece(region, [&](const Region& piece, FloatRows columns) {
     read_rows(from.transposed(), within(region, piece).transposed(), columns);
     kernels.transpose(columns, piece.columns, piece.rows, to.from(piece.row, piece.column));
@@ -62,7 +62,7 @@ void read(const Kernels& kernels, const Matrix& from, const Region& region, Floa
 }
 
 void write(const Kernels& kernels, FloatRows from, const Matrix& to, const Region& region) {
-  if (!runs_down_columns(to)) return write_rows(from, to, region);
+  if (!to.runs_down_columns()) return write_rows(from, to, region);
   for_each_piece(region, [&](const Region& piece, FloatRows columns) {
     kernels.transpose(from.from(piece.row, piece.column), piece.rows, piece.columns, columns);
     write_rows(columns, to.transposed(), within(region, piece).transposed());

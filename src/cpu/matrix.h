@@ -26,12 +26,13 @@ struct Matrix {
   }
 
   Matrix transposed() const { return {data, type, first, column_stride, row_stride}; }
+  bool runs_down_columns() const { return row_stride == 1 && column_stride > 1; }
   std::int64_t offset(std::int64_t row, std::int64_t column) const {
     return first + row * row_stride + column * column_stride;
   }
 };
 
-// Neither touches anything outside the region, on either side.
+// Neither touches anything outside the region, on either side. Writing rounds as `convert` does by default.
 void read(const Kernels& kernels, const Matrix& from, const Region& region, FloatRows to);
 void write(const Kernels& kernels, FloatRows from, const Matrix& to, const Region& region);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cpu/engine.h"
+#include "cpu/product.h"
 #include "runtime/threads.h"
 
 namespace stiletto::cpu {
@@ -14,7 +15,7 @@ namespace {
 
 class CpuPlan final : public Plan {
  public:
-  explicit CpuPlan(Contraction contraction) : contraction_(std::move(contraction)) {}
+  explicit CpuPlan(Contraction contraction) : engine_(std::move(contraction)) {}
 
   std::string variant() const override {
     std::string name = fmt::format("cpu_{}_{}x{}", kernels_.target, kernels_.panel_rows, kernels_.panel_columns);
@@ -28,13 +29,15 @@ class CpuPlan final : public Plan {
             .instruction = {kernels_.panel_rows, kernels_.panel_columns, 1}};
   }
 
-  void run(const Bindings& bindings, void* /*workspace*/, Stream /*stream*/) const override {
-    contract(kernels_, contraction_, bindings, thread_count());
+  std::size_t workspace_bytes() const override { return engine_.workspace_bytes(); }
+
+  void run(const Bindings& bindings, void* workspace, Stream /*stream*/) const override {
+    engine_.run(kernels_, bindings, workspace, thread_count());
   }
 
  private:
   const Kernels& kernels_ = best_kernels();
-  Contraction contraction_;
+  Engine engine_;
 };
 
 }  // namespace

@@ -62,7 +62,8 @@ std::string tuning_device(Device device) {
 
 std::string tuning_key(const GemmProblem& problem, const PlanOptions& options) {
   const auto [graph, slots] = validate(problem);
-  std::string key = operation_name(with_usual_layouts(problem, slots.front()), fmt::format("{}x{}x{}", problem.m, problem.n, problem.k));
+  std::string key = operation_name(with_usual_layouts(problem, slots.front()),
+                                   fmt::format("{}x{}x{}", problem.m, problem.n, problem.k));
   if (problem.batch_count != 1) key += fmt::format(" batch_count={}", problem.batch_count);
   if (options.sm_limit != 0) key += fmt::format(" sm_limit={}", options.sm_limit);
   if (!options.pdl) key += " no_pdl";

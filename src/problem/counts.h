@@ -11,8 +11,9 @@ namespace stiletto {
 // 2 (mnk + mn) for each entry of the batch, whatever the epilogue; 0 without a product.
 std::int64_t flop_count(const GemmProblem& problem);
 
-// Each of A, B, their scales, the outputs and the epilogue's inputs once, and C if there is one and beta is not 0. Unlike in
-// cutlass_profiler, D is charged at its own size, with or without a C, and the scales of partial blocks count.
+// Each of A, B, their scales, the outputs and the epilogue's inputs once, and C if there is one and beta is not 0.
+// Unlike in cutlass_profiler, D is charged at its own size, with or without a C, and the scales of partial blocks
+// count.
 std::int64_t byte_count(const GemmProblem& problem, double beta);
 
 }  // namespace stiletto

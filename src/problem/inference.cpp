@@ -45,7 +45,8 @@ std::vector<NamedTensor> tensors_of(const Inputs& inputs, const epilogue::Usage&
     const auto* view = std::get_if<TensorView>(&input);
     if (view == nullptr) continue;
     check_rank(label_of_input(name), *view, 0);
-    tensors.push_back({name, *view, usage.tables.contains(name), usage.indices.contains(name) && view->shape.rank() > 0});
+    tensors.push_back(
+        {name, *view, usage.tables.contains(name), usage.indices.contains(name) && view->shape.rank() > 0});
   }
   return tensors;
 }

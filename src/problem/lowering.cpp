@@ -118,15 +118,15 @@ Contraction Lowering::contraction(const Placement& placement) const {
 }
 
 Lowering::Call Lowering::bind(const Passed& arguments, std::optional<Device> device, Workspace workspace) const {
-  PlacedArguments placed = on_behalf_of_caller(problem_.has_product, [&] { return place(problem_, slots_, moves_columns_, arguments, device, workspace); });
+  PlacedArguments placed = on_behalf_of_caller(
+      problem_.has_product, [&] { return place(problem_, slots_, moves_columns_, arguments, device, workspace); });
   const auto operand_of = [&](const OperandView& view, Role scales) {
     const std::optional<std::size_t> position = position_of_block_scales(slots_, scales);
     return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr,
                              view.zero_points ? view.zero_points->data : nullptr};
   };
 
-  Bindings bindings{.a = operand_of(arguments.a, Role::a_scales),
-                    .b = operand_of(arguments.b, Role::b_scales)};
+  Bindings bindings{.a = operand_of(arguments.a, Role::a_scales), .b = operand_of(arguments.b, Role::b_scales)};
   bindings.outputs.reserve(arguments.output_count());
   for (std::size_t output = 0; output < arguments.output_count(); ++output)
     bindings.outputs.push_back(arguments.output(output).data);

@@ -25,20 +25,18 @@ std::string text_of(const Block& block) {
 
 void check_presence(const char* name, const char* part, bool declared, bool given) {
   if (declared != given)
-    fail(Status::invalid_argument, "{0}.{1} is {2}, but the problem's {0} says otherwise; make them agree", name,
-         part, given ? "given" : "missing");
+    fail(Status::invalid_argument, "{0}.{1} is {2}, but the problem's {0} says otherwise; make them agree", name, part,
+         given ? "given" : "missing");
 }
 
 void check_scales(const char* name, const Operand& declared, const OperandView& given) {
   check_presence(name, "zero_points", declared.zero_point_type.has_value(), given.zero_points.has_value());
   check_presence(name, "tensor_scale", declared.has_tensor_scale, given.tensor_scale.has_value());
   if (declared.scales && !given.scales)
-    fail(Status::invalid_argument,
-         "{0}.scales is missing, but the problem's {0} has a scale for each block of {1}", name,
-         text_of(declared.scales->block));
+    fail(Status::invalid_argument, "{0}.scales is missing, but the problem's {0} has a scale for each block of {1}",
+         name, text_of(declared.scales->block));
   if (!declared.scales && given.scales)
-    fail(Status::invalid_argument, "{0}.scales is given, but the problem's {0} has none; declare them there",
-         name);
+    fail(Status::invalid_argument, "{0}.scales is given, but the problem's {0} has none; declare them there", name);
   if (!given.scales && given.block != Block{})
     fail(Status::invalid_argument, "{0}.block is {1}, but {0}.scales is missing; pass the scales too", name,
          text_of(given.block));

@@ -16,7 +16,7 @@ namespace stiletto {
 // All that a contraction takes from the arguments. Calls of one problem with equal placements can share a plan.
 struct Placement {
   bool reads_c = false;
-  std::vector<Storage> storages;  // One for each slot. That of an unread C is as if packed.
+  std::vector<Storage> storages;   // One for each slot. That of an unread C is as if packed.
   std::vector<int> left_out = {};  // The slots of the optional tensors that their defaults stand in for.
   bool operator==(const Placement&) const = default;
 };

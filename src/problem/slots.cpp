@@ -126,9 +126,8 @@ std::int64_t packed_bytes(const Slot& slot, std::int64_t batch_count) {
   std::int64_t bytes = divide_up(bits, 8);
   for (const std::int64_t extent : {slot.rows, slot.columns, entries})
     if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > max_tensor_bytes)
-      fail(Status::invalid_argument,
-           "{} would hold {} x {} x {} values, which is 2^60 bytes or more; check the sizes", slot.label, entries,
-           slot.rows, slot.columns);
+      fail(Status::invalid_argument, "{} would hold {} x {} x {} values, which is 2^60 bytes or more; check the sizes",
+           slot.label, entries, slot.rows, slot.columns);
   return bits < 8 ? divide_up(bytes * bits, 8) : bytes;
 }
 

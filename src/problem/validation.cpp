@@ -50,8 +50,8 @@ void check_type(const Slot& slot, const GemmProblem& problem) {
 
 void check_layout(std::string_view label, Layout layout) {
   if (layout != Layout::row_major && layout != Layout::column_major)
-    fail(Status::not_supported, "{} has layout {}, which is not supported; copy it to or from row or column",
-         label, name_of(layout));
+    fail(Status::not_supported, "{} has layout {}, which is not supported; copy it to or from row or column", label,
+         name_of(layout));
 }
 
 void check_size(std::string_view name, std::int64_t size) {
@@ -67,9 +67,8 @@ void check_block(const char* name, const Operand& operand) {
   if (!operand.scales) return;
   const Block& block = operand.scales->block;
   if (block.rows <= 0 || block.columns <= 0)
-    fail(Status::invalid_argument,
-         "the scale block of {} is {} x {}; each side must be positive, or Block::whole", name, block.rows,
-         block.columns);
+    fail(Status::invalid_argument, "the scale block of {} is {} x {}; each side must be positive, or Block::whole",
+         name, block.rows, block.columns);
 }
 
 void check_plain(std::string_view label, const Operand& operand) {

@@ -1,0 +1,21 @@
+// The nodes without operands. Each function gives a tile of the node's own rows and columns.
+#pragma once
+
+#include "cpu/bound_pass.h"
+
+namespace stiletto::cpu {
+
+struct Leaves {
+  void operator()(const epilogue::Constant& constant) const;
+  void operator()(const epilogue::Load& load) const;
+  void operator()(const epilogue::Lookup& lookup) const;
+  void operator()(const epilogue::Index& index) const;
+  void operator()(const epilogue::Random& random) const;
+
+  const Kernels& kernels;
+  const BoundPass& pass;
+  Tile tile;
+  FloatRows to;  // Padded to whole vectors.
+};
+
+}  // namespace stiletto::cpu
