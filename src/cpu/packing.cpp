@@ -34,7 +34,7 @@ void read_scaled(const Kernels& kernels, const ScaledMatrix& from, const Region&
     const std::int64_t end = done + std::min(region.rows - done, from.block_rows - row % from.block_rows);
     read_scales(kernels, from, row / from.block_rows, region, scales);
     for (; done < end; ++done)
-      kernels.apply(epilogue::Primitive::multiply, {{{to[done]}, {scales}}}, region.columns, to[done]);
+      kernels.apply(epilogue::Primitive::multiply, {{{to[done]}, {scales}}}, 1, region.columns, to.from(done, 0));
   }
 }
 

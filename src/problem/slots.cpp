@@ -47,7 +47,7 @@ void add_scaling_slots(const Slot& data, const Operand& operand, std::vector<Slo
 
 Slot input_slot(const EpilogueInput& input, const GemmProblem& problem, const epilogue::Usage& usage) {
   Slot slot{Role::input, label_of_input(input.name), input.type, input.shape, 1, 1, input.layout, input.name};
-  if (slot.varies_by_row()) slot.rows = input.rows != 0 ? input.rows : problem.m;
+  if (slot.varies_by_row()) slot.rows = input.rows != 0 || input.shape == InputShape::table ? input.rows : problem.m;
   if (slot.varies_by_column()) slot.columns = input.columns != 0 ? input.columns : problem.n;
   const bool is_of_lookup = usage.tables.contains(input.name) || usage.indices.contains(input.name);
   slot.needs_column_axis = !is_of_lookup || slot.columns != 1;

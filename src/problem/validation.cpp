@@ -54,7 +54,7 @@ void check_layout(std::string_view label, Layout layout) {
          name_of(layout));
 }
 
-void check_size(std::string_view name, std::int64_t size) {
+void check_size(const char* name, std::int64_t size) {
   if (size < 0) fail(Status::invalid_argument, "{} is {}; it must be 0 or more", name, size);
 }
 
@@ -84,10 +84,6 @@ void check_sizes(const GemmProblem& problem) {
   check_size("n", problem.n);
   check_size("k", problem.k);
   check_size("batch_count", problem.batch_count);
-  for (const EpilogueInput& input : problem.inputs)
-    if (input.rows < 0 || input.columns < 0)
-      fail(Status::invalid_argument, "{} is declared as {} x {}; give its sizes, or 0 for M and N",
-           label_of_input(input.name), input.rows, input.columns);
   if (!problem.has_product && problem.k != 0)
     fail(Status::invalid_argument, "k is {}, but the problem has no product; set k to 0", problem.k);
   if (!problem.has_product && problem.c)
