@@ -5,6 +5,7 @@
 #include "stiletto/checkpoint.h"
 #include "stiletto/compare.h"
 #include "stiletto/convert.h"
+#include "stiletto/epilogue.h"
 #include "stiletto/error.h"
 #include "stiletto/files.h"
 #include "stiletto/fill.h"

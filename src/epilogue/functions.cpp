@@ -1,11 +1,14 @@
 #include "epilogue/functions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <deque>
 
 #include "epilogue/forms.h"
 #include "numeric/types.h"
+#include "runtime/spelling.h"
 
 namespace stiletto::epilogue {
 namespace {
@@ -131,6 +134,13 @@ const Function* find_function(std::string_view name) {
     return function.name == name || (type != nullptr && name_of(*type) == name);
   });
   return found == functions().end() ? nullptr : &*found;
+}
+
+std::string advice_on_function(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Function& function : functions()) names.push_back(function.name);
+  const std::string suggestion = did_you_mean(name, names);
+  return suggestion.empty() ? fmt::format("; the functions are {}", fmt::join(names, ", ")) : suggestion;
 }
 
 std::vector<const Expression*> bind_arguments(const Source& source, const Expression& call, const Function& function) {

@@ -42,6 +42,9 @@ const std::vector<Function>& functions();
 // Null if there is none of that name.
 const Function* find_function(std::string_view name);
 
+// The end of a message about a name that is no function's: the one that was meant, or else all of them.
+std::string advice_on_function(std::string_view name);
+
 // An expression for each parameter: from the arguments by position, then those by name, then the defaults. A last
 // parameter that takes the rest has as many as there are.
 std::vector<const Expression*> bind_arguments(const Source& source, const Expression& call, const Function& function);

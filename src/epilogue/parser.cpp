@@ -24,11 +24,7 @@ void check_declarations(std::span<const EpilogueInput> inputs) {
   if (inputs.size() > max_inputs)
     fail(invalid, "epilogue: there are {} inputs, but at most {} are accepted", inputs.size(), max_inputs);
   for (const EpilogueInput& input : inputs) {
-    if (!is_name(input.name) || is_built_in(input.name) || input.name == "inf")
-      fail(invalid,
-           "epilogue: an input cannot be called '{}'; use letters, digits and '_', no digit first, and not 'acc', "
-           "'inf' or a keyword of Python",
-           input.name);
+    check_input_name(input.name);
     if (std::ranges::count(inputs, input.name, &EpilogueInput::name) > 1)
       fail(invalid, "epilogue: the input '{}' is declared twice; give each its own name", input.name);
     if (is_complex(input.type))
@@ -129,6 +125,14 @@ Graph in_order_of_use(const GraphBuilder& written, std::span<const EpilogueInput
 }
 
 }  // namespace
+
+void check_input_name(std::string_view name) {
+  if (!is_name(name) || is_built_in(name) || name == "inf")
+    fail(invalid,
+         "epilogue: an input cannot be called '{}'; use letters, digits and '_', no digit first, and not 'acc', "
+         "'inf' or a keyword of Python",
+         name);
+}
 
 Graph parse(const GemmProblem& problem) {
   check_declarations(problem.inputs);

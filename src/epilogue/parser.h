@@ -15,6 +15,9 @@ namespace stiletto::epilogue {
 // and an input that is not used, are faults.
 Graph parse(const GemmProblem& problem);
 
+// Throws if no input may have this name.
+void check_input_name(std::string_view name);
+
 // For a product of 2 x 2.
 Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type);
 void check(std::string_view text, std::span<const EpilogueInput> inputs);

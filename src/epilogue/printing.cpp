@@ -10,6 +10,7 @@
 #include "epilogue/functions.h"
 #include "epilogue/operators.h"
 #include "epilogue/parser.h"
+#include "epilogue/writing.h"
 #include "numeric/types.h"
 
 namespace stiletto::epilogue {
@@ -23,12 +24,7 @@ struct Phrase {
   std::string within(Binding least) const { return binding < least ? "(" + text + ")" : text; }
 };
 
-std::string text_of(Shape shape) { return fmt::format("({}, {})", shape.rows, shape.columns); }
-
-std::string text_of(Block block) {
-  const auto side = [](std::int64_t length) { return length == Block::whole ? "None" : std::to_string(length); };
-  return fmt::format("({}, {})", side(block.rows), side(block.columns));
-}
+std::string tuple_of(Shape shape) { return fmt::format("({}, {})", shape.rows, shape.columns); }
 
 // The arguments of a reduction after its operand.
 std::string reduction_options(Block block) {
@@ -74,7 +70,7 @@ struct Speller {
   }
 
   Phrase operator()(const Random& random) const {
-    return {fmt::format("uniform({}, {})", text_of(random.shape), seed(random, 0))};
+    return {fmt::format("uniform({}, {})", tuple_of(random.shape), seed(random, 0))};
   }
 
   Phrase operator()(const Apply& apply) const {
@@ -119,15 +115,13 @@ struct Speller {
   }
 
   Phrase operator()(const Spread& spread) const {
-    return {fmt::format("spread({}, {}, block={})", first(), text_of(spread.shape), text_of(spread.block))};
+    return {fmt::format("spread({}, {}, block={})", first(), tuple_of(spread.shape), text_of(spread.block))};
   }
 
   // Only a picture shows this node. In text it is a part of `quantize`.
-  Phrase operator()(const Scale& scale) const { return {fmt::format("scale({}, {})", first(), options_of(scale))}; }
-
-  static std::string options_of(const Scale& scale) {
-    return fmt::format("{}, scale_type={}{}", identifier_of(scale.code_type), identifier_of(scale.scale_type),
-                       scale.power_of_two ? ", power_of_two=True" : "");
+  Phrase operator()(const Scale& scale) const {
+    return {
+        fmt::format("scale({}, {})", first(), scale_arguments(scale.code_type, scale.scale_type, scale.power_of_two))};
   }
 };
 
@@ -135,9 +129,9 @@ struct Speller {
 class TextPrinter {
  public:
   explicit TextPrinter(const Graph& graph) : graph_(graph), uses_(graph.nodes.size()), phrases_(graph.nodes.size()) {
-    while (
-        std::ranges::any_of(graph.inputs, [&](const EpilogueInput& input) { return could_be_a_variable(input.name); }))
-      prefix_ += '_';
+    std::vector<std::string_view> names;
+    for (const EpilogueInput& input : graph.inputs) names.emplace_back(input.name);
+    prefix_ = variable_prefix(names);
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
       count_use(printed_node(graph.outputs[i]));
       if (graph.outputs[i].scale_block) ++i;
@@ -155,10 +149,6 @@ class TextPrinter {
 
  private:
   static constexpr std::size_t longest_phrase = 60;
-
-  bool could_be_a_variable(std::string_view name) const {
-    return name.starts_with(prefix_) && name.find_first_not_of("0123456789", prefix_.size()) == std::string_view::npos;
-  }
 
   // Of codes, the value that was quantized.
   NodeId printed_node(const Output& output) const {
@@ -208,14 +198,15 @@ class TextPrinter {
 
   std::string quantized(const Output& codes, const Output& scales) {
     const Block block = codes.scale_block.value_or(Block::per_tensor());
+    const auto& scale = std::get<Scale>(graph_.nodes[scales.node]);
     return fmt::format("quantize({}, {}, block={})", phrase_of(printed_node(codes)).text,
-                       Speller::options_of(std::get<Scale>(graph_.nodes[scales.node])), text_of(block));
+                       scale_arguments(scale.code_type, scale.scale_type, scale.power_of_two), text_of(block));
   }
 
   const Graph& graph_;
   std::vector<int> uses_;
   std::vector<Phrase> phrases_;
-  std::string prefix_ = "t";
+  std::string prefix_;
   int variable_count_ = 0;
   std::string statements_;
 };

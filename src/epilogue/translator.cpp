@@ -1,7 +1,5 @@
 #include "epilogue/translator.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -22,13 +20,6 @@ namespace {
 using Kind = Expression::Kind;
 
 constexpr AxisOrigin absent{AxisOrigin::Kind::absent}, single{AxisOrigin::Kind::single}, full{AxisOrigin::Kind::full};
-
-std::string advice_on_function(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Function& function : functions()) names.push_back(function.name);
-  const std::string suggestion = did_you_mean(name, names);
-  return suggestion.empty() ? fmt::format("; the functions are {}", fmt::join(names, ", ")) : suggestion;
-}
 
 }  // namespace
 
