@@ -1,0 +1,113 @@
+// Loads and stores of neighbouring codes of one row. Each checks its own bounds, so a thread beyond an edge can run the
+// same instructions as the others on whatever column it comes to.
+#pragma once
+
+#include "gpu/kernels/codes.cuh"
+#include "gpu/kernels/standalone_arguments.cuh"
+#include "tensor/shared_bytes.cuh"
+
+namespace stiletto::gpu::standalone {
+
+// A row of a tensor, as far as `width`.
+template <class Column>
+struct Line {
+  const Strided& tensor;
+  i64 batch, row;
+  Column width;
+
+  i64 index(i64 column, bool is_contiguous = false) const {
+    return batch * tensor.batch_stride + row * tensor.row_stride +
+           (is_contiguous ? column : column * tensor.column_stride);
+  }
+
+  template <int bits>
+  u8* address(Column column) const {
+    return static_cast<u8*>(tensor.data) +
+           (bits >= 8 ? index(column, true) * (bits / 8) : index(column, true) * bits >> 3);
+  }
+
+  template <Access access>
+  bool holds_packet(Column column) const {
+    return column < width && (!access.ragged || width - column >= access.count);
+  }
+};
+
+// Codes beyond the end of the line are 0.
+template <Format format, Access access, class Column>
+__forceinline__ Packet<format.bits, access.count> load_packet(const Line<Column>& line, Column column) {
+  constexpr int unit = access.unit, bytes = format.bits * access.count / 8;
+  Packet<format.bits, access.count> codes;
+  if constexpr (unit > 0) {
+    if (line.template holds_packet<access>(column)) {
+      const u8* const address = line.template address<format.bits>(column);
+#pragma unroll
+      for (int byte = 0; byte < bytes; byte += unit) {
+        if constexpr (unit < 4) {
+          codes.words[byte / 4] |= u32{*reinterpret_cast<const Word<8 * unit>*>(address + byte)} << byte % 4 * 8;
+        } else {
+          const auto part = *reinterpret_cast<const Packet<8, unit>*>(address + byte);
+#pragma unroll
+          for (int word = 0; word < unit / 4; ++word) codes.words[byte / 4 + word] = part.words[word];
+        }
+      }
+      return codes;
+    }
+  }
+  if constexpr (unit == 0 || access.ragged) {
+#pragma unroll
+    for (int i = 0; i < access.count; ++i)
+      if (column + i < line.width)
+        codes.put(i, load_element_code<format>(line.tensor.data, line.index(static_cast<i64>(column) + i, unit > 0)));
+  }
+  return codes;
+}
+
+template <Format format, int count>
+__forceinline__ Packet<format.bits, count> encode_values(const float (&values)[count]) {
+  Packet<format.bits, count> codes;
+  if constexpr (count > 1 && (format.bits == 8 || format.bits == 16)) {
+#pragma unroll
+    for (int i = 0; i < count; i += 2) codes.put(i, encode_two<format>(values[i], values[i + 1]));
+  } else {
+#pragma unroll
+    for (int i = 0; i < count; ++i) codes.put(i, encode<format>(values[i]) & low_bits(format.bits));
+  }
+  return codes;
+}
+
+template <Format format, Access access, class Column>
+__forceinline__ void store_packet(const Line<Column>& line, Column column, const float (&values)[access.count]) {
+  constexpr int unit = access.unit, bytes = format.bits * access.count / 8;
+  const Packet<format.bits, access.count> codes = encode_values<format>(values);
+  if constexpr (unit > 0) {
+    if (line.template holds_packet<access>(column)) {
+      u8* const address = line.template address<format.bits>(column);
+#pragma unroll
+      for (int byte = 0; byte < bytes; byte += unit) {
+        if constexpr (unit < 4) {
+          using Part = Word<8 * unit>;
+          *reinterpret_cast<Part*>(address + byte) = static_cast<Part>(codes.words[byte / 4] >> byte % 4 * 8);
+        } else {
+          Packet<8, unit> part;
+#pragma unroll
+          for (int word = 0; word < unit / 4; ++word) part.words[word] = codes.words[byte / 4 + word];
+          *reinterpret_cast<Packet<8, unit>*>(address + byte) = part;
+        }
+      }
+      return;
+    }
+  }
+  if constexpr (unit == 0 || access.ragged) {
+#pragma unroll
+    for (int i = 0; i < access.count; ++i) {
+      if (column + i >= line.width) break;
+      const i64 index = line.index(static_cast<i64>(column) + i, unit > 0);
+      if constexpr (format.bits >= 8)
+        static_cast<Word<format.bits>*>(line.tensor.data)[index] = static_cast<Word<format.bits>>(codes.code(i));
+      else
+        Patch::of(format.bits, line.tensor.data, index, codes.code(i)).apply();
+    }
+  }
+}
+
+}  // namespace stiletto::gpu::standalone

@@ -1,0 +1,105 @@
+#include "gpu/standalone_launch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "gpu/source_text.h"
+
+namespace stiletto::gpu::standalone {
+namespace {
+
+// Columns are counted in 32 bits if a thread beyond the edge of any row then stays clear of their end.
+constexpr std::int64_t max_narrow_columns = std::int64_t{1} << 30;
+
+// Modulo 2^64.
+i64 whole_number(double value) {
+  const auto magnitude = static_cast<u64>(std::fmod(std::abs(value), 0x1p64));
+  return static_cast<i64>(value < 0 ? 0 - magnitude : magnitude);
+}
+
+class StandaloneLaunch final : public Launch {
+ public:
+  StandaloneLaunch(Pass pass, Layout layout, Program program, const Target& target)
+      : pass_(std::move(pass)), layout_(std::move(layout)), program_(std::move(program)), target_(target) {
+    tiling_.rows = layout_.rows;
+    tiling_.columns = layout_.columns;
+    tiling_.strip_rows = layout_.strip_rows();
+    tiling_.strips = layout_.strips();
+    tiling_.segments = layout_.segments();
+    tiling_.tiles = pass_.batch_count * tiling_.strips * tiling_.segments;
+    tiling_.sweep_threads = layout_.sweep(layout_.columns).threads;
+    if (loops_over_tiles()) return;
+    tiling_.by_strips = Divisor(tiling_.strips);
+    tiling_.by_segments = Divisor(tiling_.segments);
+  }
+
+  KernelSource source() const override {
+    const bool is_wide = std::ranges::any_of(pass_.graph.shapes,
+                                             [](epilogue::Shape shape) { return shape.columns > max_narrow_columns; });
+    const std::string config =
+        fmt::format(R"(  using Arguments = standalone::Arguments<{}>;
+  using Column = {};
+  using Line = standalone::Line<Column>;
+  using Access = standalone::Access;
+  static constexpr int lanes = {};
+  static constexpr bool loops_over_tiles = {};
+
+  static __forceinline__ void evaluate(const Arguments& arguments, const standalone::Team<Column, lanes>& team) {{
+    using namespace standalone;
+{}  }}
+)",
+                    program_.parameters.size(), is_wide ? "u64" : "u32", layout_.team_is_block() ? 0 : layout_.lanes,
+                    loops_over_tiles(), program_.statements);
+    const int most_threads = layout_.reduces_segments && layout_.team_is_block() ? max_threads : layout_.threads;
+    return assemble({"stiletto_standalone",
+                     {"standalone.cuh"},
+                     config,
+                     std::to_string(most_threads),
+                     "standalone::evaluate_tiles<Config>(arguments)"},
+                    target_.compute_capability);
+  }
+
+  void enqueue(const Kernel& kernel, Call& call) const override {
+    Arguments<max_arguments> arguments;
+    static_cast<Tiling&>(arguments) = tiling_;
+    for (std::size_t i = 0; i < program_.parameters.size(); ++i) arguments.at[i] = bind(program_.parameters[i], call);
+    kernel.launch(target_.looping_grid(static_cast<std::int64_t>(arguments.tiles), layout_.threads), call.stream,
+                  &arguments);
+  }
+
+ private:
+  bool loops_over_tiles() const { return target_.limited || tiling_.tiles > std::numeric_limits<int>::max(); }
+
+  Argument bind(Parameter parameter, const Call& call) const {
+    using Kind = Parameter::Kind;
+    const Stored& stored = (parameter.kind == Kind::output ? pass_.outputs : pass_.inputs)[parameter.index];
+    const Bindings::Input found = find(stored.place, call.bindings, call.workspace);
+    switch (parameter.kind) {
+      case Kind::value: return {.value = static_cast<float>(found.value)};
+      case Kind::whole_value: return {.integer = whole_number(found.value)};
+      case Kind::table_rows: return {.integer = pass_.graph.inputs[parameter.index].rows};
+      case Kind::input:
+      case Kind::output: break;
+    }
+    return {.tensor = gpu::bind(found.data, stored.storage)};
+  }
+
+  Pass pass_;
+  Layout layout_;
+  Program program_;
+  Target target_;
+  Tiling tiling_{};
+};
+
+}  // namespace
+
+std::shared_ptr<const Launch> make_launch(const Pass& pass, const Layout& layout, Program program,
+                                          const Target& target) {
+  return std::make_shared<StandaloneLaunch>(pass, layout, std::move(program), target);
+}
+
+}  // namespace stiletto::gpu::standalone

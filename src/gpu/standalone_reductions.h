@@ -1,0 +1,11 @@
+#pragma once
+
+#include "epilogue/graph.h"
+
+namespace stiletto::gpu::standalone {
+
+// The same graph, with each reduction as a chain of such that run along one axis, and that are short enough for one
+// block. Its inputs keep their positions.
+epilogue::Graph split_reductions(const epilogue::Graph& graph);
+
+}  // namespace stiletto::gpu::standalone

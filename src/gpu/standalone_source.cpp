@@ -1,0 +1,315 @@
+// A team goes over its row in stages. Each sweeps the row once for every width that occurs, stores the outputs that
+// need no later stage, and ends by combining the reductions that the next one waits for. Around that may stand a loop
+// over the rows of a strip, after which come the outputs of the reductions that run down.
+#include "gpu/standalone_source.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "gpu/node_source.h"
+#include "gpu/standalone_values.h"
+
+namespace stiletto::gpu::standalone {
+namespace {
+
+using namespace epilogue;
+using Position = Statements::Position;
+
+// Neighbouring columns that one thread works out, each if its condition holds and it lies within the row.
+struct Share {
+  Column first;
+  std::vector<std::string> conditions;
+  int number = 0;  // Among the thread's shares of the row.
+};
+
+struct Row {
+  std::string name, exists;
+};
+
+// Some work on each share of a value.
+struct Task {
+  Grain grain;
+  std::function<void(const Row&, const Share&)> write;
+};
+
+// What a thread has so far of a reduction down a strip, for the sake of one output.
+struct StripTotal {
+  int output;
+  NodeId node;
+  std::string name;
+  int shares = 0, count = 0;
+};
+
+std::string all_of(std::initializer_list<std::string> conditions) {
+  std::vector<std::string> given = conditions;
+  std::erase(given, "");
+  return fmt::format("{}", fmt::join(given, " && "));
+}
+
+class ProgramWriter {
+ public:
+  ProgramWriter(const Pass& pass, const Layout& layout)
+      : graph_(pass.graph),
+        layout_(layout),
+        tensors_(pass, layout.columns, statements_),
+        values_(graph_, layout, tensors_, statements_) {
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      int stage = 0;
+      for (const NodeId operand : operands_of(graph_.nodes[id])) stage = std::max(stage, stages_[operand]);
+      stages_.push_back(is_team_total(id) ? stage + 1 : stage);
+    }
+    for (int output = 0; output < std::ssize(graph_.outputs); ++output) find_strip_totals(output);
+  }
+
+  Program write() {
+    if (!layout_.strip) {
+      write_rows("team.first_row");
+    } else if (layout_.sweep(layout_.columns).loops) {
+      // A strip's totals would not fit the registers, unless the row is cut into segments.
+      NodeId last = static_cast<NodeId>(graph_.nodes.size()) - 1;
+      while (direction_of(graph_.nodes[last]) != Direction::team) --last;
+      return {.obstacle = last};
+    } else {
+      write_strip();
+    }
+    return {statements_.text(), tensors_.parameters(), values_.obstacle()};
+  }
+
+ private:
+  bool is_team_total(NodeId id) const {
+    const std::int64_t rows = graph_.shapes[id].rows;
+    return layout_.reduces_segments && direction_of(graph_.nodes[id]) == Direction::team &&
+           reduce_at(id).block.columns == layout_.segment && (rows == layout_.rows || rows == 1);
+  }
+
+  const Reduce& reduce_at(NodeId id) const { return std::get<Reduce>(graph_.nodes[id]); }
+  Grain grain_of(int output) const { return layout_.grains[graph_.outputs[output].node]; }
+  bool follows_strip(int output) const { return std::ranges::count(strip_totals_, output, &StripTotal::output) > 0; }
+
+  void find_strip_totals(int output) {
+    std::vector<bool> is_needed(graph_.nodes.size());
+    is_needed[graph_.outputs[output].node] = true;
+    for (NodeId id = graph_.outputs[output].node; id >= 0; --id) {
+      if (!is_needed[id]) continue;
+      if (direction_of(graph_.nodes[id]) == Direction::down) strip_totals_.push_back({output, id, {}});
+      for (const NodeId operand : operands_of(graph_.nodes[id])) is_needed[operand] = true;
+    }
+  }
+
+  // Whether a value has at most one column for each segment, which the first lane then stores.
+  bool is_single(const Grain& grain) const {
+    return grain.columns == 1 || (layout_.reduces_segments && grain.block == layout_.segment);
+  }
+
+  // A sweep's threads and length, which the widest one takes from the arguments.
+  std::string threads_text(std::int64_t width) const {
+    const int threads = layout_.sweep(width).threads;
+    const bool varies = layout_.segment == Block::whole && width == layout_.columns && threads >= warp_lanes &&
+                        layout_.sweep(width).packets > 1;
+    return varies ? "Column(arguments.sweep_threads)" : std::to_string(threads);
+  }
+
+  Share own_packet(std::int64_t width, int number) {
+    const Sweep sweep = layout_.sweep(width);
+    const bool has_segments = layout_.segment != Block::whole;
+    const auto define = [&](const std::string& text) { return statements_.define("Column", text, Position::early); };
+    const std::string place = define(fmt::format("{}(team.lane() + {} * {}) * {}", sweep.loops ? "step + " : "", number,
+                                                 threads_text(width), packet_columns));
+    Share share{{.base = has_segments ? define(fmt::format("team.segment * {} + {}", layout_.segment, place)) : place,
+                 .multiple = has_segments ? std::gcd(layout_.segment, packet_columns) : packet_columns,
+                 .is_own = true},
+                {},
+                number};
+    for (int level = 0; level < std::ssize(share.first.spans); ++level) {
+      const std::int64_t span = packet_columns << level;
+      share.first.spans[level] = !has_segments || layout_.segment % span == 0 ? span : 0;
+    }
+    const std::string has_packets =
+        sweep.threads < layout_.lanes ? fmt::format("team.lane() < {}", threads_text(width)) : "";
+    const bool overshoots =
+        has_segments && layout_.segment % (std::int64_t{sweep.threads} * sweep.packets * packet_columns) != 0;
+    const auto count = std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(width, packet_columns)));
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int64_t deciding = i / share.first.multiple * share.first.multiple;
+      share.conditions.push_back(
+          all_of({has_packets, overshoots ? fmt::format("{} + {} < {}", place, deciding, layout_.segment) : ""}));
+    }
+    return share;
+  }
+
+  // Those that a thread has at one time.
+  std::vector<Share> shares_of(const Grain& grain) {
+    if (is_single(grain)) {
+      if (grain.columns == 1) return {{{}, {"team.lane() == 0 && team.segment == 0"}}};
+      return {{segment_column(), {"team.lane() == 0"}}};
+    }
+    std::vector<Share> shares;
+    for (int number = 0; number < layout_.sweep(grain.columns).packets; ++number) {
+      Share share = own_packet(grain.columns, number);
+      if (grain.block > 1)
+        share = {block_holding(share.first, grain.block, statements_),
+                 {all_of({share.conditions.front(), fmt::format("{} % {} == 0", share.first.base, grain.block)})},
+                 number};
+      shares.push_back(std::move(share));
+    }
+    return shares;
+  }
+
+  void store(int output, const Row& row, const Share& share) {
+    const int total = static_cast<int>(share.conditions.size()), count = std::min(total, share.first.aligned_count());
+    for (int first = 0; first < total; first += count) {
+      std::vector<std::string> values;
+      for (int i = first; i < first + count; ++i)
+        values.push_back(values_.of(graph_.outputs[output].node, {row.name, share.first + i}));
+      const std::string condition = all_of({row.exists, share.conditions[first]});
+      statements_.add((condition.empty() ? "" : fmt::format("if ({}) ", condition)) +
+                      tensors_.store(output, {row.name, share.first + first}, values));
+    }
+  }
+
+  void add_to_team_total(NodeId id, const std::string& total, const Row& row, const Share& share) {
+    const Reduce& reduce = reduce_at(id);
+    const std::int64_t width = graph_.shapes[reduce.operand].columns;
+    std::vector<Term> terms;
+    for (int i = 0; i < std::ssize(share.conditions); ++i)
+      terms.push_back({values_.of(reduce.operand, {row.name, share.first + i}),
+                       all_of({share.conditions[i], values_.is_inside(share.first + i, width)})});
+    statements_.add(fmt::format("{0} = {1}::combine({0}, {2});", total, reduction_type(reduce.reduction),
+                                values_.reduce(reduce.reduction, terms)));
+  }
+
+  void add_to_strip_total(const StripTotal& total, const Row& row, const Share& share) {
+    const Reduce& reduce = reduce_at(total.node);
+    for (int i = 0; i < total.count; ++i) {
+      const Term term{values_.of(reduce.operand, {row.name, share.first + i}), row.exists};
+      statements_.add(fmt::format("{0}[{1}][{2}] = {3}::combine({0}[{1}][{2}], {4});", total.name, share.number, i,
+                                  reduction_type(reduce.reduction), values_.reduce(reduce.reduction, {&term, 1})));
+    }
+  }
+
+  // Tasks of one width share a loop, if they need one.
+  void write_tasks(const std::vector<Task>& tasks, const Row& row) {
+    std::map<std::int64_t, std::vector<const Task*>> by_width;
+    for (const Task& task : tasks) by_width[is_single(task.grain) ? 1 : task.grain.columns].push_back(&task);
+    for (const auto& [width, alike] : by_width) {
+      const Sweep sweep = layout_.sweep(width);
+      const bool loops = sweep.loops && width != 1;
+      if (loops)
+        statements_.open_loop(
+            fmt::format("Column step = 0; step < {}; step += {} * {}",
+                        layout_.segment == Block::whole ? tensors_.width(width) : std::to_string(layout_.segment),
+                        threads_text(width), sweep.packets * packet_columns));
+      for (int number = 0; number < sweep.packets; ++number)
+        for (const Task* task : alike)
+          if (const std::vector<Share> shares = shares_of(task->grain); number < std::ssize(shares))
+            task->write(row, shares[number]);
+      if (loops) statements_.close_loop();
+    }
+  }
+
+  void combine_team_totals(const std::map<NodeId, std::string>& totals) {
+    std::map<NodeId, std::string> results;
+    for (const auto& [id, total] : totals) {
+      const std::string type = reduction_type(reduce_at(id).reduction);
+      if (layout_.team_is_block()) {
+        statements_.add(fmt::format("__shared__ BlockTotal<{}> {}_parts;", type, total));
+        statements_.add(fmt::format("{0}_parts.deposit({0});", total));
+        results[id] = total + "_parts.collect()";
+      } else {
+        results[id] = fmt::format("reduce_lanes<{}, {}>({})", type, layout_.lanes, total);
+      }
+    }
+    if (layout_.team_is_block() && !totals.empty()) statements_.add("__syncthreads();");
+    for (const auto& [id, result] : results) values_.give_team_total(id, statements_.define("float", result));
+  }
+
+  void write_stage(int stage, const Row& row) {
+    std::vector<Task> tasks;
+    std::map<NodeId, std::string> totals;
+    for (int output = 0; output < std::ssize(graph_.outputs); ++output)
+      if (stages_[graph_.outputs[output].node] == stage && !follows_strip(output))
+        tasks.push_back({grain_of(output), std::bind_front(&ProgramWriter::store, this, output)});
+    for (const StripTotal& total : strip_totals_)
+      if (stages_[total.node] == stage)
+        tasks.push_back({grain_of(total.output), std::bind_front(&ProgramWriter::add_to_strip_total, this, total)});
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      if (stages_[id] != stage + 1 || !is_team_total(id)) continue;
+      const std::string total = totals[id] = statements_.new_name();
+      statements_.add(fmt::format("float {} = {}::identity();", total, reduction_type(reduce_at(id).reduction)));
+      tasks.push_back({{graph_.shapes[reduce_at(id).operand].columns},
+                       std::bind_front(&ProgramWriter::add_to_team_total, this, id, total)});
+    }
+    write_tasks(tasks, row);
+    combine_team_totals(totals);
+  }
+
+  void write_rows(const std::string& first_row) {
+    const int last_stage = std::ranges::max(stages_);
+    for (int i = 0; i < layout_.rows_at_once; ++i) {
+      const std::string first = fmt::format("{} + {}", first_row, i * layout_.teams());
+      const Row row = layout_.team_is_block()
+                          ? Row{first_row, ""}
+                          : Row{statements_.define("i64", fmt::format("team.row({})", first), Position::early),
+                                statements_.define("bool", fmt::format("team.has_row({})", first))};
+      for (int stage = 0; stage <= last_stage; ++stage) write_stage(stage, row);
+    }
+    // The next row's totals go to the same shared memory.
+    if (layout_.team_is_block() && last_stage > 0)
+      statements_.add(layout_.strip ? "__syncthreads();" : "if (loops_over_tiles) __syncthreads();");
+  }
+
+  void write_strip() {
+    for (StripTotal& total : strip_totals_) {
+      const std::vector<Share> shares = shares_of(grain_of(total.output));
+      total.name = statements_.new_name();
+      total.shares = static_cast<int>(shares.size());
+      total.count = static_cast<int>(shares.front().conditions.size());
+      const std::vector identities(static_cast<std::size_t>(total.shares) * total.count,
+                                   reduction_type(reduce_at(total.node).reduction) + "::identity()");
+      statements_.add(fmt::format("float {}[{}][{}] = {{{}}};", total.name, total.shares, total.count,
+                                  fmt::join(identities, ", ")));
+    }
+    statements_.open_loop(fmt::format("i64 first_row = team.first_row; first_row < team.end_row; first_row += {}",
+                                      layout_.teams() * layout_.rows_at_once));
+    write_rows("first_row");
+    statements_.close_loop();
+    for (int output = 0; output < std::ssize(graph_.outputs); ++output)
+      if (follows_strip(output))
+        for (const Share& share : shares_of(grain_of(output))) store_after_strip(output, share);
+  }
+
+  void store_after_strip(int output, const Share& share) {
+    const Row row{"team.strip", "team.rank() == 0"};
+    for (const StripTotal& total : strip_totals_) {
+      if (total.output != output) continue;
+      const std::string name = fmt::format("{}[{}]", total.name, share.number);
+      if (!layout_.team_is_block())
+        statements_.add(fmt::format("reduce_teams<{}, {}, {}>({});", reduction_type(reduce_at(total.node).reduction),
+                                    layout_.lanes, layout_.threads, name));
+      for (int i = 0; i < total.count; ++i)
+        values_.give(total.node, {row.name, share.first + i}, fmt::format("{}[{}]", name, i));
+    }
+    store(output, row, share);
+  }
+
+  const Graph& graph_;
+  const Layout& layout_;
+  Statements statements_;
+  Tensors tensors_;
+  Values values_;
+  std::vector<int> stages_;  // For each node, the first in which it can be worked out.
+  std::vector<StripTotal> strip_totals_;
+};
+
+}  // namespace
+
+Program write_program(const Pass& pass, const Layout& layout) { return ProgramWriter(pass, layout).write(); }
+
+}  // namespace stiletto::gpu::standalone

@@ -1,0 +1,61 @@
+#include "gpu/standalone_statements.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace stiletto::gpu::standalone {
+namespace {
+
+// Half of what a thread of the largest block has.
+constexpr int max_early_registers = 64;
+
+}  // namespace
+
+std::string Statements::define(std::string_view type, const std::string& expression, Position position) {
+  if (const std::string* known = find(expression)) return *known;
+  std::string name = new_name();
+  Scope& scope = scopes_.back();
+  (position == Position::early ? scope.early : scope.rest) +=
+      line(fmt::format("const {} {} = {};", type, name, expression));
+  remember(expression, name);
+  return name;
+}
+
+std::string Statements::new_name() { return fmt::format("v{}", names_++); }
+
+void Statements::add(std::string_view statement) { scopes_.back().rest += line(statement); }
+
+const std::string* Statements::find(const std::string& key) const {
+  for (const Scope& scope : scopes_)
+    if (const auto entry = scope.names.find(key); entry != scope.names.end()) return &entry->second;
+  return nullptr;
+}
+
+void Statements::remember(const std::string& key, const std::string& name) { scopes_.back().names[key] = name; }
+
+bool Statements::take_early_registers(int count) {
+  int& taken = scopes_.back().early_registers;
+  if (taken + count > max_early_registers) return false;
+  taken += count;
+  return true;
+}
+
+void Statements::open_loop(std::string_view header) {
+  add("#pragma unroll 1");
+  add(fmt::format("for ({}) {{", header));
+  scopes_.emplace_back();
+}
+
+void Statements::close_loop() {
+  const Scope inner = std::move(scopes_.back());
+  scopes_.pop_back();
+  scopes_.back().rest += inner.early + inner.rest;
+  add("}");
+}
+
+std::string Statements::line(std::string_view statement) const {
+  return fmt::format("{:{}}{}\n", "", 2 + (2 * scopes_.size()), statement);
+}
+
+}  // namespace stiletto::gpu::standalone

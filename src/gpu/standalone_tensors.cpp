@@ -1,0 +1,92 @@
+#include "gpu/standalone_tensors.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "gpu/kernels/standalone_arguments.cuh"
+#include "gpu/node_source.h"
+
+namespace stiletto::gpu::standalone {
+namespace {
+
+using Kind = Parameter::Kind;
+using Position = Statements::Position;
+
+// The template arguments of load_packet and store_packet.
+std::string access_text(const Storage& storage, epilogue::Shape shape, int count) {
+  const int bits = bits_of(storage.type);
+  std::int64_t unit_bits = std::gcd(8 * std::min(storage.alignment, 16), count * bits);
+  for (const std::int64_t stride : {storage.batch_stride, shape.rows > 1 ? storage.row_stride : 0})
+    unit_bits = std::gcd(unit_bits, stride % 128 * bits);
+  const std::int64_t unit = count > 1 && storage.column_stride == 1 ? unit_bits / 8 : 0;
+  return fmt::format("{}, Access{{{}, {}, {}}}", format_name(storage.type), count, unit,
+                     unit > 0 && shape.columns % count != 0);
+}
+
+}  // namespace
+
+std::string Tensors::load(int input, const Element& element) {
+  const EpilogueInput& declared = pass_.graph.inputs[input];
+  if (declared.shape == InputShape::value) return argument(Kind::value, input) + ".value";
+  return statements_.define("float", decode(input, element, width(declared.columns)));
+}
+
+std::string Tensors::look_up(const epilogue::Lookup& lookup, const Element& element) {
+  const std::string row = load_integer(lookup.index, element.row);
+  const std::string exists = statements_.define(
+      "bool", fmt::format("u64({}) < u64({}.integer)", row, argument(Kind::table_rows, lookup.table)), Position::early);
+  const std::string code = decode(lookup.table, {row, element.column},
+                                  fmt::format("{} ? {} : 0", exists, width(pass_.graph.inputs[lookup.table].columns)));
+  return statements_.define("float", fmt::format("{} ? {} : __uint_as_float(0x7fffffff)", exists, code));
+}
+
+std::string Tensors::load_integer(int input, const std::string& row) {
+  if (pass_.graph.inputs[input].shape == InputShape::value) return argument(Kind::whole_value, input) + ".integer";
+  return statements_.define(
+      "i64",
+      fmt::format("load_integer<{0}>({1}.tensor.data, Line{{{1}.tensor, team.batch, {2}}}.index(0))",
+                  format_name(pass_.inputs[input].storage.type), argument(Kind::input, input), row),
+      Position::early);
+}
+
+std::string Tensors::store(int output, const Element& first, std::span<const std::string> values) {
+  const epilogue::Shape shape = pass_.graph.shapes[pass_.graph.outputs[output].node];
+  return fmt::format("store_packet<{}>(Line{{{}.tensor, team.batch, {}, {}}}, Column({}), {{{}}});",
+                     access_text(pass_.outputs[output].storage, shape, static_cast<int>(values.size())),
+                     argument(Kind::output, output), first.row, width(shape.columns), first.column.text(),
+                     fmt::join(values, ", "));
+}
+
+std::string Tensors::width(std::int64_t columns) const {
+  return columns == columns_ && columns > 1 ? "Column(arguments.columns)" : fmt::format("Column({})", columns);
+}
+
+std::string Tensors::argument(Kind kind, int index) {
+  const auto position = std::ranges::find(parameters_, Parameter{kind, index}) - parameters_.begin();
+  if (position == std::ssize(parameters_)) parameters_.push_back({kind, index});
+  return fmt::format("arguments.at[{}]", position);
+}
+
+// Loads the whole packet that holds the element, which its neighbours then find. Loads go to the top of their scope, so
+// that they are all in flight before the first store or barrier.
+std::string Tensors::decode(int input, const Element& element, const std::string& width) {
+  const EpilogueInput& declared = pass_.graph.inputs[input];
+  const Storage& storage = pass_.inputs[input].storage;
+  const auto most = std::bit_ceil(static_cast<std::uint64_t>(declared.columns));
+  const int count = static_cast<int>(std::min<std::uint64_t>(element.column.aligned_count(), most));
+  const std::int64_t place = element.column.offset % count;
+  const std::string load =
+      fmt::format("load_packet<{}>(Line{{{}.tensor, team.batch, {}, {}}}, Column({}))",
+                  access_text(storage, {declared.rows, declared.columns}, count), argument(Kind::input, input),
+                  element.row, width, (element.column + -place).text());
+  const bool is_early = statements_.find(load) == nullptr &&
+                        statements_.take_early_registers(divide_up(count * bits_of(storage.type), 32));
+  return fmt::format("decode<{}>({}.code({}))", format_name(storage.type),
+                     statements_.define("auto", load, is_early ? Position::early : Position::next), place);
+}
+
+}  // namespace stiletto::gpu::standalone
