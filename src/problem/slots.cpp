@@ -57,12 +57,6 @@ Slot input_slot(const EpilogueInput& input, const GemmProblem& problem, const ep
   return slot;
 }
 
-// A GEMM loads the scales of one step of K for a whole tile, 16 bytes at a time if they lie side by side.
-void lay_out_as_scales(Slot& slot, const Block& block) {
-  slot.layout = block.rows == 1 ? Layout::column_major : Layout::row_major;
-  if (block.rows == 1 || block.columns == 1) slot.pitch_multiple = 4;
-}
-
 }  // namespace
 
 std::vector<Slot> source_slots(const GemmProblem& problem, const epilogue::Usage& usage) {
@@ -108,6 +102,12 @@ std::string label_of_output(std::size_t index, const GemmProblem& problem) {
 }
 
 std::string label_of_input(std::string_view name) { return fmt::format("the input '{}'", name); }
+
+// A GEMM loads the scales of one step of K for a whole tile, 16 bytes at a time if they lie side by side.
+void lay_out_as_scales(Slot& slot, const Block& block) {
+  slot.layout = block.rows == 1 ? Layout::column_major : Layout::row_major;
+  if (block.rows == 1 || block.columns == 1) slot.pitch_multiple = 4;
+}
 
 Storage packed_storage(const Slot& slot, std::int64_t batch_count) {
   Storage storage{slot.type};

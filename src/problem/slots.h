@@ -63,6 +63,9 @@ std::vector<Slot> output_slots(const GemmProblem& problem, const epilogue::Graph
 std::string label_of_output(std::size_t index, const GemmProblem& problem);
 std::string label_of_input(std::string_view name);
 
+// Gives scales for blocks of this shape the layout that a GEMM reads fastest.
+void lay_out_as_scales(Slot& slot, const Block& block);
+
 Storage packed_storage(const Slot& slot, std::int64_t batch_count);
 
 // Throws Status::invalid_argument if no address space could hold that many.
