@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stiletto VERSION 0.0.1 DESCRIPTION "Mixed-precision matrix multiplication, compiled at run time" LANGUAGES CXX)
 
 option(STILETTO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(STILETTO_BUILD_PYTHON "Build the Python package, which takes nanobind" ${SKBUILD})
 option(STILETTO_BUILD_FUZZERS "Build the libFuzzer programs, with Clang" OFF)
 option(STILETTO_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
@@ -51,6 +52,9 @@ target_link_libraries(stiletto_program PRIVATE stiletto_profiling)
 add_custom_command(TARGET stiletto_program POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink stiletto $<TARGET_FILE:stiletto_program>_profiler)
 
+if(STILETTO_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(STILETTO_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

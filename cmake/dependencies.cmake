@@ -41,6 +41,17 @@ add_library(xxhash::xxhash INTERFACE IMPORTED)
 target_include_directories(xxhash::xxhash INTERFACE ${STILETTO_XXHASH_HEADERS})
 target_compile_definitions(xxhash::xxhash INTERFACE XXH_INLINE_ALL)
 
+if(STILETTO_BUILD_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  # A release's archive lacks nanobind's submodules, so it comes from its wheel instead.
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+  if(NOT nanobind_FOUND)
+    message(FATAL_ERROR "The Python package needs nanobind; run: ${Python_EXECUTABLE} -m pip install nanobind")
+  endif()
+endif()
+
 if(STILETTO_BUILD_TESTS)
   stiletto_require(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
   # RapidCheck has neither versions nor releases.

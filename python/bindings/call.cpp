@@ -1,0 +1,291 @@
+#include "call.h"
+
+#include <algorithm>
+
+#include "values.h"
+
+namespace stiletto::python {
+namespace {
+
+constexpr std::pair<std::string_view, Backend> backends[] = {
+    {"auto", Backend::automatic}, {"cuda", Backend::cuda}, {"cpu", Backend::cpu}, {"reference", Backend::reference}};
+constexpr std::pair<std::string_view, SplitK> split_modes[] = {{"auto", SplitK::automatic},
+                                                               {"none", SplitK::none},
+                                                               {"serial", SplitK::serial},
+                                                               {"parallel", SplitK::parallel},
+                                                               {"stream", SplitK::stream}};
+
+class Key {
+ public:
+  Key() { bytes_.reserve(512); }
+
+  template <class... Numbers>
+  void add_numbers(Numbers... numbers) {
+    const std::int64_t words[] = {static_cast<std::int64_t>(numbers)...};
+    bytes_.append(reinterpret_cast<const char*>(words), sizeof(words));
+  }
+
+  void add(std::string_view text) {
+    add_numbers(text.size());
+    bytes_.append(text);
+  }
+
+  // The alignment decides the plan, and with it the workspace.
+  void add(const Array& array) {
+    add_numbers(array.type, array.rank(), reinterpret_cast<std::uintptr_t>(array.data) % 16);
+    bytes_.append(reinterpret_cast<const char*>(array.axes.data()), array.axes.size() * sizeof(Axis));
+  }
+
+  void add(const std::optional<Array>& array) {
+    bytes_.push_back(static_cast<char>(array.has_value()));
+    if (array) add(*array);
+  }
+
+  void add(const ArrayOperand& operand) {
+    add(operand.data);
+    add(operand.scales);
+    if (!operand.scales) return;
+    add_numbers(operand.block.rows, operand.block.columns);
+    add(operand.zero_points);
+    add(operand.tensor_scale);
+  }
+
+  std::string take() { return std::move(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+// Repeats an axis of length 1.
+void broadcast(Axis& axis, std::int64_t length) {
+  if (axis.length == 1 && length != 1) axis = {length, 0};
+}
+
+}  // namespace
+
+Call::Call(const nb::args& arguments) {
+  constexpr int count = 20;
+  if (arguments.size() != count) fail_type("{} arguments were given, but there must be {}", arguments.size(), count);
+  auto take = [&, index = 0]() mutable { return nb::handle(PyTuple_GET_ITEM(arguments.ptr(), index++)); };
+  has_product = flag_of(take(), "has_product");
+  for (const auto& [operand, name] : {std::pair(&a, "a"), std::pair(&b, "b")})
+    if (const nb::handle given = take(); has_product) *operand = exchange.operand(given, {name}, Access::read);
+  if (const nb::handle text = take(); !text.is_none()) epilogue = text_of(text, "epilogue");
+  read_inputs(take());
+  read_destinations(take());
+  if (const nb::handle dtype = take(); !dtype.is_none()) out_type = type_of(dtype);
+  const nb::handle addend = take();
+  alpha = number_of(take(), "alpha");
+  beta = number_of(take(), "beta");
+  if (beta != 0 && !addend.is_none()) c = exchange.array(addend, {"c"}, Access::read);
+  fast_accumulation = flag_of(take(), "fast_accumulation");
+  batch_invariant = flag_of(take(), "batch_invariant");
+  options.backend = choice_of(take(), "backend", backends);
+  options.sm_limit = count_of(take(), "sm_limit");
+  options.pdl = flag_of(take(), "pdl");
+  options.constant_weights = flag_of(take(), "constant_weights");
+  options.split_k = choice_of(take(), "split_k", split_modes);
+  options.split_k_slices = count_of(take(), "split_k_slices");
+  options.tuned = flag_of(take(), "tuned");
+  options.any_m = flag_of(take(), "any_m");
+  if (!exchange.framework().is_valid())
+    fail_type("apply: inputs holds no array, so there is neither a shape nor a device; pass one");
+  options.gpu = exchange.device().index;
+}
+
+void Call::read_inputs(nb::handle mapping) {
+  if (mapping.is_none()) return;
+  if (!PyDict_Check(mapping.ptr()) && !nb::hasattr(mapping, "keys"))
+    fail_type("inputs is of class {}; give a dictionary of arrays and numbers", Py_TYPE(mapping.ptr())->tp_name);
+  const auto dictionary = PyDict_Check(mapping.ptr()) ? nb::borrow<nb::dict>(mapping)
+                                                      : nb::borrow<nb::dict>(nb::handle(&PyDict_Type)(mapping));
+  inputs.reserve(dictionary.size());
+  for (const auto [key, value] : dictionary) {
+    if (value.is_none()) continue;
+    Input& input = inputs.emplace_back(Input{nb::borrow(key), text_of(key, "the name of an input"), 0.0});
+    if (const std::optional<double> number = as_number(value)) {
+      input.value = *number;
+    } else {
+      input.value = exchange.array(value, {"the input '", input.name, "'"}, Access::read);
+    }
+  }
+}
+
+void Call::read_destinations(nb::handle out) {
+  if (out.is_none()) return;
+  const auto read = [&](nb::handle object, std::string_view name) {
+    destinations.push_back(object.is_none() ? Destination{}
+                                            : Destination{object, exchange.operand(object, {name}, Access::write)});
+  };
+  if (!PyTuple_Check(out.ptr())) {
+    read(out, "out");
+    return;
+  }
+  if (nb::len(out) == 0) fail(Status::invalid_argument, "out is empty; give it an entry for each output, or pass None");
+  for (const nb::handle object : out) read(object, "an entry of out");
+}
+
+std::string Call::key() const {
+  Key key;
+  key.add_numbers(reinterpret_cast<std::uintptr_t>(exchange.framework().ptr()), exchange.device().kind, options.gpu,
+                  has_product, beta == 0, out_type ? static_cast<int>(*out_type) : -1, fast_accumulation,
+                  batch_invariant, options.backend, options.sm_limit, options.pdl, options.constant_weights,
+                  options.split_k, options.split_k_slices, options.tuned, options.any_m, inputs.size());
+  key.add(epilogue);
+  key.add(a);
+  key.add(b);
+  key.add(c);
+  for (const Input& input : inputs) {
+    key.add(input.name);
+    key.add_numbers(input.value.index());
+    if (const auto* array = std::get_if<Array>(&input.value)) key.add(*array);
+  }
+  for (const auto& [object, arrays] : destinations) {
+    key.add_numbers(object.is_valid());
+    key.add(arrays);
+  }
+  return key.take();
+}
+
+void Call::align(std::span<const Use> uses) {
+  const auto for_each_input = [&](const auto& visit) {
+    for (std::size_t index = 0; index < inputs.size(); ++index)
+      if (auto* array = std::get_if<Array>(&inputs[index].value)) visit(*array, uses[index]);
+  };
+  // An index has one value for each row.
+  for_each_input([](Array& array, Use use) {
+    if (use == Use::index && (array.rank() == 1 || array.axis(-1).length != 1)) array.insert_axis(-1);
+  });
+  if (!has_product) {
+    int rank = 0;
+    for_each_input([&](Array& array, Use use) {
+      widen_batch(batch, array);
+      rank = std::max(rank, use == Use::table ? std::min(array.rank(), 1) : array.rank());
+    });
+    lacks_rows = rank < 2;
+    lacks_columns = rank < 1;
+    return;
+  }
+
+  for (const Array* operand : {&a.data, &b.data})
+    if (operand->rank() == 0)
+      fail(Status::invalid_argument, "{} has no axes; pass a vector, a matrix or a batch", operand->label.text());
+  lacks_rows = a.data.rank() == 1;
+  lacks_columns = b.data.rank() == 1;
+  if (a.data.axis(-1).length != b.data.axis(lacks_columns ? -1 : -2).length)
+    fail(Status::invalid_argument,
+         "a has shape {} and b has shape {}, but a needs as many columns as b has rows; for a weight of shape (n, k) "
+         "pass its .T",
+         to_string(a.data.shape()), to_string(b.data.shape()));
+  if (lacks_rows) a.data.insert_axis(-2);
+  if (lacks_columns) b.data.insert_axis(-1);
+  widen_batch(batch, a.data);
+  widen_batch(batch, b.data);
+
+  const auto align_with_product = [&](Array& array, Use use) {
+    if (use == Use::value && lacks_columns && array.rank() > 0) array.insert_axis(-1);
+    if (use == Use::value && lacks_rows && array.rank() > 1) array.insert_axis(-2);
+    check_batch(batch, array);
+  };
+  for_each_input(align_with_product);
+  for (ArrayOperand* operand : {&a, &b}) operand->for_each_array([&](const Array& part) { check_batch(batch, part); });
+  if (!c) return;
+  align_with_product(*c, Use::value);
+  while (c->rank() < 2) c->insert_axis(-2);
+  broadcast(c->axes.end()[-2], a.data.axis(-2).length);
+  broadcast(c->axes.back(), b.data.axis(-1).length);
+}
+
+Shape Call::batch_and_rows() const {
+  Shape whole = batch;
+  whole.insert(whole.end(), {a.data.axis(-2).length, 1});
+  return whole;
+}
+
+bool Call::can_fold_batch_into_rows() {
+  const auto is_shared = [](const Array& array) {
+    return array.rank() <= 2 ||
+           std::all_of(array.axes.begin(), array.axes.end() - 2, [](const Axis& axis) { return axis.length == 1; });
+  };
+  if (!has_product || is_shared(a.data)) return false;
+  bool shares_b = true;
+  b.for_each_array([&](const Array& part) { shares_b = shares_b && is_shared(part); });
+  if (!shares_b) return false;
+
+  const Shape whole = batch_and_rows();
+  const std::int64_t rows = whole.end()[-2];
+  const auto has_all_rows = [&](const Array& array) {
+    const std::optional<Axis> merged = merged_axis(array, whole, -static_cast<int>(whole.size()), -2);
+    return merged && merged->length != 1 && array.axis(-2).length == rows;
+  };
+  const auto has_one_row = [&](const Array& array) { return is_shared(array) && array.axis(-2).length == 1; };
+  for (const std::optional<Array>* part : {&a.scales, &a.zero_points})
+    if (*part && !(a.block.rows == 1 ? has_all_rows(**part) : a.block.rows == Block::whole && has_one_row(**part)))
+      return false;
+  for (const Input& input : inputs)
+    if (const auto* array = std::get_if<Array>(&input.value); array && !has_one_row(*array) && !has_all_rows(*array))
+      return false;
+  return has_all_rows(a.data) && (!a.tensor_scale || has_one_row(*a.tensor_scale)) &&
+         (!c || has_one_row(*c) || has_all_rows(*c)) && std::ranges::all_of(outputs, has_all_rows);
+}
+
+void Call::fold_batch_into_rows() {
+  const Shape whole = batch_and_rows();
+  b.for_each_array([](Array& part) {
+    if (part.rank() > 2) part.axes.erase(part.axes.begin(), part.axes.end() - 2);
+  });
+  const auto fold = [&](Array& array) {
+    if (array.rank() < 2) return;
+    array.axes = {merged_axis(array, whole, -static_cast<int>(whole.size()), -2).value(), array.axes.back()};
+  };
+  a.for_each_array(fold);
+  for (Input& input : inputs)
+    if (auto* array = std::get_if<Array>(&input.value)) fold(*array);
+  std::ranges::for_each(outputs, fold);
+  if (c) {
+    fold(*c);
+    broadcast(c->axes.front(), a.data.axes.front().length);
+  }
+  batch.clear();
+}
+
+std::vector<Array*> Call::arrays() {
+  std::vector<Array*> all;
+  const auto add = [&](Array& array) { all.push_back(&array); };
+  if (has_product) {
+    a.for_each_array(add);
+    b.for_each_array(add);
+  }
+  if (c) add(*c);
+  for (Input& input : inputs)
+    if (auto* array = std::get_if<Array>(&input.value)) add(*array);
+  std::ranges::for_each(outputs, add);
+  return all;
+}
+
+Batches Call::batches() {
+  if (batch.empty()) return {batch, {}};
+  const std::vector<Array*> all = arrays();
+  const Batches result(batch, all);
+  if (exchange.computes() && !destinations.empty())
+    for (const Array& output : outputs) result.check_apart(output, all, c && &output == outputs.data() ? &*c : nullptr);
+  return result;
+}
+
+GemmArguments Call::arguments(const Batches& batches, std::int64_t launch) const {
+  GemmArguments result{.a = batches.view(a, launch), .b = batches.view(b, launch), .alpha = alpha, .beta = beta};
+  if (c) result.c = batches.view(*c, launch);
+  for (const Input& input : inputs) {
+    if (const auto* array = std::get_if<Array>(&input.value)) {
+      result.inputs.emplace(input.name, batches.view(*array, launch));
+    } else {
+      result.inputs.emplace(input.name, std::get<double>(input.value));
+    }
+  }
+  if (!outputs.empty()) result.d = batches.view(outputs.front(), launch);
+  for (std::size_t index = 1; index < outputs.size(); ++index)
+    result.extra_outputs.push_back(batches.view(outputs[index], launch));
+  return result;
+}
+
+}  // namespace stiletto::python

@@ -1,0 +1,189 @@
+// Arrays are read in one of two ways. Plain PyTorch tensors go through DLPack's C exchange API, which runs no Python.
+// All others, and every tensor that has something unusual about it, go to their adapter in stiletto/_frameworks.
+#include "exchange.h"
+
+#include <algorithm>
+
+#include "dlpack.h"
+#include "tensor/views.h"
+#include "values.h"
+
+namespace stiletto::python {
+namespace {
+
+const Imported view_of("stiletto._frameworks", "view_of");
+const Imported quantized_class("stiletto._quantization", "Quantized");
+
+// Interned, so that looking one up compares no text.
+struct Names {
+  nb::handle data, scales, block, zero_points, tensor_scale, requires_grad, is_neg;
+} names;
+
+struct {
+  const dlpack::ExchangeApi* api = nullptr;
+  std::vector<nb::handle> classes;
+  nb::handle framework, is_grad_enabled, increment_version;
+} torch;
+
+bool use_exchange_api(nb::object framework, const nb::tuple& classes, nb::handle capsule, nb::object is_grad_enabled,
+                      nb::object increment_version) {
+  torch.api = nullptr;
+  torch.classes.clear();
+  if (PyCapsule_IsValid(capsule.ptr(), dlpack::capsule_name) == 0) return false;
+  const auto* api = static_cast<const dlpack::ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), dlpack::capsule_name));
+  while (api != nullptr && api->major != dlpack::major_version) api = api->older;
+  if (api == nullptr || api->describe == nullptr) return false;
+  torch = {api, {}, framework.release(), is_grad_enabled.release(), increment_version.release()};
+  for (const nb::handle each : classes) torch.classes.push_back(each.inc_ref());
+  return true;
+}
+
+// The types whose tensors need no more care than `try_exchange_api` takes.
+std::optional<DataType> plain_type_of(const dlpack::Tensor& tensor) {
+  using enum dlpack::TypeCode;
+  struct Row {
+    dlpack::TypeCode code;
+    int bits;
+    DataType type;
+  };
+  static constexpr Row rows[] = {
+      {bfloat, 16, DataType::bf16},        {ieee_float, 32, DataType::f32},   {e4m3, 8, DataType::e4m3},
+      {ieee_float, 16, DataType::f16},     {e5m2, 8, DataType::e5m2},         {ue8m0, 8, DataType::ue8m0},
+      {unsigned_integer, 8, DataType::u8}, {signed_integer, 8, DataType::s8}, {signed_integer, 32, DataType::s32},
+      {signed_integer, 64, DataType::s64}, {ieee_float, 64, DataType::f64},
+  };
+  for (const auto& [code, bits, type] : rows)
+    if (tensor.type_code == code && tensor.bits == bits && tensor.lanes == 1) return type;
+  return std::nullopt;
+}
+
+bool is_true(const nb::object& flag) { return flag.ptr() == Py_True; }
+
+int index_of(Device device) { return device.is_cuda() ? device.index : -1; }
+
+const Bindings bindings([](nb::module_& module) {
+  const auto intern = [](const char* name) { return nb::handle(PyUnicode_InternFromString(name)); };
+  names = {intern("data"),         intern("scales"),        intern("block"), intern("zero_points"),
+           intern("tensor_scale"), intern("requires_grad"), intern("is_neg")};
+  module.def("use_exchange_api", use_exchange_api, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+});
+
+}  // namespace
+
+bool Exchange::try_exchange_api(nb::handle object, Access access, Array& array) {
+  if (std::ranges::none_of(torch.classes, [&](nb::handle each) { return object.type().is(each); })) return false;
+  if (access != Access::fill) {
+    if (is_true(nb::getattr(object, names.requires_grad)) && is_true(torch.is_grad_enabled())) return false;
+    if (is_true(object.attr(names.is_neg)())) return false;
+  }
+  dlpack::Tensor tensor;
+  if (torch.api->describe(object.ptr(), &tensor) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const std::optional<DataType> type = plain_type_of(tensor);
+  const bool is_cuda = tensor.device_kind == dlpack::DeviceKind::cuda;
+  if (!type || (!is_cuda && tensor.device_kind != dlpack::DeviceKind::cpu)) return false;
+  if (tensor.rank > 0 && tensor.strides == nullptr) return false;
+
+  array.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  array.type = *type;
+  array.device = is_cuda ? Device::cuda(tensor.device_index) : Device::host();
+  array.axes.resize(tensor.rank);
+  for (int axis = 0; axis < tensor.rank; ++axis) array.axes[axis] = {tensor.shape[axis], tensor.strides[axis]};
+  meet(torch.framework, array);
+  if (access == Access::write) after_writing_.emplace_back(torch.increment_version, object);
+  return true;
+}
+
+void Exchange::ask_adapter(nb::handle object, Access access, Array& array) {
+  const std::string label = access == Access::fill ? "" : array.label.text();
+  const nb::object answer = view_of.get()(object, to_python(label), access != Access::read);
+  const nb::object framework = answer[0], view = answer[1];
+  const auto field = [&](int index) { return nb::handle(PyTuple_GET_ITEM(view.ptr(), index)); };
+  array.data = PyLong_AsVoidPtr(field(0).ptr());
+  array.type = parse_data_type(text_of(field(1), "the type"));
+  const Shape shape = shape_of(field(2)), strides = shape_of(field(3));
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) array.axes.push_back({shape[axis], strides.at(axis)});
+  const int device = nb::cast<int>(field(4));
+  array.device = device < 0 ? Device::host() : Device::cuda(device);
+  meet(framework, array);
+  computes_ = is_true(framework.attr("computes"));
+  waits_ = is_true(framework.attr("waits"));
+  owners_.push_back(view);
+  if (!field(6).is_none()) after_writing_.emplace_back(field(6), nb::handle());
+}
+
+void Exchange::meet(nb::handle framework, const Array& array) {
+  if (!framework_.is_valid()) {
+    framework_ = framework;
+    device_ = array.device;
+    first_label_ = array.label;
+  }
+  const auto name_of = [](nb::handle each) { return std::string(text_of(each.attr("name"), "the name")); };
+  if (!framework.is(framework_))
+    fail_type("{} belongs to {}, but {} to {}; pass arrays of one framework, through its from_dlpack if need be",
+              array.label.text(), name_of(framework), first_label_.text(), name_of(framework_));
+  if (array.device != device_)
+    fail(Status::invalid_argument, "{} is on {}, but {} is on {}; move one of them", array.label.text(),
+         stiletto::to_string(array.device), first_label_.text(), stiletto::to_string(device_));
+}
+
+Array Exchange::array(nb::handle object, const Label& label, Access access) {
+  Array result{.label = label};
+  // Another thread may take the array out of its dictionary or its Quantized while this one works.
+  if (owners_.empty()) owners_.reserve(8);
+  owners_.push_back(nb::borrow(object));
+  if (!try_exchange_api(object, access, result)) ask_adapter(object, access, result);
+  return result;
+}
+
+ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access access) {
+  if (!is_quantized(object)) return {array(object, label, access)};
+  const auto part = [&](nb::handle name, std::string_view suffix) {
+    return array(nb::getattr(object, name), {label.first, label.second, suffix}, access);
+  };
+  ArrayOperand result{part(names.data, ".data"), part(names.scales, ".scales"),
+                      block_of(nb::getattr(object, names.block))};
+  if (!nb::getattr(object, names.zero_points).is_none()) result.zero_points = part(names.zero_points, ".zero_points");
+  if (!nb::getattr(object, names.tensor_scale).is_none())
+    result.tensor_scale = part(names.tensor_scale, ".tensor_scale");
+  return result;
+}
+
+nb::object Exchange::allocator(DataType type, const Shape& shape, const std::optional<Shape>& strides) const {
+  const nb::object wished = strides ? nb::object(to_python(*strides)) : nb::none();
+  return framework_.attr("allocator")(to_python(type), to_python(shape), wished, index_of(device_));
+}
+
+nb::object Exchange::workspace_allocator(std::size_t bytes) const {
+  return framework_.attr("workspace_allocator")(bytes, index_of(device_));
+}
+
+Stream Exchange::current_stream() const {
+  if (!device_.is_cuda()) return nullptr;
+  void* stream = nullptr;
+  if (torch.api == nullptr || !framework_.is(torch.framework)) {
+    stream = PyLong_AsVoidPtr(framework_.attr("stream")(device_.index).ptr());
+  } else if (torch.api->current_stream(dlpack::DeviceKind::cuda, device_.index, &stream) != 0) {
+    throw nb::python_error();
+  }
+  return static_cast<Stream>(stream);
+}
+
+bool is_quantized(nb::handle object) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(quantized_class.get().ptr())) != 0;
+}
+
+nb::object make_quantized(nb::handle data, nb::handle scales, nb::handle block) {
+  nb::object result = nb::steal(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(quantized_class.get().ptr()), 0));
+  if (!result.is_valid()) throw nb::python_error();
+  nb::setattr(result, names.data, data);
+  nb::setattr(result, names.scales, scales);
+  nb::setattr(result, names.block, block);
+  nb::setattr(result, names.zero_points, nb::none());
+  nb::setattr(result, names.tensor_scale, nb::none());
+  return result;
+}
+
+}  // namespace stiletto::python

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "array.h"
+#include "module.h"
+
+namespace stiletto::python {
+
+enum class Access {
+  read,
+  write,
+  fill,  // Of an array that was allocated for this call, which needs no checks.
+};
+
+// The dealings of one call with the framework that its arrays belong to. They must all live on one device.
+class Exchange {
+ public:
+  // The memory stays valid for as long as this object does.
+  Array array(nb::handle object, const Label& label, Access access);
+  ArrayOperand operand(nb::handle object, const Label& label, Access access);
+
+  // These follow from the first array.
+  nb::handle framework() const { return framework_; }
+  Device device() const { return device_; }
+  bool computes() const { return computes_; }
+
+  // A function that allocates an array on that device each time that it is called. Without strides it is row-major.
+  nb::object allocator(DataType type, const Shape& shape, const std::optional<Shape>& strides) const;
+  nb::object workspace_allocator(std::size_t bytes) const;
+
+  // Calls `work` with the caller's current stream, and without the GIL.
+  template <class Work>
+  void run(const Work& work) {
+    if (!computes_) return;
+    const Stream stream = current_stream();
+    {
+      const nb::gil_scoped_release released;
+      work(stream);
+      if (waits_) synchronize(device_, stream);
+    }
+    for (const auto& [function, argument] : after_writing_) argument.is_valid() ? function(argument) : function();
+  }
+
+ private:
+  bool try_exchange_api(nb::handle object, Access access, Array& array);
+  void ask_adapter(nb::handle object, Access access, Array& array);
+  void meet(nb::handle framework, const Array& array);
+  Stream current_stream() const;
+
+  nb::handle framework_;
+  Device device_;
+  Label first_label_;
+  bool computes_ = true, waits_ = false;
+  std::vector<nb::object> owners_;
+  std::vector<std::pair<nb::handle, nb::handle>> after_writing_;
+};
+
+bool is_quantized(nb::handle object);
+nb::object make_quantized(nb::handle data, nb::handle scales, nb::handle block);
+
+}  // namespace stiletto::python

@@ -1,0 +1,31 @@
+#include "module.h"
+
+namespace stiletto::python {
+namespace {
+
+std::vector<void (*)(nb::module_&)>& definitions() {
+  static std::vector<void (*)(nb::module_&)> all;
+  return all;
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_Format(error.status() == Status::invalid_argument ? PyExc_ValueError : PyExc_RuntimeError, "%s",
+                 error.what());
+  }
+}
+
+}  // namespace
+
+Bindings::Bindings(void (*define)(nb::module_&)) { definitions().push_back(define); }
+
+}  // namespace stiletto::python
+
+NB_MODULE(_core, module) {
+  nb::set_leak_warnings(false);  // The caches outlive the interpreter, because other threads may still use them.
+  nb::register_exception_translator(stiletto::python::translate);
+  module.attr("__version__") = STILETTO_VERSION;
+  for (const auto define : stiletto::python::definitions()) define(module);
+}

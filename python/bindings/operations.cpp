@@ -1,0 +1,159 @@
+// matmul and apply. The first call with some key works out its results and plans an Operation; the others look it up.
+#include "operations.h"
+
+#include <algorithm>
+#include <memory>
+#include <unordered_map>
+
+#include "epilogue/parser.h"
+#include "epilogue/usage.h"
+#include "results.h"
+#include "stiletto/operation.h"
+
+namespace stiletto::python {
+namespace {
+
+struct Prepared {
+  std::vector<Use> uses;
+  Results results;
+  bool folds_batch = false;
+  PlanRequest request = {};
+  std::optional<Operation> operation = {};
+  nb::object workspace_allocator = {};
+};
+
+// Keeps what was used recently, and at most twice `generation` entries. The GIL guards it.
+class Cache {
+ public:
+  std::shared_ptr<const Prepared> find(const std::string& key) {
+    if (const auto found = young_.find(key); found != young_.end()) return found->second;
+    const auto found = old_.find(key);
+    if (found == old_.end()) return nullptr;
+    std::shared_ptr<const Prepared> prepared = found->second;
+    insert(key, prepared);
+    return prepared;
+  }
+
+  void insert(const std::string& key, const std::shared_ptr<const Prepared>& prepared) {
+    Entries forgotten;  // Destroying them can run Python, and so other threads. It must come last.
+    if (young_.size() >= generation) forgotten = std::exchange(old_, std::exchange(young_, {}));
+    young_.emplace(key, prepared);
+  }
+
+ private:
+  using Entries = std::unordered_map<std::string, std::shared_ptr<const Prepared>>;
+  static constexpr std::size_t generation = 2048;
+
+  Entries young_, old_;
+};
+
+std::vector<Use> uses_of(const Call& call) {
+  const epilogue::Usage usage = epilogue::usage_of(call.epilogue);
+  std::vector<Use> uses;
+  for (const Call::Input& input : call.inputs) {
+    const std::string name(input.name);
+    uses.push_back(usage.tables.contains(name) ? Use::table : usage.indices.contains(name) ? Use::index : Use::value);
+  }
+  return uses;
+}
+
+bool draws_random_numbers(const epilogue::Graph& graph) {
+  return std::ranges::any_of(graph.nodes,
+                             [](const auto& node) { return std::holds_alternative<epilogue::Random>(node); });
+}
+
+// Whether each row's results depend neither on other rows nor on its number. It shows only with several rows.
+bool treats_rows_alike(GemmProblem problem) {
+  using namespace epilogue;
+  problem.m = std::max<std::int64_t>(problem.m, 2);
+  const Graph graph = parse(problem);
+  const auto minds_rows =
+      Match{[](const Reduce& node) { return node.block.rows != 1; },
+            [](const Index& node) { return node.axis == epilogue::Axis::row; }, [](const Lookup&) { return true; },
+            [](const Random&) { return true; }, [](const auto&) { return false; }};
+  return std::ranges::none_of(graph.nodes, [&](const Node& node) { return std::visit(minds_rows, node); }) &&
+         std::ranges::all_of(graph.outputs, [&](const Output& each) { return graph.shapes[each.node].rows != 1; });
+}
+
+// Does to the call what a later one does with the answer, up to running it.
+std::shared_ptr<Prepared> describe(Call& call, nb::object& returned) {
+  std::vector<Use> uses = uses_of(call);
+  call.align(uses);
+  auto prepared = std::make_shared<Prepared>(Prepared{std::move(uses), Results(call)});
+  returned = prepared->results.provide(call);
+  prepared->folds_batch = call.can_fold_batch_into_rows() && treats_rows_alike(problem_of(call));
+  if (prepared->folds_batch) call.fold_batch_into_rows();
+
+  auto& [problem, options] = prepared->request;
+  problem = problem_of(call);
+  options = call.options;
+  if (!call.exchange.computes()) return prepared;
+  if (options.backend == Backend::automatic)
+    options.backend = call.exchange.device().is_cuda() ? Backend::cuda : Backend::cpu;
+  if (call.batches().launches() > 1 && draws_random_numbers(epilogue::parse(problem)))
+    fail(Status::invalid_argument,
+         "the epilogue draws random numbers, which would repeat, because no single stride steps through the batch axes "
+         "{} of every array; reshape them to one batch axis",
+         to_string(call.batch));
+  return prepared;
+}
+
+void plan(Call& call, Prepared& prepared) {
+  const Batches batches = call.batches();
+  std::size_t bytes = 0;
+  {
+    const nb::gil_scoped_release released;
+    const Operation& operation = prepared.operation.emplace(prepared.request.problem, prepared.request.options);
+    for (std::int64_t launch = 0; launch < batches.launches(); ++launch)
+      bytes = std::max(bytes, operation.workspace_bytes(call.arguments(batches, launch)));
+  }
+  if (bytes != 0) prepared.workspace_allocator = call.exchange.workspace_allocator(bytes);
+}
+
+Workspace allocate_workspace(Call& call, const Prepared& prepared) {
+  if (!prepared.workspace_allocator.is_valid()) return {};
+  const nb::object memory = prepared.workspace_allocator();
+  if (memory.is_none()) return {};
+  const Array bytes = call.exchange.array(memory, {"the workspace"}, Access::fill);
+  return {bytes.data, static_cast<std::size_t>(bytes.axis(-1).length)};
+}
+
+nb::object run(const nb::args& arguments) {
+  static Cache& cache = *new Cache;  // Never destroyed, because it holds Python's objects.
+  Call call(arguments);
+  nb::object returned;
+  const std::string key = call.key();
+  std::shared_ptr<const Prepared> prepared = cache.find(key);
+  if (prepared) {
+    call.align(prepared->uses);
+    returned = prepared->results.provide(call);
+    if (prepared->folds_batch) call.fold_batch_into_rows();
+  } else {
+    const std::shared_ptr<Prepared> described = describe(call, returned);
+    if (call.exchange.computes()) plan(call, *described);
+    prepared = described;
+    cache.insert(key, prepared);
+  }
+  const Batches batches = call.batches();
+  const Workspace workspace = allocate_workspace(call, *prepared);
+  call.exchange.run([&](Stream stream) {
+    for (std::int64_t launch = 0; launch < batches.launches(); ++launch)
+      prepared->operation->run(call.arguments(batches, launch), stream, workspace);
+  });
+  return returned;
+}
+
+PlanRequest request_of(const nb::args& arguments) {
+  Call call(arguments);
+  nb::object returned;
+  return describe(call, returned)->request;
+}
+
+const Bindings bindings([](nb::module_& module) {
+  const nb::class_<PlanRequest> request(module, "Request");
+  module.def("run", run);
+  module.def("request_of", request_of);
+});
+
+}  // namespace
+}  // namespace stiletto::python

@@ -1,0 +1,167 @@
+#include "results.h"
+
+#include <algorithm>
+
+#include "numeric/types.h"
+#include "problem/inference.h"
+#include "values.h"
+
+namespace stiletto::python {
+namespace {
+
+const Imported stored_as("stiletto._types", "stored_as");
+
+bool is_integer(DataType type) { return type >= DataType::s2 && type <= DataType::u64; }
+
+std::int64_t size_of(const Array& array) {
+  std::int64_t size = 1;
+  for (const Axis& axis : array.axes) size *= axis.length;
+  return size;
+}
+
+// The type that stands for A's: that of the largest input, where a float comes before any integer.
+DataType leading_input_type(const Call& call) {
+  const Array* leading = nullptr;
+  const auto rank_of = [](const Array& array) {
+    return std::tuple(!is_integer(array.type), size_of(array), array.rank());
+  };
+  for (const Call::Input& input : call.inputs)
+    if (const auto* array = std::get_if<Array>(&input.value);
+        array && (!leading || rank_of(*array) > rank_of(*leading)))
+      leading = array;
+  return leading != nullptr ? leading->type : DataType::f32;
+}
+
+DataType default_type(const Call& call) {
+  if (call.out_type) return *call.out_type;
+  if (!call.destinations.empty()) {
+    const auto& [object, arrays] = call.destinations.front();
+    if (object.is_valid() && !arrays.scales) return arrays.data.type;
+  }
+  const DataType type = call.has_product ? call.a.data.type : leading_input_type(call);
+  if (is_integer(type) && !call.a.scales) return DataType::s32;
+  return bits_of(type) < 16 ? DataType::bf16 : type;
+}
+
+// Where each result's outputs begin.
+std::vector<std::size_t> first_outputs(const std::vector<OutputDescription>& outputs) {
+  std::vector<std::size_t> firsts;
+  for (std::size_t index = 0; index < outputs.size(); index += outputs[index].scale_block ? 2 : 1)
+    firsts.push_back(index);
+  return firsts;
+}
+
+void check_kind(const ArrayOperand& given, const OutputDescription& output, std::size_t result) {
+  if (given.scales.has_value() != output.scale_block.has_value())
+    fail_type("out has {} for output {}, but the epilogue gives {}; pass that",
+              given.scales ? "a Quantized" : "an array", result, given.scales ? "an array" : "a Quantized");
+  if (given.scales && (given.block != output.scale_block || given.zero_points || given.tensor_scale))
+    fail(Status::invalid_argument,
+         "the Quantized in out must have the epilogue's block {}, and neither zero points nor a tensor scale",
+         nb::repr(to_python(*output.scale_block)).c_str());
+}
+
+// The outputs, of which those that the text does not cast have the types of their entries in `out`.
+std::vector<OutputDescription> outputs_for(Call& call) {
+  GemmProblem problem = problem_of(call);
+  std::vector<OutputDescription> outputs = outputs_of(problem);
+  if (call.out_type && std::ranges::count(outputs, *call.out_type, &OutputDescription::type) == 0) {
+    // A reduction is F32 unless it is told otherwise, and anything else has been cast.
+    fail_type("out_dtype is {}, but the epilogue's output has type {}; leave out_dtype out, or cast to it there",
+              identifier_of(*call.out_type), identifier_of(outputs.front().type));
+  }
+  if (call.destinations.empty()) return outputs;
+  const std::vector<std::size_t> firsts = first_outputs(outputs);
+  if (call.destinations.size() != firsts.size())
+    fail(Status::invalid_argument, "out has {} entries, but the epilogue has {} outputs; give one, or None, for each",
+         call.destinations.size(), firsts.size());
+  for (std::size_t index = 1; index < outputs.size(); ++index) problem.extra_outputs.push_back({outputs[index].type});
+  for (std::size_t result = 0; result < firsts.size(); ++result) {
+    const auto& [object, given] = call.destinations[result];
+    if (!object.is_valid()) continue;
+    check_kind(given, outputs[firsts[result]], result);
+    if (result > 0 && !given.scales) problem.extra_outputs[firsts[result] - 1].type = given.data.type;
+  }
+  return outputs.size() == 1 ? outputs : outputs_of(problem);
+}
+
+}  // namespace
+
+GemmProblem problem_of(Call& call) {
+  GemmArguments arguments = call.arguments(call.batches(), 0);
+  if (call.outputs.empty()) arguments.d.type = default_type(call);
+  GemmProblem problem = call.has_product ? infer_problem(arguments, call.epilogue)
+                                         : infer_problem_without_product(arguments, call.epilogue);
+  problem.fast_accumulation = call.fast_accumulation;
+  problem.batch_invariant = call.batch_invariant;
+  return problem;
+}
+
+Results::Output Results::output_of(Call& call, const OutputDescription& description,
+                                   const std::optional<Block>& scales_for, const Array* given) {
+  const bool is_quantized = description.scale_block || scales_for;  // A Quantized is always a matrix.
+  Output output{description.type,
+                is_quantized || (description.has_row_axis && !(call.lacks_rows && description.rows == 1)),
+                is_quantized || (description.has_column_axis && !(call.lacks_columns && description.columns == 1))};
+  Shape shape = call.batch;
+  if (output.has_rows) shape.push_back(description.rows);
+  if (output.has_columns) shape.push_back(description.columns);
+  if (given == nullptr) {
+    const auto strides = scales_for ? std::optional(scale_strides(shape, *scales_for)) : std::nullopt;
+    output.allocator = call.exchange.allocator(output.type, shape, strides);
+    return output;
+  }
+  if (given->shape() != shape)
+    fail(Status::invalid_argument, "{} has shape {}, but its output has shape {}; they must be the same",
+         given->label.text(), to_string(given->shape()), to_string(shape));
+  if (!stored_as.get()(to_python(given->type)).equal(stored_as.get()(to_python(output.type))))
+    fail_type("{} has type {}, but its output has type {}; make it agree with the epilogue and out_dtype",
+              given->label.text(), identifier_of(given->type), identifier_of(output.type));
+  return output;
+}
+
+Results::Results(Call& call) {
+  const std::vector<OutputDescription> outputs = outputs_for(call);
+  for (const std::size_t first : first_outputs(outputs)) {
+    const std::size_t index = results_.size();
+    const bool is_given = !call.destinations.empty() && call.destinations[index].object.is_valid();
+    const ArrayOperand* given = is_given ? &call.destinations[index].arrays : nullptr;
+    Result result{output_of(call, outputs[first], {}, is_given ? &given->data : nullptr)};
+    if (const std::optional<Block>& block = outputs[first].scale_block) {
+      result.scales = output_of(call, outputs[first + 1], block, is_given ? &*given->scales : nullptr);
+      result.block = to_python(*block);
+    }
+    results_.push_back(std::move(result));
+  }
+}
+
+nb::object Results::provide(Call& call) const {
+  const auto add = [&](const Output& output, Array array) {
+    array.type = output.type;
+    if (!output.has_columns) array.insert_axis(-1);
+    if (!output.has_rows) array.insert_axis(-2);
+    call.outputs.push_back(std::move(array));
+  };
+  const auto allocate = [&](const Output& output) {
+    nb::object object = output.allocator();
+    add(output, call.exchange.array(object, {"the result"}, Access::fill));
+    return object;
+  };
+  const auto provide_one = [&](std::size_t index) -> nb::object {
+    const auto& [values, scales, block] = results_[index];
+    if (values.allocator.is_valid()) {
+      nb::object data = allocate(values);
+      return scales ? make_quantized(data, allocate(*scales), block) : data;
+    }
+    auto& [object, given] = call.destinations[index];
+    add(values, std::move(given.data));
+    if (scales) add(*scales, std::move(*given.scales));
+    return nb::borrow(object);
+  };
+  if (results_.size() == 1) return provide_one(0);
+  nb::list all;
+  for (std::size_t index = 0; index < results_.size(); ++index) all.append(provide_one(index));
+  return nb::tuple(all);
+}
+
+}  // namespace stiletto::python

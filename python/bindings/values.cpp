@@ -1,0 +1,106 @@
+#include "values.h"
+
+#include <limits>
+
+#include "numeric/types.h"
+
+namespace stiletto::python {
+namespace {
+
+const Imported type_name("stiletto._types", "type_name");
+const Imported is_real_number("stiletto._types", "is_real_number");
+
+[[noreturn]] void fail_class(nb::handle value, std::string_view name, std::string_view wanted) {
+  fail_type("{} is of class {}; give {}", name, Py_TYPE(value.ptr())->tp_name, wanted);
+}
+
+std::int64_t integer_of(nb::handle value, std::string_view name) {
+  if (PyIndex_Check(value.ptr()) == 0) fail_class(value, name, "a whole number");
+  const Py_ssize_t integer = PyNumber_AsSsize_t(value.ptr(), PyExc_ValueError);
+  if (integer == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return integer;
+}
+
+const Bindings bindings([](nb::module_& module) {
+  const auto parse = [](nb::handle name) { return parse_data_type(text_of(name, "the type")); };
+  module.def("type_name", [=](nb::handle name) { return to_python(parse(name)); });
+  module.def("bits_of", [=](nb::handle name) { return bits_of(parse(name)); });
+});
+
+}  // namespace
+
+std::string_view text_of(nb::handle value, std::string_view name) {
+  if (!PyUnicode_Check(value.ptr())) fail_class(value, name, "a string");
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<std::size_t>(size)};
+}
+
+bool flag_of(nb::handle value, std::string_view name) {
+  if (value.ptr() == Py_True || value.ptr() == Py_False) return value.ptr() == Py_True;
+  if (PyNumber_Check(value.ptr()) == 0) fail_class(value, name, "True or False");
+  return static_cast<bool>(nb::bool_(value));
+}
+
+int count_of(nb::handle value, std::string_view name) {
+  const std::int64_t count = integer_of(value, name);
+  if (count < 0 || count > std::numeric_limits<int>::max())
+    fail(Status::invalid_argument, "{} is {}; give a number from 0 to 2^31 - 1", name, count);
+  return static_cast<int>(count);
+}
+
+std::optional<double> as_number(nb::handle value) {
+  PyObject* object = value.ptr();
+  if (PyLong_Check(object) == 0 && PyFloat_Check(object) == 0) {
+    // Arrays have a length, which is much quicker to ask.
+    if (PyMapping_Check(object) != 0 && Py_TYPE(object)->tp_as_mapping->mp_length != nullptr) return std::nullopt;
+    if (!nb::cast<bool>(is_real_number.get()(value))) return std::nullopt;
+  }
+  const double number = PyFloat_AsDouble(object);
+  if (number == -1 && PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    fail(Status::invalid_argument, "a number is beyond the range of float64; scale it down");
+  }
+  return number;
+}
+
+double number_of(nb::handle value, std::string_view name) {
+  const std::optional<double> number = as_number(value);
+  if (!number) fail_class(value, name, "a real number");
+  return *number;
+}
+
+DataType type_of(nb::handle dtype) { return parse_data_type(text_of(type_name.get()(dtype), "the type")); }
+
+Shape shape_of(nb::handle sequence) {
+  Shape shape;
+  for (const nb::handle length : sequence) shape.push_back(integer_of(length, "a length"));
+  return shape;
+}
+
+Block block_of(nb::handle block) {
+  if (!PyTuple_Check(block.ptr()) || PyTuple_GET_SIZE(block.ptr()) != 2) fail_class(block, "block", "(rows, columns)");
+  const auto side = [&](int axis) {
+    const nb::handle length = PyTuple_GET_ITEM(block.ptr(), axis);
+    return length.is_none() ? Block::whole : integer_of(length, "a side of the block");
+  };
+  return {side(0), side(1)};
+}
+
+nb::str to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+nb::str to_python(DataType type) { return to_python(identifier_of(type)); }
+
+nb::tuple to_python(const Shape& shape) {
+  nb::list lengths;
+  for (const std::int64_t length : shape) lengths.append(length);
+  return nb::tuple(lengths);
+}
+
+nb::tuple to_python(const Block& block) {
+  const auto side = [](std::int64_t length) { return length == Block::whole ? nb::none() : nb::cast(length); };
+  return nb::make_tuple(side(block.rows), side(block.columns));
+}
+
+}  // namespace stiletto::python

@@ -1,0 +1,10 @@
+"""Mixed-precision matrix multiplication with fused epilogues, for NumPy, PyTorch, CuPy and JAX arrays."""
+
+from . import epilogue as epilogue
+from ._conversion import convert as convert
+from ._core import __version__ as __version__
+from ._operations import apply as apply
+from ._operations import matmul as matmul
+from ._packed import Packed as Packed
+from ._quantization import Quantized as Quantized
+from ._quantization import quantize as quantize

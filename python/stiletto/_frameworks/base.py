@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from .. import _core
+from .._packed import Packed
+from .._types import Array, Shape, row_major_strides
+
+HOST = -1  # As a device. GPUs are numbered from 0.
+
+Allocator: TypeAlias = Callable[[], Array]
+
+
+class View(NamedTuple):
+    """An array's memory. Strides count elements."""
+
+    address: int
+    dtype: str
+    shape: Shape
+    strides: Shape
+    device: int
+    owner: object = None  # Keeps the memory alive, if it is not the array's own.
+    after_writing: Callable[[], object] | None = None
+
+
+class Framework(ABC):
+    """What a call needs of the library that its arrays belong to."""
+
+    name: str
+    computes = True
+    waits = False  # Whether a call on a GPU must finish its work before it returns.
+
+    @abstractmethod
+    def view(self, array: Array, label: str, writes: bool) -> View:
+        """`label` names the array in messages. An array that the call has allocated itself has none."""
+
+    @abstractmethod
+    def device(self, array: Array) -> int: ...
+
+    @abstractmethod
+    def native_allocator(self, dtype: str, shape: Shape, strides: Shape, device: int) -> Allocator | None:
+        """None if the framework lacks the type. The strides are a wish."""
+
+    def stream(self, device: int) -> int:
+        """The caller's current stream on a GPU."""
+        return 0
+
+    def allocator(self, dtype: str, shape: Shape, strides: Shape | None, device: int) -> Allocator:
+        """Makes a new array each time that it is called. Everything that can be worked out beforehand is."""
+        native = self.native_allocator(dtype, shape, row_major_strides(shape) if strides is None else strides, device)
+        if native is not None:
+            return native
+        if not shape:
+            raise TypeError(
+                f"{self.name} has no type {dtype}, and a Packed needs an axis; keep one, or use another type"
+            )
+        # Each row starts on a byte, and on an element.
+        bits = _core.bits_of(dtype)
+        group = math.lcm(bits, 8)
+        allocate = self.allocator("u8", (*shape[:-1], -(-shape[-1] * bits // group) * group // 8), None, device)
+        return lambda: Packed(allocate(), dtype, shape[-1])
+
+    def workspace_allocator(self, size: int, device: int) -> Allocator:
+        """One that gives None leaves the workspace to the library."""
+        return self.allocator("u8", (size,), None, device)
+
+
+def element_strides(byte_strides: Shape, shape: Shape, bits: int, label: str) -> Shape:
+    if any(stride * 8 % bits and length > 1 for stride, length in zip(byte_strides, shape, strict=True)):
+        raise ValueError(f"{label} has strides of {byte_strides} bytes, which cut elements of {bits} bits; copy it")
+    return tuple(stride * 8 // bits for stride in byte_strides)
+
+
+def view_of_packed(packed: Packed, data: View, label: str) -> View:
+    """`data` is the view of its bytes."""
+    if data.shape[packed.axis] > 1 and data.strides[packed.axis] != 1:
+        raise ValueError(f"{label} is packed along axis {packed.axis}, but its bytes are not contiguous there; copy it")
+    byte_strides = list(data.strides)
+    byte_strides[packed.axis] = 0
+    strides = list(element_strides(tuple(byte_strides), data.shape, _core.bits_of(packed.dtype), label))
+    strides[packed.axis] = 1
+    return data._replace(dtype=packed.dtype, shape=packed.shape, strides=tuple(strides))
+
+
+def span(shape: Shape, strides: Shape) -> int:
+    """The elements to allocate for strides that are not negative."""
+    return 0 if 0 in shape else 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))

@@ -1,0 +1,281 @@
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, overload
+
+from . import _core
+from ._conversion import empty_like
+from ._frameworks import device_of, framework_of
+from ._frameworks.base import Framework
+from ._types import Array, Block, DType, Shape, stored_as, transposed, type_name
+
+
+def _checked_block(block: Sequence[int | None]) -> Block:
+    try:
+        rows, columns = (None if side is None else operator.index(side) for side in block)
+    except (TypeError, ValueError):
+        raise TypeError(f"block is {block!r}; give (rows, columns), with None for a whole axis") from None
+    if not all(side is None or 0 < side < 2**63 for side in (rows, columns)):
+        raise ValueError(f"block is {block!r}; each side must be positive, or None for a whole axis")
+    return rows, columns
+
+
+def _blocks_in(shape: Shape, block: Block) -> Shape:
+    return tuple(1 if side is None else -(-length // side) for length, side in zip(shape[-2:], block, strict=True))
+
+
+def _as_matrix(values: Array, shape: Shape) -> Array:
+    """Gives a number or a vector the two axes of `shape`, if that is a single row or column of the same size."""
+    if values is not None and len(values.shape) < 2 and 1 in shape and math.prod(values.shape) == math.prod(shape):
+        return values.reshape(shape)
+    return values
+
+
+class Quantized:
+    """A matrix, or a batch of them, as narrow codes with a scale for each block. `matmul` takes it as `a` or `b`.
+
+        value = (code - zero point) * scale * tensor scale
+
+    Attributes:
+        data: The codes, of shape [..., rows, columns].
+        scales: One for each block, counting partial blocks at the edges. They may have any strides.
+        block: The (rows, columns) that share a scale, with None for a whole axis. It can be left out if there is one
+            scale for the whole matrix, or if the scales have shape [..., rows, 1] or [..., 1, columns].
+        zero_points: Integers in the shape of the scales, or None.
+        tensor_scale: One float32 for each matrix, of shape [..., 1, 1], or None.
+    """
+
+    # bindings/exchange.cpp reads and sets these.
+    __slots__ = ("data", "scales", "block", "zero_points", "tensor_scale")
+
+    def __init__(
+        self,
+        data: Array,
+        scales: Array,
+        block: Sequence[int | None] | None = None,
+        *,
+        zero_points: Array | None = None,
+        tensor_scale: Array | None = None,
+    ) -> None:
+        parts = {"data": data, "scales": scales, "zero_points": zero_points, "tensor_scale": tensor_scale}
+        for name, part in parts.items():
+            if not hasattr(part, "shape") and (part is not None or name in ("data", "scales")):
+                raise TypeError(f"Quantized: {name} is of class {type(part).__name__}; pass an array")
+        if len(data.shape) < 2:
+            raise ValueError(f"Quantized: data has shape {tuple(data.shape)}; pass a matrix, or a batch of them")
+        self.block = self._implied_block(data.shape, scales.shape) if block is None else _checked_block(block)
+        blocks = _blocks_in(data.shape, self.block)
+        self.data = data
+        self.scales = _as_matrix(scales, blocks)
+        self.zero_points = _as_matrix(zero_points, blocks)
+        self.tensor_scale = _as_matrix(tensor_scale, (1, 1))
+        if tuple(self.scales.shape[-2:]) != blocks:
+            raise ValueError(
+                f"Quantized: scales has shape {tuple(scales.shape)}, but data of shape {tuple(data.shape)} has "
+                f"{blocks} blocks of {self.block}; pass one scale for each block, or change the block"
+            )
+
+    @staticmethod
+    def _implied_block(data: Shape, scales: Shape) -> Block:
+        for block in ((None, None), (1, None), (None, 1)):
+            if math.prod(scales) == 1 or tuple(scales[-2:]) == _blocks_in(data, block):
+                return block
+        raise ValueError(f"Quantized: scales of shape {tuple(scales)} imply no block; give one, such as block=(1, 128)")
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.data.shape)
+
+    @property
+    def T(self) -> Quantized:
+        """The same memory with the last two axes swapped. JAX, which has no views, copies."""
+        zero_points = None if self.zero_points is None else transposed(self.zero_points)
+        return _assemble(
+            transposed(self.data), transposed(self.scales), self.block[::-1], zero_points, self.tensor_scale
+        )
+
+    mT = T
+
+    def dequantize(self, dtype: DType | None = None, *, out: Array | None = None) -> Array:
+        """The values, each computed in float32 and rounded once: to `dtype`, by default float32, or into `out`."""
+        if dtype is not None and out is not None:
+            raise TypeError("dequantize: both dtype and out are given; leave one of them out")
+        name = type_name("f32" if dtype is None else dtype)
+        result = empty_like(self.data, "data", name) if out is None else out
+        _core.dequantize(self, result, out is None, name if out is None else None)
+        return result
+
+    def __repr__(self) -> str:
+        return f"Quantized({type_name(self.data.dtype)}, shape={self.shape}, block={self.block})"
+
+
+def _assemble(data: Array, scales: Array, block: Block, zero_points: Array, tensor_scale: Array) -> Quantized:
+    """Without the checks, for parts that are known to fit."""
+    result = object.__new__(Quantized)
+    result.data, result.scales, result.block = data, scales, block
+    result.zero_points, result.tensor_scale = zero_points, tensor_scale
+    return result
+
+
+class _Scheme(NamedTuple):
+    code_type: str
+    block: Block
+    scale_type: str
+    zero_points: bool
+    tensor_scale: bool
+
+
+def _named(scheme: DType) -> _Scheme:
+    is_ours = isinstance(scheme, str) and not scheme.startswith(("float", "int", "uint"))
+    return _Scheme(*_core.parse_scheme(scheme if is_ours else type_name(scheme)))
+
+
+def _changed(
+    scheme: _Scheme,
+    block: Sequence[int | None] | None,
+    scale_type: DType | None,
+    zero_points: bool | None,
+    tensor_scale: bool | None,
+) -> _Scheme:
+    return _Scheme(
+        scheme.code_type,
+        scheme.block if block is None else _checked_block(block),
+        scheme.scale_type if scale_type is None else type_name(scale_type),
+        scheme.zero_points if zero_points is None else bool(zero_points),
+        scheme.tensor_scale if tensor_scale is None else bool(tensor_scale),
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _allocator(
+    framework: Framework,
+    device: int,
+    shape: Shape,
+    scheme: DType,
+    block: Block | None,
+    scale_type: DType | None,
+    zero_points: bool | None,
+    tensor_scale: bool | None,
+) -> Callable[[], Quantized]:
+    if len(shape) < 2:
+        raise ValueError(f"quantize: x has shape {tuple(shape)}; pass a matrix, or a batch of them")
+    shape = tuple(shape)
+    chosen = _changed(_named(scheme), block, scale_type, zero_points, tensor_scale)
+    blocks = (*shape[:-2], *_blocks_in(shape, chosen.block))
+    strides = _core.scale_strides(blocks, chosen.block)
+
+    def absent() -> None:
+        return None
+
+    data = framework.allocator(chosen.code_type, shape, None, device)
+    scales = framework.allocator(chosen.scale_type, blocks, strides, device)
+    zeros = framework.allocator(chosen.code_type, blocks, strides, device) if chosen.zero_points else absent
+    factor = framework.allocator("f32", (*shape[:-2], 1, 1), None, device) if chosen.tensor_scale else absent
+    return lambda: _assemble(data(), scales(), chosen.block, zeros(), factor())
+
+
+def _check_out(
+    out: object,
+    scheme: DType | None,
+    block: Sequence[int | None] | None,
+    scale_type: DType | None,
+    zero_points: bool | None,
+    tensor_scale: bool | None,
+) -> None:
+    """That it has what the caller asked for besides."""
+    if not isinstance(out, Quantized):
+        raise TypeError(f"quantize: out holds a {type(out).__name__}; pass a Quantized")
+    found = _Scheme(
+        type_name(out.data.dtype),
+        out.block,
+        stored_as(type_name(out.scales.dtype)),
+        out.zero_points is not None,
+        out.tensor_scale is not None,
+    )
+    asked = _changed(found if scheme is None else _named(scheme), block, scale_type, zero_points, tensor_scale)
+    if asked._replace(scale_type=stored_as(asked.scale_type)) != found:
+        raise ValueError(f"quantize: the arguments ask for {asked}, but out has {found}; pass out alone")
+
+
+@overload
+def quantize(
+    x: Array,
+    scheme: DType | None = ...,
+    block: Sequence[int | None] | None = ...,
+    *,
+    scale_type: DType | None = ...,
+    power_of_two: bool = ...,
+    zero_points: bool | None = ...,
+    tensor_scale: bool | None = ...,
+    with_transpose: Literal[False] = ...,
+    out: Quantized | None = ...,
+    given: str = ...,
+) -> Quantized: ...
+@overload
+def quantize(
+    x: Array,
+    scheme: DType | None = ...,
+    block: Sequence[int | None] | None = ...,
+    *,
+    scale_type: DType | None = ...,
+    power_of_two: bool = ...,
+    zero_points: bool | None = ...,
+    tensor_scale: bool | None = ...,
+    with_transpose: Literal[True],
+    out: tuple[Quantized, Quantized] | None = ...,
+    given: str = ...,
+) -> tuple[Quantized, Quantized]: ...
+def quantize(
+    x: Array,
+    scheme: DType | None = None,
+    block: Sequence[int | None] | None = None,
+    *,
+    scale_type: DType | None = None,
+    power_of_two: bool = False,
+    zero_points: bool | None = None,
+    tensor_scale: bool | None = None,
+    with_transpose: bool = False,
+    out: Quantized | tuple[Quantized, Quantized] | None = None,
+    given: str = "nothing",
+) -> Quantized | tuple[Quantized, Quantized]:
+    """Quantizes each matrix of `x`, to the same bits on every device. Scales lie as `matmul` reads them fastest.
+
+    Args:
+        x: Floats of shape [..., rows, columns].
+        scheme: The type of the codes, by default "e4m3", or one of "mxfp8", "mxfp6", "mxfp4" and "nvfp4", which also
+            set the defaults of the next arguments.
+        block: The (rows, columns) that share a scale, with None for a whole axis. By default the whole matrix.
+        scale_type: "f32" (the default), "f16", "bf16", "ue8m0", "ue4m3" or "e4m3".
+        power_of_two: Rounds each scale up to one.
+        zero_points: For integers: lets the codes span each block's own range. The default for unsigned ones.
+        tensor_scale: Adds a float32 factor for each matrix, which brings its scales into their range.
+        with_transpose: Also gives `quantize(x.mT, ...)`, whose blocks run the other way, from the same read of `x`.
+        out: A Quantized to write into, or a pair with `with_transpose`. Its types and block are the scheme.
+        given: "tensor_scale" or "all_but_codes": those parts of `out` are read instead of computed.
+    """
+    if out is None:
+        if given != "nothing":
+            raise TypeError(
+                f"quantize: given is {given!r}, but out is missing; pass a Quantized that holds those parts"
+            )
+        framework = framework_of(x, "x")
+        device, shape = device_of(x, framework), x.shape
+        if block is not None and type(block) is not tuple:
+            block = _checked_block(block)
+        choices = ("e4m3" if scheme is None else scheme, block, scale_type, zero_points, tensor_scale)
+        first = _allocator(framework, device, shape, *choices)()
+        second = (
+            _allocator(framework, device, (*shape[:-2], shape[-1], shape[-2]), *choices)() if with_transpose else None
+        )
+    else:
+        results = out if isinstance(out, tuple) else (out,)
+        if len(results) != 1 + with_transpose:
+            raise TypeError(f"quantize: out holds {len(results)} results; give two with with_transpose, or else one")
+        for result in results:
+            _check_out(result, scheme, block, scale_type, zero_points, tensor_scale)
+        first, second = results[0], results[-1] if with_transpose else None
+    _core.quantize(x, first, second, out is None, power_of_two, given)
+    return first if second is None else (first, second)

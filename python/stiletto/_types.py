@@ -1,0 +1,79 @@
+"""Stiletto's data types, and what the frameworks call them."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from typing import Any, TypeAlias
+
+from . import _core
+
+Array: TypeAlias = Any  # Naming the frameworks' classes would import them.
+DType: TypeAlias = Any  # A name such as "bf16", or a framework's dtype.
+Shape: TypeAlias = tuple[int, ...]
+Block: TypeAlias = tuple[int | None, int | None]  # None stands for a whole axis.
+
+# NumPy, ml_dtypes, PyTorch, CuPy and JAX spell these alike, if they have them.
+_OURS = {
+    "float64": "f64",
+    "float32": "f32",
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "e4m3",
+    "float8_e5m2": "e5m2",
+    "float8_e8m0fnu": "ue8m0",
+    "float6_e2m3fn": "e2m3",
+    "float6_e3m2fn": "e3m2",
+    "float4_e2m1fn": "e2m1",
+    "bool": "b1",
+    **{f"int{bits}": f"s{bits}" for bits in (2, 4, 8, 16, 32, 64)},
+    **{f"uint{bits}": f"u{bits}" for bits in (2, 4, 8, 16, 32, 64)},
+    "complex32": "cf16",
+    "complex64": "cf32",
+    "complex128": "cf64",
+}
+_THEIRS = {ours: theirs for theirs, ours in _OURS.items()}
+
+# No framework has these types, but each of their codes means the same in another.
+_STORED_AS = {"tf32": "f32", "ctf32": "cf32", "ue4m3": "e4m3"}
+
+
+def stored_as(name: str) -> str:
+    """The type that an array appears to have when it holds values of this one."""
+    return _STORED_AS.get(name, name)
+
+
+def framework_name(name: str) -> str:
+    """What a framework would call the type, or "" if none has it."""
+    return _THEIRS.get(stored_as(name), "")
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def type_name(dtype: DType) -> str:
+    """The one spelling that the package uses within: "e4m3" for "FE4M3", "float8_e4m3fn" or torch.float8_e4m3fn."""
+    if isinstance(dtype, str):
+        return _OURS.get(dtype) or _core.type_name(dtype)
+    spelled = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
+    spelled = spelled.removeprefix("torch.").removesuffix("_x2")
+    if spelled not in _OURS:
+        raise TypeError(f"Stiletto has no type for {dtype!r}; use one such as float32, bfloat16 or float8_e4m3fn")
+    return _OURS[spelled]
+
+
+def is_real_number(value: object) -> bool:
+    """Also the scalars of NumPy and ml_dtypes, but no array, not even one of a single element."""
+    if any(base.__name__ == "generic" and base.__module__ == "numpy" for base in type(value).__mro__):
+        return str(getattr(value, "dtype", "")).startswith(("bool", "int", "uint", "float", "bfloat"))
+    return isinstance(value, numbers.Real)
+
+
+def row_major_strides(shape: Shape) -> Shape:
+    strides = [1] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * max(shape[axis], 1)
+    return tuple(strides)
+
+
+def transposed(array: Array) -> Array:
+    """With the last two axes swapped."""
+    return array.mT if hasattr(type(array), "mT") else array.swapaxes(-1, -2)
