@@ -41,6 +41,8 @@ const Textbook textbook[] = {
     {"gelu(acc)", [](double x) { return x / 2 * (1 + std::erf(x / std::numbers::sqrt2)); }},
     {"gelu_tanh(acc)",
      [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))); }},
+    {"sigmoid(acc)", [](double x) { return 1 / (1 + std::exp(-x)); }},
+    {"tanh(acc)", [](double x) { return std::tanh(x); }},
     {"erf(acc)", [](double x) { return std::erf(x); }},
     {"(acc > 1) + 2 * (acc >= 1) + 4 * (acc != 1)", [](double x) { return (x > 1) + 2.0 * (x >= 1) + 4 * (x != 1); }},
     {"where(-1 < acc <= 1, acc, minimum(7, inf))", [](double x) { return -1 < x && x <= 1 ? x : 7; }},
@@ -60,10 +62,33 @@ TEST(Functions, AgreeWithTheirTextbookForms) {
   }
 }
 
+constexpr const char* activations[] = {"relu", "leaky_relu", "silu",    "hardswish",
+                                       "gelu", "gelu_tanh",  "sigmoid", "tanh"};
+
+const Textbook* textbook_form_of(std::string_view name) {
+  const auto* found = std::ranges::find_if(
+      textbook, [&](const Textbook& row) { return row.text.starts_with(std::string(name) + "("); });
+  return found == std::end(textbook) ? nullptr : found;
+}
+
+TEST(Functions, EachDerivativeIsTheSlopeOfItsFunction) {
+  std::vector<float> points;  // None is at a kink.
+  for (int step = -8 * 16; step <= 8 * 16; ++step) points.push_back((static_cast<float>(step) + 0.5F) / 16);
+  for (const std::string name : activations) {
+    const std::vector<float> slopes = evaluate(name + "_grad(acc)", points, Backend::cpu);
+    const auto value = textbook_form_of(name)->value;
+    for (std::size_t i = 0; i < points.size(); ++i)
+      ASSERT_NEAR(slopes[i], (value(points[i] + 1e-5) - value(points[i] - 1e-5)) / 2e-5, 2e-6)
+          << name << " at " << points[i];
+  }
+}
+
 TEST(Functions, EachDefinitionHasATextbookFormHere) {
   for (const Function& function : functions()) {
-    const auto calls_it = [&](const Textbook& row) { return row.text.starts_with(std::string(function.name) + "("); };
-    EXPECT_TRUE(!std::holds_alternative<Program>(function.meaning) || std::ranges::any_of(textbook, calls_it))
+    const bool is_derivative =
+        std::ranges::any_of(activations, [&](const std::string& name) { return name + "_grad" == function.name; });
+    EXPECT_TRUE(!std::holds_alternative<Program>(function.meaning) || is_derivative ||
+                textbook_form_of(function.name) != nullptr)
         << function.name;
   }
 }
@@ -72,7 +97,7 @@ TEST(Functions, EachPrimitiveHasItsOwnNameAndArity) {
   for (const Function& function : functions()) {
     const auto* primitive = std::get_if<Primitive>(&function.meaning);
     if (primitive == nullptr) continue;
-    EXPECT_EQ(function.name, info_of(*primitive).name);
+    EXPECT_EQ(function.name == "fma" ? "multiply_add" : function.name, info_of(*primitive).name);
     EXPECT_EQ(std::ssize(function.parameters), info_of(*primitive).arity) << function.name;
   }
 }

@@ -10,20 +10,11 @@
 
 #include "epilogue/builder.h"
 #include "epilogue/limits.h"
+#include "epilogue/problems.h"
 #include "runtime/spelling.h"
-#include "support/errors.h"
 
 namespace stiletto::epilogue {
 namespace {
-
-Graph graph_of(const std::string& text, const std::vector<EpilogueInput>& inputs = {}) {
-  return parse(text, inputs, DataType::f32);
-}
-
-testing::AssertionResult is_refused(const std::string& text, std::initializer_list<std::string_view> phrases,
-                                    const std::vector<EpilogueInput>& inputs = {}) {
-  return fails_with(Status::invalid_argument, phrases, [&] { graph_of(text, inputs); });
-}
 
 std::string repeated(const std::string& piece, int count) {
   std::string text;
@@ -31,34 +22,15 @@ std::string repeated(const std::string& piece, int count) {
   return text;
 }
 
-// Operands come first, no node is there twice, and the output needs them all.
-bool keeps_invariants(const Graph& graph) {
-  std::vector<bool> needed(graph.nodes.size());
-  needed.at(graph.outputs.at(0).node) = true;
-  for (NodeId id = static_cast<NodeId>(graph.nodes.size()) - 1; id >= 0; --id) {
-    const Node& node = graph.nodes[id];
-    std::vector<NodeId> operands;
-    if (const auto* apply = std::get_if<Apply>(&node)) {
-      operands = apply->operands;
-      if (std::ssize(operands) != info_of(apply->primitive).arity) return false;
-    }
-    if (const auto* cast = std::get_if<Cast>(&node)) operands = {cast->operand};
-    if (!needed[id] || std::ranges::count(graph.nodes, node) != 1) return false;
-    for (const NodeId operand : operands) {
-      if (operand >= id) return false;
-      needed[operand] = true;
-    }
-  }
-  return true;
-}
-
 TEST(Parser, GivesNodesInOrderAndInputsAsDeclared) {
   const std::vector<EpilogueInput> inputs = {{"bias", DataType::bf16, InputShape::per_column}, {"scale"}};
   const Graph expected{
-      inputs,
-      {Accumulator{}, Load{1}, Apply{Primitive::multiply, {0, 1}}, Load{0}, Apply{Primitive::add, {2, 3}}},
+      {{"bias", DataType::bf16, InputShape::per_column, Layout::row_major, 1, 24},
+       {"scale", DataType::f32, InputShape::value, Layout::row_major, 1, 1}},
+      {Accumulator{{5, 24}}, Load{1}, Apply{Primitive::multiply, {0, 1}}, Load{0}, Apply{Primitive::add, {2, 3}}},
+      {{5, 24}, {1, 1}, {5, 24}, {1, 24}, {5, 24}},
       {{4, DataType::f16}}};
-  EXPECT_EQ(parse("acc * scale + bias", inputs, DataType::f16), expected);
+  EXPECT_EQ(graph_of("acc * scale + bias", inputs), expected);
 }
 
 TEST(Parser, ReadsTextAsPythonDoes) {
@@ -81,15 +53,32 @@ TEST(Parser, ReadsTextAsPythonDoes) {
       {"leaky_relu(acc)", "leaky_relu(acc, negative_slope=0.01,)"},
       {"x = acc; min = 1; max = 2; clamp(max=max, x=x, min=min)", "clamp(acc, 1, 2)"},
       {"s = acc + 1; erf(acc) + s", "t = acc + 1; erf(acc) + t"},
-      {"return acc,", "f32(acc)"},
+      {"return acc,", "f16(acc)"},
+      {"b = exp(acc); a = log(acc); a + b", "log(acc) + exp(acc)"},
+      {"acc * (2 ** 3 - 1 / 4)", "acc * 7.75"},
+      {"both = halves(acc); both[-1] * both[0]", "acc[:, 12:] * acc[:, :-12]"},
+      {"head = 2 * 12; halves(acc, block=head)", "split(acc, 12, 12)"},
+      {"halves(acc, block=2)", "pairs(acc)"},
+      {"acc[:,\n :]", "tile(acc, acc)"},
+      {"concatenate(halves(acc))", "a, b = halves(acc); join_halves(a, b)"},
+      {"sum(acc, axis=(-2, -1))", "sum(acc, block=(None, -1))"},
+      {"max(acc, -2, block=4)", "max(acc, block=(4, 1))"},
+      {"min(acc, axis=-1)[:, None]", "min(acc, axis=-1, keepdims=True)"},
+      {"fe4m3(acc, rounding='toward_zero')", "e4m3(acc, toward_zero)"},
+      {"quantize(acc, \"fe4m3\", (1, -1))", "q, s = quantize(acc, e4m3, block=(1, None)); q, s"},
+      {"quantize(acc, s8, scale_type=ue8m0)", "quantize(acc, s8, scale_type=ue8m0, power_of_two=True)"},
+      {"acc + optional(absent, -inf)", "acc + -inf"},
+      {"acc + optional(bias, 0)", "acc + bias"},
+      {"a, b = halves(gain); a + acc * b[:, 3:9]", "gain + acc * gain"},
   };
   for (const auto& [text, plain] : same) EXPECT_EQ(graph_of(text), graph_of(plain)) << text;
 }
 
 TEST(Parser, LeavesAnOutermostCastToTheStore) {
-  EXPECT_EQ(parse("bf16(acc + 1)", {}, DataType::bf16), parse("acc + 1", {}, DataType::bf16));
-  const Graph twice{{}, {Accumulator{}, Cast{DataType::e4m3, 0}}, {{1, DataType::f32}}};
-  EXPECT_EQ(graph_of("f32(e4m3(acc))"), twice);
+  EXPECT_EQ(graph_of("f16(f16(acc + 1))"), graph_of("acc + 1"));
+  EXPECT_EQ(graph_of("ue8m0(acc)").nodes.size(), 1U);
+  EXPECT_EQ(graph_of("f32(e4m3(acc))").nodes.back(), Node(Cast{DataType::e4m3, {0}}));
+  EXPECT_EQ(graph_of("s8(acc, toward_zero)").nodes.back(), Node(Cast{DataType::s8, {0}, Rounding::toward_zero}));
 }
 
 TEST(Parser, KeepsTheSignOfZero) { EXPECT_NE(graph_of("maximum(acc, 0) / -0"), graph_of("maximum(acc, 0) / 0")); }
@@ -135,7 +124,7 @@ TEST(Parser, NamesEachFaultAndItsPlace) {
       {"h = h + 1; h", 5, "unknown name 'h'"},
       {"acc + relu", 7, "call it as relu(x)"},
       {"gelu_tahn(acc)", 1, "did you mean 'gelu_tanh'?"},
-      {"max(acc, 0)", 1, "did you mean 'maximum'?"},
+      {"max(acc, 0)", 10, "use maximum or minimum"},
       {"relu(acc, 1)", 11, "too many arguments"},
       {"clamp(acc, 0)", 1, "'max' of clamp(x, min, max) is missing"},
       {"leaky_relu(acc, slope=1)", 17, "no parameter 'slope'"},
@@ -144,20 +133,70 @@ TEST(Parser, NamesEachFaultAndItsPlace) {
       {"acc ** 0.5", 8, "whole number"},
       {"acc ** 17", 8, "whole number"},
       {"2 ** acc", 6, "whole number"},
-      {"return bf16(acc)", 8, "cast to bf16, but d is f32"},
-      {"h = acc; return bf16(h), sum(h * h, axis=-1)", 26, "one output"},
-      {"gate, up = halves(acc); gate * up", 12, "unknown function 'halves'"},
-      {"quantize(acc, e4m3, block=(1, 128))", 1, "unknown function 'quantize'"},
+      {"acc + None", 7, "not a value"},
+      {"True = 1; acc", 1, "cannot be assigned"},
+      {"acc + 'x'", 7, "without quotes"},
+      {"e4m3(acc, 'toward zero')", 11, "quotes hold just"},
+      {"halves(acc) * 2", 1, "a tuple of 2"},
+      {"halves(acc)[0] + bias", 16, "5 x 12 and 1 x 24"},
+      {"1 + clamp(acc, 0, acc[:, :2])", 5, "widths differ"},
+      {"acc + uniform((4, 1), 0)", 5, "rows differ"},
+      {"halves(acc[:, 1:])", 8, "23 columns"},
+      {"halves(acc, block=3)", 19, "make it even"},
+      {"halves(acc, block=16)", 8, "blocks of 16 do not divide"},
+      {"halves(acc, block=gain)", 19, "whole number"},
+      {"halves(acc)[2]", 13, "has 2 values"},
+      {"join_halves(acc, acc, block=10)", 1, "48 columns"},
+      {"join_pairs(acc, acc[:, :2])", 1, "widths differ"},
+      {"split(acc, 20, 8)", 12, "add up to 28"},
+      {"split(acc, 24, 0)", 16, "1 or more"},
+      {"split(acc)", 1, "'widths' of split(x, *widths) is missing"},
+      {"tile(acc[:, :5], acc)", 6, "no number of copies makes 24"},
+      {"acc[:, 3:3]", 8, "empty"},
+      {"acc[:, :25]", 9, "from -24 to 24"},
+      {"acc[:, ::2]", 9, "pairs(x)"},
+      {"acc[1:2, :]", 5, "only columns"},
+      {"acc[:, 1]", 8, "j:j + 1"},
+      {"acc[:, None]", 8, "has 24 columns"},
+      {"acc[:, 1:", 10, "ends here"},
+      {"acc[position]", 1, "only an input that is a table"},
+      {"bias[position]", 1, "not a table"},
+      {"cosines * 2", 1, "cosines[index]"},
+      {"cosines[gain]", 9, "pass integers"},
+      {"cosines[step]", 9, "[M] or [M, 1]"},
+      {"cosines[position + 1]", 9, "name of an integer input"},
+      {"sum(acc, axis=(-1, -1))", 20, "only once"},
+      {"sum(acc, block=8)", 16, "(rows, columns)"},
+      {"sum(acc, axis=-1, block=0)", 25, "1 or more"},
+      {"sum(acc, keepdims=1)", 19, "True or False"},
+      {"spread(acc[:, :2], acc, (1, 8))", 8, "3 blocks"},
+      {"quantize(acc, bf16)", 15, "2 to 8 bits"},
+      {"quantize(acc, u8)", 15, "signed"},
+      {"quantize(acc, e4m9)", 15, "e4m9"},
+      {"quantize(acc, s8, scale_type=s8)", 30, "use f32"},
+      {"q, s = quantize(acc, s8); q * s", 27, "only be returned"},
+      {"q, s = quantize(acc, s8); s, q", 27, "go together"},
+      {"quantize(acc, s8)[0], quantize(acc, s4)[1]", 1, "go together"},
+      {"bf16(acc, rounding=up)", 20, "toward_positive"},
+      {"bf16(acc, seed=1)", 16, "only stochastic"},
+      {"dropout(acc, 1.5, 0)", 14, "from 0 to 1"},
+      {"dropout(acc, 0.5, -1)", 19, "whole number"},
+      {"dropout(acc, 0.5, 18446744073709551616)", 19, "whole number"},
+      {"dropout(acc, 0.5, bias)", 19, "one integer in memory"},
+      {"optional(acc, 0)", 10, "only an input"},
+      {"optional(bias, gain)", 16, "must be a number"},
+      {"optional(b, 0) + optional(b, 1)", 30, "default 0 already"},
   };
   for (const auto& [text, column, phrase] : faults)
     EXPECT_TRUE(is_refused(text, {"line 1, column " + std::to_string(column) + ":", phrase})) << text;
 }
 
 TEST(Parser, ChecksTheDeclaredInputs) {
-  for (const char* name : {"", "acc", "2x", "a.b", "return", "x y"})
+  for (const char* name : {"", "acc", "inf", "None", "2x", "a.b", "return", "x y"})
     EXPECT_TRUE(is_refused("acc", {"cannot be called"}, {{name}})) << name;
   EXPECT_TRUE(is_refused("acc + x", {"'x' is declared twice"}, {{"x"}, {"x"}}));
   EXPECT_TRUE(is_refused("dead = x; acc", {"'x' is not used"}, {{"x"}}));
+  EXPECT_TRUE(is_refused("x", {"real type"}, {{"x", DataType::cf32, InputShape::full}}));
   EXPECT_TRUE(is_refused("acc", {"at most"}, std::vector<EpilogueInput>(max_inputs + 1)));
 }
 
@@ -174,6 +213,12 @@ TEST(Parser, AcceptsTextUpToEachLimitAndNoFurther) {
   // Written out as a tree, this would have 2^200 leaves.
   EXPECT_EQ(graph_of(repeated("acc = acc * acc\n", 200) + "acc").nodes.size(), 201U);
 
+  EXPECT_EQ(std::ssize(graph_of(repeated("acc,", max_outputs)).outputs), max_outputs);
+  EXPECT_TRUE(is_refused(repeated("acc,", max_outputs + 1), {"outputs"}));
+  EXPECT_TRUE(is_refused("acc" + repeated("[:,:]", 5000), {"nested"}));
+  EXPECT_TRUE(is_refused(repeated("acc = acc, acc\n", 200) + "acc", {"tuple"}));
+  EXPECT_TRUE(is_refused(repeated("acc = concatenate(acc, acc)\n", 200) + "acc", {"columns, but at most"}));
+
   EXPECT_EQ(graph_of(repeated(" ", max_text_bytes)), graph_of("acc"));
   EXPECT_TRUE(is_refused(repeated(" ", max_text_bytes + 1), {"bytes"}));
 }
@@ -187,7 +232,7 @@ TEST(Parser, AnyTextGivesASoundGraphOrAPosition) {
     std::string text;
     for (int count = 1 + random() % 7; count > 0; --count) text += pieces[random() % std::size(pieces)];
     try {
-      ASSERT_TRUE(keeps_invariants(graph_of(text))) << text;
+      ASSERT_EQ(flaw_of(graph_of(text)), "") << text;
       ++parsed;
     } catch (const Error& error) {
       ASSERT_TRUE(std::string_view(error.what()).starts_with("epilogue, line ")) << text << error.what();
@@ -199,11 +244,12 @@ TEST(Parser, AnyTextGivesASoundGraphOrAPosition) {
 TEST(GraphBuilder, InsertsAGraphOnTopOfAnotherAndDropsWhatIsNotNeeded) {
   GraphBuilder builder;
   builder.load(builder.declare({"unused"}));
-  const NodeId scaled =
-      builder.apply(Primitive::multiply, {builder.accumulator(), builder.load(builder.declare({"s"}))});
-  const Graph graph = builder.finish(builder.insert(graph_of("gelu(acc + bias)", {{"bias"}}), scaled));
-  EXPECT_EQ(graph, graph_of("gelu(acc * s + bias)", {{"s"}, {"bias"}}));
-  EXPECT_TRUE(keeps_invariants(graph));
+  const NodeId scaled = builder.apply(
+      Primitive::multiply,
+      {builder.accumulator({5, 24}), builder.load(builder.declare({.name = "s", .rows = 1, .columns = 1}))});
+  const Graph graph = builder.finish(builder.insert(graph_of("silu(acc + bias)", {{"bias"}}), scaled));
+  EXPECT_EQ(graph, graph_of("silu(acc * s + bias)", {{"s"}, {"bias"}}));
+  EXPECT_EQ(flaw_of(graph), "");
 }
 
 TEST(Spelling, SuggestsOnlyANearName) {

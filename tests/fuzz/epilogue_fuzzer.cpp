@@ -1,25 +1,25 @@
-#include <vector>
+#include <string>
 
-#include "epilogue/limits.h"
 #include "epilogue/parser.h"
+#include "epilogue/soundness.h"
 #include "fuzz/checks.h"
+#include "stiletto/printing.h"
 
-// Any text is refused with an Error, or gives a graph that can be evaluated in order.
+// Any text is refused with an Error, or gives a sound graph that its printed form gives again.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace stiletto;
-  const std::string_view text = text_of(data, size);
-  // An input that is not used is a fault, so only those that the text mentions are declared.
-  std::vector<EpilogueInput> inputs = {{"bias", DataType::bf16, InputShape::per_column},
-                                       {"residual", DataType::f16, InputShape::full},
-                                       {"gain", DataType::f32, InputShape::value}};
-  std::erase_if(inputs, [&](const EpilogueInput& input) { return text.find(input.name) == std::string_view::npos; });
+  const std::string text(text_of(data, size));
+  const epilogue::Shape shapes[] = {{5, 256}, {5, 256}, {1, 1}, {130, 24}, {0, 0}};
+  const auto [m, n] = shapes[size % std::size(shapes)];
+  GemmProblem problem{
+      .m = m, .n = n, .d = {DataType::bf16}, .epilogue = text, .inputs = epilogue::inputs_mentioned_in(text)};
   epilogue::Graph graph;
-  if (!accepts([&] { graph = epilogue::parse(text, inputs, DataType::bf16); })) return 0;
+  if (!accepts([&] { graph = epilogue::parse(problem); })) return 0;
+  if (!epilogue::flaw_of(graph).empty()) std::abort();
 
-  if (graph.nodes.size() > epilogue::max_nodes || graph.outputs.empty()) std::abort();
-  for (int position = 0; position < std::ssize(graph.nodes); ++position)
-    if (const auto* apply = std::get_if<epilogue::Apply>(&graph.nodes[position]))
-      for (const epilogue::NodeId operand : apply->operands)
-        if (operand < 0 || operand >= position) std::abort();
+  // The numbers in a printed form count as nodes, so one near the limit may be refused.
+  if (graph.nodes.size() > epilogue::max_nodes / 4) return 0;
+  problem.epilogue = epilogue_text(problem);
+  if (epilogue::parse(problem) != graph) std::abort();
   return 0;
 }
