@@ -51,10 +51,10 @@ class Trials {
     for_each([](const Operation& operation, GemmTensors& tensors) {
       const reference::Verdict verdict = tensors.run_and_verify(operation);
       EXPECT_TRUE(verdict.passed) << verdict.summary;
-      const std::string first = bytes_of(tensors.arguments().d);
+      const std::string first = tensors.result_bytes();
       tensors.reset_output();
       operation.run(tensors.arguments());
-      EXPECT_TRUE(bytes_of(tensors.arguments().d) == first) << "a second call gave other bits";
+      EXPECT_TRUE(tensors.result_bytes() == first) << "a second call gave other bits";
     });
   }
 

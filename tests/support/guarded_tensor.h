@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@
 
 namespace stiletto {
 
-// Bytes of all ones are NaN in every floating-point type.
+// Bytes of all ones are NaN in every floating-point type that has one.
 inline constexpr std::uint8_t poison = 0xff;
 inline constexpr std::int64_t guard_bytes = 4096;
 
@@ -50,7 +51,7 @@ enum class Spacing {
 inline Extents spaced_strides(DataType type, const Extents& shape, Layout layout, Spacing spacing, Dice& dice) {
   Extents strides = packed_strides(shape, layout);
   if (spacing == Spacing::packed || shape.rank() == 0) return strides;
-  const int unit = spacing == Spacing::padded ? 128 / bits_of(type) : 1;
+  const int unit = spacing == Spacing::padded ? 128 / std::gcd(128, bits_of(type)) : 1;
   const auto pad = [&](std::int64_t length) { return round_up(length, unit) + unit * dice.between(0, 3); };
 
   const int inner = layout == Layout::column_major && shape.rank() > 1 ? -2 : -1, outer = -3 - inner;
