@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <cstdlib>
 #include <numeric>
+#include <optional>
+#include <utility>
 
+#include "runtime/integers.cuh"
 #include "tensor/views.h"
 
 namespace stiletto {
@@ -74,13 +77,27 @@ class Sums {
   int tries_left_ = 1 << 22;
 };
 
-}  // namespace
+// The same memory as elements of a byte or more. Packed ones allow that if each of their lines starts on a byte.
+std::optional<TensorView> in_whole_bytes(TensorView view) {
+  const int bits = bits_of(view.type);
+  if (view.interleave.group != 1) return std::nullopt;
+  if (bits >= 8) return view;
+  bool has_line = false;
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    if (view.shape[axis] == 1) continue;
+    if (view.strides[axis] == 1 && !std::exchange(has_line, true)) {
+      view.shape[axis] = divide_up(view.shape[axis] * bits, 8);
+    } else if (view.strides[axis] * bits % 8 == 0) {
+      view.strides[axis] = view.strides[axis] * bits / 8;
+    } else {
+      return std::nullopt;
+    }
+  }
+  view.type = DataType::u8;
+  return view;
+}
 
-Overlap overlap(const TensorView& first, const TensorView& second) {
-  if (!spans_overlap(first, second)) return Overlap::no;
-  for (const TensorView* view : {&first, &second})
-    if (bits_of(view->type) < 8 || view->interleave.group != 1) return Overlap::undecided;
-
+Overlap search_bytes(const TensorView& first, const TensorView& second) {
   // They meet if some walk up from the lowest byte of one, and some walk down from the highest of the other, end
   // together: if the steps of both add up to the distance between those bytes.
   Sums walks;
@@ -93,6 +110,14 @@ Overlap overlap(const TensorView& first, const TensorView& second) {
   const std::intptr_t lowest = reinterpret_cast<std::intptr_t>(first.data) + byte_span(first).begin;
   const std::intptr_t highest = reinterpret_cast<std::intptr_t>(second.data) + byte_span(second).end - 1;
   return walks.holds(highest - lowest);
+}
+
+}  // namespace
+
+Overlap overlap(const TensorView& first, const TensorView& second) {
+  if (!spans_overlap(first, second)) return Overlap::no;
+  const std::optional<TensorView> first_bytes = in_whole_bytes(first), second_bytes = in_whole_bytes(second);
+  return first_bytes && second_bytes ? search_bytes(*first_bytes, *second_bytes) : Overlap::undecided;
 }
 
 }  // namespace stiletto

@@ -106,6 +106,14 @@ TEST(Arguments, TheWorkspaceMayOverlapNoTensor) {
                          [&] { lowering.bind(arguments, Device::host(), {before_b, 101}); }));
 }
 
+TEST(Overlap, ColumnRangesOfPackedElementsMeetOnlyInASharedByte) {
+  const TensorView left{address(1), DataType::e2m1, {5, 7}, {32, 1}};
+  EXPECT_EQ(overlap(left, {address(1, 4), DataType::b1, {5, 96}, {128, 1}}), Overlap::no);
+  EXPECT_EQ(overlap(left, {address(1, 4), DataType::b1, {5, 97}, {128, 1}}), Overlap::yes);
+  EXPECT_EQ(overlap(left, {address(1, 3), DataType::e2m1, {5, 2}, {32, 1}}), Overlap::yes);
+  EXPECT_EQ(overlap(left, {address(1, 4), DataType::e2m1, {5, 2}, {33, 1}}), Overlap::undecided);
+}
+
 std::set<std::intptr_t> bytes_of(const TensorView& view) {
   const int size = bits_of(view.type) / 8;
   std::set<std::intptr_t> bytes;
