@@ -4,26 +4,32 @@
 #include "cli/command_line.h"
 #include "cli/operand_files.h"
 #include "cli/summary.h"
+#include "epilogue/usage.h"
 #include "files/csv.h"
 #include "files/location.h"
 #include "library/backend.h"
 #include "numeric/scalar.h"
+#include "problem/inference.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
-#include "stiletto/gemm.h"
+#include "stiletto/operation.h"
 #include "tensor/views.h"
 
 namespace stiletto::cli {
 namespace {
 
-constexpr std::string_view introduction = R"(Usage: stiletto run gemm --a=FILE --b=FILE [--output=FILE]
+constexpr std::string_view introduction = R"(Usage: stiletto run gemm --a=FILE --b=FILE [--output=FILE]...
+       stiletto run apply --epilogue=TEXT --input=NAME=FILE... [--output=FILE]...
 
 Computes D = epilogue(alpha * A * B + beta * C). A linear layer's weights are stored as [N, K]: add --b-transposed.
+apply runs an epilogue without a product.
 )";
 
 struct Request {
   OperandFlags a = {"a"}, b = {"b"};
-  std::string c, epilogue, output;
+  bool has_product = true;
+  std::string c, epilogue;
+  std::vector<std::string> outputs;
   std::optional<DataType> c_type, input_type, output_type;
   double alpha = 1;
   std::optional<double> beta;
@@ -38,6 +44,13 @@ void read_input(std::string_view text, Request& request) {
     fail(Status::invalid_argument, "write NAME=FILE or NAME=NUMBER, as in --input=bias=bias.npy");
   if (!request.inputs.emplace(text.substr(0, equals), text.substr(equals + 1)).second)
     fail(Status::invalid_argument, "the input '{}' is given twice; leave one out", text.substr(0, equals));
+}
+
+void read_output(std::string_view text, Request& request) {
+  files::parse_location(text);
+  if (std::ranges::count(request.outputs, text) != 0)
+    fail(Status::invalid_argument, "two outputs would go to '{}'; give each a file, or a name in one", text);
+  request.outputs.emplace_back(text);
 }
 
 std::optional<Words> parse(const Words& words, Request& request) {
@@ -55,18 +68,30 @@ std::optional<Words> parse(const Words& words, Request& request) {
            [&](std::string_view text) { read_input(text, request); });
   line.allow_repeats();
   line.add_type("input-type", "Convert those files to this type as they are read", request.input_type);
-  line.add_text("output", "FILE", "By default D is printed as CSV", request.output);
-  line.add_type("output-type", "By default A's type, or bf16 if that is narrower", request.output_type);
+  line.add("output", "FILE", "One flag for each of the epilogue's outputs. By default they are printed as CSV",
+           [&](std::string_view text) { read_output(text, request); });
+  line.allow_repeats();
+  line.add_type("output-type", "Of outputs without a cast. By default A's type, or bf16 if that is narrower",
+                request.output_type);
   line.add("backend", "NAME", "auto, cuda, cpu or reference",
            [&](std::string_view text) { request.backend = profiler::read_backend(text); });
   line.add_csv_flags(request.csv);
   return line.parse(words);
 }
 
+void check_without_product(const Request& request) {
+  const auto is_set = [](const OperandFlags& flags) {
+    return !flags.file.empty() || !flags.scales.empty() || flags.type || flags.block || flags.transposed;
+  };
+  if (is_set(request.a) || is_set(request.b) || !request.c.empty() || request.alpha != 1 || request.beta)
+    fail(Status::invalid_argument, "apply has no a, b, c, alpha or beta; pass each tensor as --input=NAME=FILE");
+}
+
 // Everything that can be checked before a file is read.
 void check(const Words& operation, const Request& request) {
   if (operation.empty()) fail(Status::invalid_argument, "the operation is missing; write 'stiletto run gemm ...'");
-  profiler::read_choice(operation.front(), {"gemm"});
+  profiler::read_choice(operation.front(), {"gemm", "apply"});
+  if (!request.has_product) check_without_product(request);
   if (operation.size() > 1)
     fail(Status::invalid_argument, "'{}' is not a flag; write --name=value, as in --a=FILE", operation[1]);
   if (!request.c.empty() && !request.beta)
@@ -81,10 +106,9 @@ void check(const Words& operation, const Request& request) {
   std::vector<std::string> sources = {request.a.file, request.a.scales, request.b.file, request.b.scales, request.c};
   for (const auto& [name, text] : request.inputs) sources.push_back(text);
   check_csv_flags(request.csv, sources);
-  if (!request.output.empty()) files::parse_location(request.output);
 }
 
-Extents product_shape(const Extents& a, const Extents& b, const Request& request) {
+void check_depth(const Extents& a, const Extents& b, const Request& request) {
   if (a[-1] != b[-2]) {
     const auto flip = [](const OperandFlags& flags) {
       return fmt::format("{} --{}-transposed", flags.transposed ? "leave out" : "add", flags.name);
@@ -96,11 +120,74 @@ Extents product_shape(const Extents& a, const Extents& b, const Request& request
     fail(Status::invalid_argument, "a is {} and b is {}, so K is both {} and {}; {}", to_string(a), to_string(b), a[-1],
          b[-2], advice);
   }
-  if (a.rank() == 2 && b.rank() == 2) return {a[-2], b[-1]};
-  return {a.rank() == 3 && (a[0] != 1 || b.rank() == 2) ? a[0] : b[0], a[-2], b[-1]};
 }
 
-DataType default_output_type(const OperandView& a) { return bits_of(a.data.type) < 16 ? DataType::bf16 : a.data.type; }
+GemmArguments load(const Request& request, Loader& loader) {
+  GemmArguments arguments{.alpha = request.alpha, .beta = request.beta.value_or(0)};
+  if (request.has_product) {
+    arguments.a = loader.operand(request.a);
+    arguments.b = loader.operand(request.b);
+    check_depth(arguments.a.data.shape, arguments.b.data.shape, request);
+  }
+  if (!request.c.empty()) arguments.c = loader.tensor(request.c, request.c_type);
+  const epilogue::Usage usage = epilogue::usage_of(request.epilogue);
+  for (const auto& [name, text] : request.inputs) {
+    if (is_number(text)) {
+      arguments.inputs[name] = parse_scalar(text, DataType::f64).real();
+    } else {
+      const bool stays_whole = usage.indices.contains(name) || usage.seeds.contains(name);
+      arguments.inputs[name] = loader.tensor(text, stays_whole ? std::nullopt : request.input_type);
+    }
+  }
+  return arguments;
+}
+
+GemmProblem problem_of(const Request& request, const GemmArguments& arguments) {
+  GemmProblem problem = request.has_product ? infer_problem(arguments, request.epilogue)
+                                            : infer_problem_without_product(arguments, request.epilogue);
+  problem.d.type = request.output_type.value_or(bits_of(problem.a.type) < 16 ? DataType::bf16 : problem.a.type);
+  return problem;
+}
+
+void check_outputs(const Request& request, const std::vector<OutputDescription>& outputs) {
+  if (!request.outputs.empty() && request.outputs.size() != outputs.size())
+    fail(Status::invalid_argument, "the epilogue has {} output{}, but --output names {}; give one for each, or none",
+         outputs.size(), outputs.size() == 1 ? "" : "s", request.outputs.size());
+  if (request.output_type && std::ranges::count(outputs, *request.output_type, &OutputDescription::type) == 0)
+    fail(Status::invalid_argument, "--output-type={} has no effect, as the epilogue gives {}; cast in the text instead",
+         name_of(*request.output_type), name_of(outputs.front().type));
+}
+
+// As in NumPy, they have a batch axis if an input does, and none that a reduction took away.
+std::vector<Tensor> allocate_outputs(const Request& request, const Operation& operation, const Passed& arguments) {
+  const std::vector<OutputDescription> outputs = outputs_of(operation.problem());
+  check_outputs(request, outputs);
+  bool is_batched = operation.problem().batch_count != 1;
+  arguments.for_each_source([&](const TensorView& view) { is_batched |= view.shape.rank() == 3; });
+  std::vector<Tensor> tensors;
+  for (const OutputDescription& output : outputs) {
+    std::vector<std::int64_t> shape;
+    if (is_batched) shape.push_back(operation.problem().batch_count);
+    if (output.has_row_axis) shape.push_back(output.rows);
+    if (output.has_column_axis) shape.push_back(output.columns);
+    tensors.emplace_back(output.type, Extents(shape), Layout::row_major, operation.device());
+  }
+  return tensors;
+}
+
+std::vector<Tensor> compute(const Request& request, GemmArguments arguments, const PlanOptions& planning) try {
+  const Operation operation(problem_of(request, arguments), planning);
+  std::vector<Tensor> outputs = allocate_outputs(request, operation, arguments);
+  arguments.d = outputs.front();
+  arguments.extra_outputs.assign(outputs.begin() + 1, outputs.end());
+  operation.run(arguments);
+  synchronize(operation.device());
+  return outputs;
+} catch (const Error& error) {
+  if (error.status() != Status::not_supported) throw;
+  fail(error.status(), "{}\nTo change a type, add --a-type, --b-type, --c-type, --input-type or --output-type.",
+       error.what());
+}
 
 }  // namespace
 
@@ -108,41 +195,19 @@ ExitStatus run(const Words& words) {
   Request request;
   const std::optional<Words> operation = parse(words, request);
   if (!operation) return ExitStatus::success;
+  request.has_product = operation->empty() || operation->front() != "apply";
   check(*operation, request);
 
   const PlanOptions planning = resolve({.backend = request.backend}, GemmProblem{});
-  const Device device = device_of(planning);
-  Loader loader(device, request.csv);
-  const OperandView a = loader.operand(request.a), b = loader.operand(request.b);
-  const Tensor d(request.output_type.value_or(default_output_type(a)),
-                 product_shape(a.data.shape, b.data.shape, request), Layout::row_major, device);
-  GemmOptions options{.alpha = request.alpha,
-                      .beta = request.beta.value_or(0),
-                      .epilogue = request.epilogue,
-                      .backend = planning.backend};
-  if (!request.c.empty()) options.c = loader.tensor(request.c, request.c_type);
-  for (const auto& [name, text] : request.inputs) {
-    if (is_number(text)) {
-      options.inputs[name] = parse_scalar(text, DataType::f64).real();
+  Loader loader(device_of(planning), request.csv);
+  const std::vector<Tensor> outputs = compute(request, load(request, loader), planning);
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    if (request.outputs.empty()) {
+      fmt::print("{}{}", index > 0 ? "\n" : "", files::format_csv(outputs[index]));
     } else {
-      options.inputs[name] = loader.tensor(text, request.input_type);
+      write_tensor(request.outputs[index], outputs[index]);
+      fmt::print("{}: {}\n", request.outputs[index], describe(outputs[index]));
     }
-  }
-
-  try {
-    gemm(a, b, d, options);
-  } catch (const Error& error) {
-    if (error.status() != Status::not_supported) throw;
-    fail(error.status(), "{}\nTo change a type, add --a-type, --b-type, --c-type, --input-type or --output-type.",
-         error.what());
-  }
-  synchronize(device);
-
-  if (request.output.empty()) {
-    fmt::print("{}", files::format_csv(d));
-  } else {
-    write_tensor(request.output, d);
-    fmt::print("{}: {}\n", request.output, describe(d));
   }
   return ExitStatus::success;
 }

@@ -190,6 +190,25 @@ TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
   EXPECT_EQ(run("convert a.npy --output=missing/d.npy").status, 1);
 }
 
+TEST_F(Command, RunWritesOrPrintsEachOutput) {
+  const std::string both = linear + "--epilogue=relu(acc),sum(acc,axis=-1) ";
+  EXPECT_EQ(output_of(both), "0.0,10\n0,28\n\n8,26\n");
+  output_of(both + "--output=y.safetensors:y --output=y.safetensors:sums --output-type=bf16");
+  EXPECT_EQ(read_tensor("y.safetensors:y").view().type, bf16);
+  EXPECT_EQ(read_tensor("y.safetensors:sums").view().shape, Extents{2});
+  EXPECT_THAT(run(both + "--output=y.npy").transcript(), HasSubstr("has 2 outputs, but --output names 1"));
+  EXPECT_THAT(run(both + "--output=y.npy --output=y.npy").transcript(), HasSubstr("two outputs would go to"));
+  EXPECT_THAT(run(linear + "--epilogue=f16(acc) --output-type=bf16").transcript(), HasSubstr("has no effect"));
+}
+
+TEST_F(Command, RunAppliesAnEpilogueWithoutAProduct) {
+  write_tensor("i.npy", tensor_of(s32, {3}, {1, 1, 0}));
+  EXPECT_EQ(output_of("run apply --epilogue=t[i]*g --input=t=a.npy --input=i=i.npy --input=g=2 --input-type=bf16"),
+            "8,10,12\n8,10,12\n2,4,6\n");
+  EXPECT_EQ(output_of("run apply --epilogue=sum(x) --input=x=a.npy"), "21\n");
+  EXPECT_THAT(run("run apply --epilogue=x --a=a.npy").transcript(), HasSubstr("apply has no a"));
+}
+
 TEST_F(Command, EachHasHelp) {
   for (const std::string name : {"convert", "quantize", "run"}) {
     EXPECT_THAT(output_of(name + " --help"),
