@@ -157,8 +157,8 @@ void check_shape(const Slot& slot, const TensorView& view, const Axes& axes, con
 
 void check_type(const Slot& slot, std::size_t position, const TensorView& view, const GemmProblem& problem) {
   if (view.type == slot.type) return;
-  const bool is_declared = slot.role == Role::output && position <= problem.extra_outputs.size();
-  if (is_declared && (position == 0 ? problem.d : problem.extra_outputs[position - 1]).type != slot.type)
+  const bool is_extra = position > 0 && position <= problem.extra_outputs.size();
+  if (slot.role == Role::output && (is_extra ? problem.extra_outputs[position - 1] : problem.d).type != slot.type)
     fail(Status::invalid_argument,
          "{0} has type {1}, but the epilogue gives {2}; pass a tensor of that type, or cast to {1} in the text",
          slot.label, name_of(view.type), name_of(slot.type));

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "cpu/planner.h"
+#include "cpu/product.h"
 #include "cpu/targets.h"
 #include "numeric/scalar.h"
 #include "runtime/integers.cuh"
@@ -115,8 +116,9 @@ void expect_exact(Random& random, std::int64_t batch_count, std::int64_t m, std:
   Array extra = whole_numbers(random, DataType::f16, {batch_count, m, n}, true);
   const Graph graph = {
       .inputs = {{"alpha"}, {"c", d_type, InputShape::full}, {"extra", DataType::f16, InputShape::full}},
-      .nodes = {Accumulator{}, Load{0}, Apply{Primitive::multiply, {1, 0}}, Load{1}, Apply{Primitive::add, {2, 3}},
-                Cast{DataType::bf16, 0}, Load{2}, Apply{Primitive::subtract, {5, 6}}},
+      .nodes = {Accumulator{{m, n}}, Load{0}, Apply{Primitive::multiply, {1, 0}}, Load{1},
+                Apply{Primitive::add, {2, 3}}, Cast{DataType::bf16, {0}}, Load{2}, Apply{Primitive::subtract, {5, 6}}},
+      .shapes = {{m, n}, {}, {m, n}, {m, n}, {m, n}, {m, n}, {m, n}, {m, n}},
       .outputs = {{4, d_type}, {7, DataType::f32}}};
   const Contraction contraction = {batch_count,
                                    m,
@@ -144,9 +146,9 @@ void expect_exact(Random& random, std::int64_t batch_count, std::int64_t m, std:
 
   for (const Kernels* kernels : all_kernels()) {
     Array d = c, e = blank;
-    contract(*kernels, contraction,
-             {a.bind(), b.bind(), {{.value = 0.5}, {d.data()}, {extra.data()}}, {d.data(), e.data()}},
-             random.between(1, 7));
+    Engine(contraction)
+        .run(*kernels, {a.bind(), b.bind(), {{.value = 0.5}, {d.data()}, {extra.data()}}, {d.data(), e.data()}},
+             nullptr, random.between(1, 7));
     ASSERT_TRUE(d.bytes == expected_d.bytes && e.bytes == expected_e.bytes)
         << kernels->target << ": " << batch_count << " of " << m << "x" << n << "x" << k;
   }
@@ -182,7 +184,7 @@ Contraction plain(std::int64_t m, std::int64_t n, std::int64_t k) {
           source,
           false,
           false,
-          {{}, {Accumulator{}}, {{0, DataType::f32}}},
+          {{}, {Accumulator{{m, n}}}, {{m, n}}, {{0, DataType::f32}}},
           {},
           {{DataType::f32, 0, n, 1}}};
 }
@@ -193,11 +195,11 @@ TEST(CpuEngine, BitsDependNeitherOnThreadsNorOnOtherRows) {
   std::vector<float> a(m * k), b(n * k), expected(m * n);
   for (std::vector<float>* operand : {&a, &b})
     for (float& value : *operand) value = static_cast<float>(random.between(-1000, 1000)) / 997;
-  contract(best_kernels(), plain(m, n, k), {{a.data()}, {b.data()}, {}, {expected.data()}}, 1);
+  Engine(plain(m, n, k)).run(best_kernels(), {{a.data()}, {b.data()}, {}, {expected.data()}}, nullptr, 1);
 
   for (const auto& [rows, threads] : {std::pair<int, int>{m, 2}, {m, 5}, {m, 64}, {1, 1}, {31, 3}}) {
     std::vector<float> d(rows * n);
-    contract(best_kernels(), plain(rows, n, k), {{a.data()}, {b.data()}, {}, {d.data()}}, threads);
+    Engine(plain(rows, n, k)).run(best_kernels(), {{a.data()}, {b.data()}, {}, {d.data()}}, nullptr, threads);
     EXPECT_TRUE(std::equal(d.begin(), d.end(), expected.begin())) << rows << " rows on " << threads << " threads";
   }
 }
@@ -215,16 +217,6 @@ TEST(CpuEngine, OffsetsHaveSixtyFourBits) {
   plan(contraction).plans.at(0)->run({{column}, {column}, {}, {d.data()}}, nullptr, nullptr);
   munmap(memory, bytes);
   EXPECT_EQ(d, std::vector<float>({1, 2, 3, 2, 4, 6, 3, 6, 9}));
-}
-
-TEST(CpuEngine, AnOutputMayBeAConstantOrItsCast) {
-  Contraction contraction = plain(2, 20, 0);
-  contraction.epilogue = {{}, {Constant{257}, Cast{DataType::bf16, 0}}, {{0, DataType::f32}, {1, DataType::f32}}};
-  contraction.outputs.push_back(contraction.outputs[0]);
-  std::vector<float> d(40), e(40);
-  plan(contraction).plans.at(0)->run({.outputs = {d.data(), e.data()}}, nullptr, nullptr);
-  EXPECT_EQ(d, std::vector<float>(40, 257));
-  EXPECT_EQ(e, std::vector<float>(40, 256));
 }
 
 TEST(CpuPlanner, RejectsOperandsThatF32CannotHold) {

@@ -17,6 +17,7 @@ double in_double(Primitive primitive, double x, double y, double z) {
     case Primitive::add: return x + y;
     case Primitive::subtract: return x - y;
     case Primitive::multiply: return x * y;
+    case Primitive::unscale:
     case Primitive::divide: return x / y;
     case Primitive::negate: return -x;
     case Primitive::abs: return std::fabs(x);
@@ -33,6 +34,7 @@ double in_double(Primitive primitive, double x, double y, double z) {
     case Primitive::tanh: return std::tanh(x);
     case Primitive::sigmoid: return 1 / (1 + std::exp(-x));
     case Primitive::erfc: return std::erfc(x);
+    case Primitive::multiply_add: return std::fma(x, y, z);
   }
   return NAN;
 }
@@ -43,6 +45,12 @@ bool is_allowed(float result, double exact, double allowance) {
   if (allowance <= 0x1p-24 || std::isinf(exact)) return false;
   if (std::fabs(exact) < Limits::min()) return result == 0 || std::fabs(result - exact) <= allowance * Limits::min();
   return std::fabs(result - exact) <= allowance * std::fabs(exact);
+}
+
+// Rounded once or twice.
+bool is_multiply_add(float result, float x, float y, float z) {
+  const volatile float product = x * y;
+  return result == std::fma(x, y, z) || is_allowed(result, product + z, 0);
 }
 
 // The special values, and every `step`-th bit pattern.
@@ -64,9 +72,10 @@ void expect_allowed(int arity, std::array<std::vector<float>, 3> operands) {
   for (const Kernels* kernels : all_kernels())
     for (const epilogue::PrimitiveInfo& info : epilogue::primitives) {
       if (info.arity != arity) continue;
-      kernels->apply(info.primitive, {{{x}, {y}, {z}}}, std::ssize(results) - max_lanes, results.data());
+      kernels->apply(info.primitive, {{{x}, {y}, {z}}}, 1, std::ssize(results) - max_lanes, {results.data()});
       for (std::size_t i = 0; i < count; ++i) {
         const double exact = in_double(info.primitive, x[i], y[i], z[i]);
+        if (info.primitive == Primitive::multiply_add && is_multiply_add(results[i], x[i], y[i], z[i])) continue;
         if (!is_allowed(results[i], exact, info.relative_error))
           FAIL() << kernels->target << ": " << info.name << " of " << std::hexfloat << x[i] << ", " << y[i] << ", "
                  << z[i] << " gave " << results[i] << " for " << exact;

@@ -12,6 +12,7 @@
 #include "library/operation_state.h"
 #include "library/precompile.h"
 #include "library/recent.h"
+#include "library/signature.h"
 #include "library/workspace.h"
 #include "runtime/memory.h"
 #include "stiletto/stiletto.h"
@@ -45,6 +46,8 @@ TEST(Naming, SpellsOutTheProblem) {
   problem.fast_accumulation = true;
   problem.epilogue = "relu(acc)";
   EXPECT_EQ(operation_name(problem, "v"), "stiletto_gemm_e4m3_1xkf32xe4m3_f32_f16_bf16_tnt_fastaccum_epilogue_v");
+  problem = {.epilogue = "s8(row())", .has_product = false};
+  EXPECT_EQ(operation_name(problem, "v"), "stiletto_apply_s8_t_v");
 }
 
 TEST(Decoding, WeightsThatTheCallItselfWritesAreNotConstant) {
@@ -73,6 +76,48 @@ TEST(Recent, ForgetsTheLeastRecentlyUsed) {
   for (const int key : {1, 2, 1, 3, 1, 2})
     EXPECT_EQ(recent.get(key, [&] { return 10 * made.emplace_back(key); }), 10 * key);
   EXPECT_EQ(made, (std::vector{1, 2, 3, 2}));
+}
+
+TEST(Signature, ChangesWithTheProblemAndWithNothingElse) {
+  const Tensor square(DataType::f32, {4, 4}), other(DataType::f32, {4, 4});
+  const GemmArguments usual{.a = square, .b = square, .d = square, .inputs = {{"x", 1.0}}};
+  const Signature first = signature_of({"acc * x"}, usual);
+  EXPECT_EQ(signature_of({"acc * x"}, GemmArguments{other, other, other, other, 2, 0, {{"x", 3.0}}}), first);
+
+  std::set<std::string> seen = {first.bytes};
+  for (const Request& request :
+       {Request{"acc + x"}, Request{"acc * x", false}, Request{.epilogue = "acc * x", .options = {.any_m = true}}})
+    EXPECT_TRUE(seen.insert(signature_of(request, usual).bytes).second);
+  void (*const changes[])(GemmArguments&) = {
+      [](GemmArguments& x) { x.a = x.a.transposed(); },
+      [](GemmArguments& x) { x.d.type = DataType::f16; },
+      [](GemmArguments& x) { x.b.data.shape[1] = 3; },
+      [](GemmArguments& x) { x.a.scales = x.d; },
+      [](GemmArguments& x) { x.b.scales = x.d; },
+      [](GemmArguments& x) { x.b = {x.d, x.d, {1, 1}}; },
+      [](GemmArguments& x) { x.inputs = {{"y", 1.0}}; },
+      [](GemmArguments& x) { x.inputs["x"] = x.d; },
+      [](GemmArguments& x) { x.extra_outputs = {x.d}; },
+      [](GemmArguments& x) { x = {x.a, x.b, x.d, x.d, 1, 1, x.inputs}; },
+  };
+  for (const auto change : changes) {
+    GemmArguments arguments = usual;
+    change(arguments);
+    EXPECT_TRUE(seen.insert(signature_of({"acc * x"}, arguments).bytes).second) << seen.size();
+  }
+}
+
+TEST(Apply, RunsAnEpilogueByItselfAndNamesItsFaults) {
+  const Tensor x = filled(3, DataType::bf16, {2, 4}), y(DataType::s8, {2, 4}), total(DataType::f32, {});
+  apply("x * optional(gain, 2), sum(x)", {{"x", x}}, {y, total});
+  EXPECT_TRUE(is_all(y, 6) && is_all(total, 24));
+  const auto is_refused = [&](const char* text, const std::vector<TensorView>& outputs, const char* phrase) {
+    return fails_with(Status::invalid_argument, {phrase}, [&] { apply(text, {{"x", x}}, outputs); });
+  };
+  EXPECT_TRUE(is_refused("x", {}, "apply: outputs is empty"));
+  EXPECT_TRUE(is_refused("x + 1", {x}, "apply: output 0 overlaps the input 'x'"));
+  EXPECT_TRUE(is_refused("x + acc", {y}, "acc"));
+  EXPECT_TRUE(is_refused("x, sum(x)", {y}, "has 2 outputs, but the call has 1"));
 }
 
 TEST(Workspace, TheStatedSizeWorksAtEveryAddress) {
@@ -105,7 +150,7 @@ TEST(Operation, PlansOnceForEachPlacement) {
   const Operation::State& state = Operation::State::of(operation);
   const Tensor ones = filled(1, DataType::f32, {4, 4});
   const Tensor d(DataType::f32, {4, 4});
-  EXPECT_EQ(state.bind({.a = ones, .b = ones, .d = d, .alpha = 2}).plan, state.plan);
+  EXPECT_EQ(state.bind(GemmArguments{.a = ones, .b = ones, .d = d, .alpha = 2}).plan, state.plan);
   const GemmArguments transposed{.a = ones.view().transposed(), .b = ones, .d = d};
   const auto other = state.bind(transposed).plan;
   EXPECT_NE(other, state.plan);
@@ -146,11 +191,11 @@ TEST(Manifest, ListsWhatCanServeAProblemBestFirst) {
 }
 
 TEST(Manifest, SaysWhyAnImpossibleProblemHasNoOperation) {
-  const GemmProblem problem{.m = 1, .n = 1, .k = 1, .d = {DataType::e4m3}};
+  const GemmProblem problem{.m = 1, .n = 1, .k = 1, .d = {DataType::cf32}};
   const Manifest manifest(problem);
   EXPECT_TRUE(manifest.operations().empty());
-  EXPECT_NE(manifest.rejections().at(0).reason.find("d has type fe4m3"), std::string::npos);
-  EXPECT_TRUE(fails_with(Status::not_supported, {"d has type fe4m3"}, [&] { const Operation operation(problem); }));
+  EXPECT_NE(manifest.rejections().at(0).reason.find("d has type cf32"), std::string::npos);
+  EXPECT_TRUE(fails_with(Status::not_supported, {"d has type cf32"}, [&] { const Operation operation(problem); }));
   EXPECT_TRUE(fails_with(Status::not_supported, {"tile: too wide"}, [] { best_of({{}, {{"tile", "too wide"}}}); }));
 }
 

@@ -77,6 +77,17 @@ TEST(TuningKey, IsOneLineAndIgnoresSpacingAndTheOrderOfInputs) {
   EXPECT_NE(tuning_key(first, {}), tuning_key(second, {}));
 }
 
+TEST(TuningKey, FollowsTheOutputsAsTheyAreAndNotAsTheyWereDeclared) {
+  GemmProblem first = linear;
+  first.epilogue = "f16(acc), relu(acc)";
+  GemmProblem second = first;
+  second.d.type = f16;
+  second.extra_outputs = {{first.d.type}};
+  EXPECT_EQ(tuning_key(first, {}), tuning_key(second, {.any_m = true}));
+  second.extra_outputs[0].layout = Layout::column_major;
+  EXPECT_NE(tuning_key(first, {}), tuning_key(second, {}));
+}
+
 TEST_F(Tuning, WritersAtTheSameTimeLoseNothingAndTheFasterPlanStays) {
   std::vector<std::jthread> writers(8);
   for (int index = 0; index < 8; ++index)

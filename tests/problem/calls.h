@@ -36,14 +36,16 @@ inline GemmArguments packed_arguments(const GemmProblem& problem) {
     arguments.c = operand(*problem.c, problem.m, problem.n).data;
     arguments.beta = 1;
   }
-  for (const auto& [name, type, shape, layout] : problem.inputs) {
+  for (const auto& [name, type, shape, layout, rows, columns] : problem.inputs) {
+    const std::int64_t width = columns != 0 ? columns : problem.n;
     auto& input = arguments.inputs[name];
     switch (shape) {
       case InputShape::value: input = 0.5; break;
       case InputShape::scalar: input = view(type, {}, layout); break;
-      case InputShape::per_column: input = view(type, {problem.n}, layout); break;
+      case InputShape::per_column: input = view(type, {width}, layout); break;
       case InputShape::per_row: input = view(type, {problem.m, 1}, layout); break;
-      case InputShape::full: input = view(type, {problem.batch_count, problem.m, problem.n}, layout); break;
+      case InputShape::full: input = view(type, {problem.batch_count, problem.m, width}, layout); break;
+      case InputShape::table: input = view(type, {rows, width}, layout); break;
     }
   }
   return arguments;

@@ -46,9 +46,7 @@ TEST(Lowering, PackedArgumentsGiveTheProblemsOwnContraction) {
     ASSERT_EQ(contraction.inputs.size(), contraction.epilogue.inputs.size()) << round;
     ASSERT_EQ(bindings.inputs.size(), contraction.inputs.size()) << round;
 
-    GemmProblem inferred = infer_problem(arguments);
-    inferred.epilogue = problem.epilogue;
-    ASSERT_NO_THROW(lower(inferred, arguments)) << round;
+    ASSERT_NO_THROW(lower(infer_problem(arguments, problem.epilogue), arguments)) << round;
   }
 }
 
@@ -59,14 +57,12 @@ TEST(Lowering, SpellsOutAccAndBindsEachInput) {
   arguments.beta = 3;
   const auto [contraction, bindings] = lower(problem, arguments);
 
-  epilogue::Graph expected = epilogue::parse("(acc * scale * by + beta * c) * alpha + bias",
-                                             std::vector<EpilogueInput>{{"scale", DataType::f32, InputShape::per_row},
-                                                                        {"by"},
-                                                                        {"beta"},
-                                                                        {"c", DataType::bf16, InputShape::full},
-                                                                        problem.inputs[0],
-                                                                        problem.inputs[1]},
-                                             DataType::bf16);
+  GemmProblem spelled = problem;
+  spelled.epilogue = "(acc * scale * by + beta * c) * alpha + bias";
+  spelled.inputs.insert(
+      spelled.inputs.begin(),
+      {{"scale", DataType::f32, InputShape::per_row}, {"by"}, {"beta"}, {"c", DataType::bf16, InputShape::full}});
+  epilogue::Graph expected = epilogue::parse(spelled);
   int position = 0;
   for (const char* name : {"gemm.a.scales", "gemm.alpha", "gemm.beta", "gemm.c"})
     expected.inputs[position++].name = name;
@@ -149,14 +145,16 @@ TEST(Validation, NamesWhatIsWrongWithAProblem) {
       {[](GemmProblem& p) { p.k = 1L << 62; }, invalid, "a would hold"},
       {[](GemmProblem& p) { p.b.scales->block.rows = 0; }, invalid, "scale block of b is 0 x 32"},
       {[](GemmProblem& p) { p.a.type = DataType::f64; }, unsupported, "a has type f64"},
-      {[](GemmProblem& p) { p.d.type = DataType::e4m3; }, unsupported, "use f32, f16 or bf16"},
-      {[](GemmProblem& p) { p.c->type = DataType::e5m2; }, unsupported, "c has type fe5m2"},
+      {[](GemmProblem& p) { p.d.type = DataType::cf32; }, unsupported, "d has type cf32"},
+      {[](GemmProblem& p) { p.c->type = DataType::cf16; }, unsupported, "c has type cf16"},
       {[](GemmProblem& p) { p.a.scales->type = DataType::s8; }, unsupported, "a.scales has type s8"},
       {[](GemmProblem& p) { p.d.scales = BlockScales{}; }, unsupported, "d has scales"},
-      {[](GemmProblem& p) { p.inputs[0].type = DataType::f64; }, unsupported, "the input 'bias' has type f64"},
+      {[](GemmProblem& p) { p.inputs[0].type = DataType::cs8; }, unsupported, "the input 'bias' has type cs8"},
       {[](GemmProblem& p) { p.inputs[1].type = DataType::f16; }, unsupported, "passed by value"},
       {[](GemmProblem& p) { p.inputs[1].name = "gemm.alpha"; }, invalid, "cannot be called"},
-      {[](GemmProblem& p) { p.epilogue = "f16(acc * alpha + bias)"; }, invalid, "but d is bf16"},
+      {[](GemmProblem& p) { p.extra_outputs.resize(1); }, invalid, "2 outputs are given, but the epilogue has 1"},
+      {[](GemmProblem& p) { p.has_product = false; }, invalid, "apply: k is 300"},
+      {[](GemmProblem& p) { p = {.m = 1L << 32, .n = 1L << 32, .epilogue = "sum(acc)"}; }, invalid, "would hold"},
   };
   for (const auto& [spoil, status, phrase] : faults) {
     GemmProblem problem = rich_problem();
@@ -177,6 +175,16 @@ TEST(Counts, ChargeEachTensorAtItsOwnSize) {
   const int entry = 130 * 300 + 300 * 192 + 4 * 130 + 4 * 3 * 6 + 2 * 130 * 192;
   EXPECT_EQ(byte_count(problem, 0), 2 * entry + 2 * 192);
   EXPECT_EQ(byte_count(problem, 1) - byte_count(problem, 0), 2 * 4 * 130 * 192);
+}
+
+TEST(Counts, ChargeEachOutputAtItsOwnShapeAndType) {
+  const GemmProblem problem{.m = 10,
+                            .n = 64,
+                            .epilogue = "return e2m1(x[:, :32]), amax(x, axis=-1)",
+                            .inputs = {{"x", DataType::bf16, InputShape::full}},
+                            .has_product = false};
+  EXPECT_EQ(byte_count(problem, 0), 10 * (64 * 2 + 32 / 2 + 4));
+  EXPECT_EQ(flop_count(problem), 0);
 }
 
 TEST(Counts, Use64BitsAndRefuseToOverflowThem) {
