@@ -42,6 +42,7 @@ double grain_of_scales(const OperandView& operand) {
 
 ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation)
     : k_(static_cast<double>(problem.k)) {
+  if (!problem.has_product) return;
   worst_share_ = std::expm1((k_ + extra_roundings) * f32_rounding);
   if (accumulation == Accumulation::tensor_cores) {
     const bool fp8 = is_multiplied_as_fp8(problem.a) && is_multiplied_as_fp8(problem.b);
@@ -49,8 +50,8 @@ ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& argument
     truncation_ = fp8 ? fp8_truncation : wide_truncation;
     run_ = promoted ? std::min(k_, promotion_interval) : k_;
     // An instruction truncates each product, the running sum and its own result.
-    const double instructions = std::ceil(run_ / (fp8 ? fp8_instruction_depth : wide_instruction_depth));
-    worst_share_ += (run_ + 2 * instructions) * truncation_;
+    instructions_ = std::ceil(run_ / (fp8 ? fp8_instruction_depth : wide_instruction_depth));
+    worst_share_ += (run_ + 2 * instructions_) * truncation_;
   }
 
   const PlainOperand plain_a(arguments.a), plain_b(arguments.b);
@@ -70,7 +71,7 @@ ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& argument
 
 Allowance ErrorModel::allowance_for(const Sum& sum) const {
   if (!std::isfinite(sum.value) || must_be_exact(sum)) return {};
-  if (sum.magnitude > largest_f32) return {infinity, infinity};
+  if (sum.magnitude > largest_f32) return {infinity, infinity, infinity};
 
   const double underflow = k_ * std::numeric_limits<float>::min();
   const double worst = worst_share_ * sum.magnitude + underflow;
@@ -86,7 +87,13 @@ Allowance ErrorModel::allowance_for(const Sum& sum) const {
   const double uncancelled = std::max({run_ * bias, std::sqrt(run_), std::min<double>(run_, peak_interval) / 2});
   const double truncated = truncation_ * reach * uncancelled;
 
-  return {worst, std::min(worst, rounded + truncated + underflow)};
+  const double likely = std::min(worst, rounded + truncated + underflow);
+
+  // Neighbouring sums round alike only as far as their terms are alike. But truncation pulls each toward zero: by half
+  // a last place for each product whose sign is not cancelled, and by about one for each instruction.
+  const double likeness = std::min(1.0, 4 * bias * bias);
+  const double pulled = truncation_ * (reach * run_ * bias / 2 + sum.peak * instructions_);
+  return {worst, likely, std::min(likely, likeness * (rounded + truncated) + pulled + underflow)};
 }
 
 }  // namespace stiletto::reference

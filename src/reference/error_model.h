@@ -6,10 +6,11 @@
 
 namespace stiletto::reference {
 
-// Both are 0 if the sum must be exact, and infinite if it may overflow.
+// All are 0 if the sum must be exact, and infinite if it may overflow.
 struct Allowance {
   double worst = 0;   // Cannot be exceeded, whatever the order of the terms.
   double likely = 0;  // Several times the root mean square of the error, for such a sum. At most `worst`.
+  double steady = 0;  // The part of `likely` that may not cancel when such sums are added up.
 };
 
 class ErrorModel {
@@ -24,9 +25,10 @@ class ErrorModel {
   // The tensor cores' accumulator: its last place as a share of its largest term, and how many terms it takes before
   // its sum moves to F32. Both are 0 without tensor cores.
   double truncation_ = 0, run_ = 0;
-  double worst_share_ = 0;  // Of the sum of magnitudes.
-  double sign_bias_ = 0;    // Of the products, if A's signs are independent of B's.
-  double exact_below_ = 0;  // A smaller sum of magnitudes is free of any rounding.
+  double instructions_ = 0;  // In one run.
+  double worst_share_ = 0;   // Of the sum of magnitudes.
+  double sign_bias_ = 0;     // Of the products, if A's signs are independent of B's.
+  double exact_below_ = 0;   // A smaller sum of magnitudes is free of any rounding.
 };
 
 }  // namespace stiletto::reference

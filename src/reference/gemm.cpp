@@ -1,26 +1,34 @@
 #include <vector>
 
-#include "epilogue/parser.h"
-#include "reference/formula.h"
-#include "reference/sums.h"
 #include "reference/verify.h"
+#include "reference/walk.h"
+#include "tensor/views.h"
 
 namespace stiletto::reference {
 
 void gemm(const GemmProblem& problem, const GemmArguments& arguments) {
-  const epilogue::Graph graph = epilogue::parse(problem.epilogue, problem.inputs, problem.d.type);
-  std::vector<double> values;
-  for_each_panel(problem, arguments, [&](const Panel& panel, std::span<const Sum> sums) {
-    const Formula shared_formula(graph, arguments, panel);
-    values.resize(sums.size());
-    for_each_band(panel.rows, panel.columns, [&](std::int64_t first_row, std::int64_t end_row) {
-      Formula formula = shared_formula;
-      for (std::int64_t row = first_row; row < end_row; ++row)
-        formula.evaluate(row, sums.subspan(row * panel.columns, panel.columns),
-                         std::span(values).subspan(row * panel.columns, panel.columns));
-    });
-    write_values(values, window_of(arguments.d, panel));
+  const Call call(problem, arguments);
+  // Nothing is stored before the end, because D may be C. Rows start on bytes of their own, for the threads' sake.
+  std::vector<Tensor> results;
+  std::vector<Rounder> rounders;
+  for (const TensorView& output : call.outputs) {
+    results.emplace_back(output.type, Extents{output.shape[0], output.shape[1], round_up(output.shape[2], 8)});
+    rounders.emplace_back(output.type);
+  }
+
+  walk(problem, arguments, call, nullptr, [&](Worker& worker, const OutputRow& place) {
+    const TensorView& result = results[place.output].view();
+    const int bits = bits_of(result.type);
+    std::int64_t index = worker.scene.entry * result.strides[0] + place.row * result.strides[1];
+    for (const double value : worker.truth.evaluate(call.graph.outputs[place.output].node, place.row))
+      store_code(bits, result.data, index++, rounders[place.output].code_of(value));
   });
+
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    TensorView result = results[index].view();
+    result.shape = call.outputs[index].shape;
+    if (element_count(result.shape) > 0) copy(result, call.outputs[index]);
+  }
 }
 
 }  // namespace stiletto::reference

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 #include <concepts>
-
-#include "numeric/scalar.h"
+#include <functional>
 
 namespace stiletto::reference {
 namespace {
 
 using epilogue::Primitive;
 using F32 = std::numeric_limits<float>;
-
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // Every primitive but `equal` is monotonic in each operand on either side of zero. So its extremes, and its NaNs, are
 // found among these few values of the operands.
@@ -31,8 +28,10 @@ void for_each_critical_point(const Interval& interval, Visit visit) {
 double lowest_result(double value, double relative_error) {
   const bool correctly_rounded = relative_error == 0x1p-24;
   if (correctly_rounded && static_cast<float>(value) == value) return value;
-  if (value == 0 || std::isinf(value)) return value;
   const double lowest = value - std::abs(value) * relative_error - F32::denorm_min();
+  if (std::abs(value) > 0x1p-125 && std::abs(value) < 0x1p127) [[likely]]
+    return lowest;
+  if (value == 0 || std::isinf(value)) return value;
   if (lowest < F32::lowest()) return -infinity;
   return value > 0 && lowest < (correctly_rounded ? 0 : F32::min()) ? 0 : lowest;
 }
@@ -41,9 +40,10 @@ double lowest_result(double value, double relative_error) {
 template <class Use>
 void with_function(Primitive primitive, Use use) {
   switch (primitive) {
-    case Primitive::add: return use([](double x, double y) { return x + y; });
+    case Primitive::add: return use(std::plus());
     case Primitive::subtract: return use([](double x, double y) { return x - y; });
-    case Primitive::multiply: return use([](double x, double y) { return x * y; });
+    case Primitive::multiply: return use(std::multiplies());
+    case Primitive::unscale:
     case Primitive::divide: return use([](double x, double y) { return x / y; });
     case Primitive::negate: return use([](double x) { return -x; });
     case Primitive::abs: return use([](double x) { return std::abs(x); });
@@ -60,6 +60,7 @@ void with_function(Primitive primitive, Use use) {
     case Primitive::tanh: return use([](double x) { return std::tanh(x); });
     case Primitive::sigmoid: return use([](double x) { return 1 / (1 + std::exp(-x)); });
     case Primitive::erfc: return use([](double x) { return std::erfc(x); });
+    case Primitive::multiply_add: return use([](double x, double y, double z) { return x * y + z; });
   }
 }
 
@@ -69,7 +70,7 @@ constexpr int arity_of = std::invocable<Function, double>           ? 1
                                                                     : 3;
 
 template <class Function>
-Interval range_of(Function function, const Interval& x, const Interval& y, const Interval& z) {
+Interval range_at_critical_points(Function function, const Interval& x, const Interval& y, const Interval& z) {
   Interval range;
   for_each_critical_point(x, [&](double first) {
     if constexpr (arity_of<Function> == 1) {
@@ -87,11 +88,39 @@ Interval range_of(Function function, const Interval& x, const Interval& y, const
   return range;
 }
 
+// The commonest steps need only their operands' ends, unless they meet NaN or infinity.
+Interval range_of(std::plus<> add, const Interval& x, const Interval& y, const Interval& z) {
+  const Interval range = {x.low + y.low, x.high + y.high};
+  return std::isfinite(range.high - range.low) && !x.has_nan && !y.has_nan ? range
+                                                                           : range_at_critical_points(add, x, y, z);
+}
+
+Interval range_of(std::multiplies<> multiply, const Interval& x, const Interval& y, const Interval& z) {
+  const double a = x.low * y.low, b = x.low * y.high, c = x.high * y.low, d = x.high * y.high;
+  if (!std::isfinite(a + b + c + d) || x.has_nan || y.has_nan) return range_at_critical_points(multiply, x, y, z);
+  return {std::min(std::min(a, b), std::min(c, d)), std::max(std::max(a, b), std::max(c, d))};
+}
+
+template <class Function>
+Interval range_of(Function function, const Interval& x, const Interval& y, const Interval& z) {
+  return range_at_critical_points(function, x, y, z);
+}
+
+Interval widened(const Interval& range, double error) {
+  return {lowest_result(range.low, error), -lowest_result(-range.high, error), range.has_nan};
+}
+
+bool is_unscaled_correctly(const Interval& scale, const Interval& quotient) {
+  return scale.low >= 0x1p-60 && scale.high <= 0x1p100 && std::max(-quotient.low, quotient.high) < 0x1p20 &&
+         std::max(quotient.low, -quotient.high) >= 0x1p-40;  // The steps to a tiny one may underflow.
+}
+
 }  // namespace
 
-void apply(Primitive primitive, const double* x, const double* y, const double* z, std::span<double> results) {
+void apply(Primitive primitive, const std::array<Strided<double>, 3>& operands, Columns columns, double* results) {
+  const Strided<double> x = operands[0], y = operands[1], z = operands[2];
   with_function(primitive, [&]<class Function>(Function function) {
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (const std::int64_t i : columns) {
       if constexpr (arity_of<Function> == 1) {
         results[i] = function(x[i]);
       } else if constexpr (arity_of<Function> == 2) {
@@ -103,27 +132,26 @@ void apply(Primitive primitive, const double* x, const double* y, const double* 
   });
 }
 
-[[gnu::flatten]] void apply(Primitive primitive, const Interval* x, const Interval* y, const Interval* z,
-                            std::span<Interval> results) {
+[[gnu::flatten]] void apply(Primitive primitive, const std::array<Strided<Interval>, 3>& operands, Columns columns,
+                            Interval* results) {
+  const Strided<Interval> x = operands[0], y = operands[1], z = operands[2];
   const double error = epilogue::info_of(primitive).relative_error;
+  if (primitive == Primitive::multiply_add) {  // Its product may be rounded too.
+    for (const std::int64_t i : columns)
+      results[i] = widened(range_of(std::plus(), widened(unrounded_product(x[i], y[i]), error), z[i], {}), error);
+    return;
+  }
   with_function(primitive, [&](auto function) {
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (const std::int64_t i : columns) {
       Interval range = range_of(function, x[i], y[i], z[i]);
       if (primitive == Primitive::equal && std::max(x[i].low, y[i].low) <= std::min(x[i].high, y[i].high))
         range.include(1);
-      if (error != 0) range = {lowest_result(range.low, error), -lowest_result(-range.high, error), range.has_nan};
-      results[i] = range;
+      const bool is_correct = primitive == Primitive::unscale && is_unscaled_correctly(y[i], range);
+      results[i] = error == 0 ? range : widened(range, is_correct ? 0x1p-24 : error);
     }
   });
 }
 
-double round_to(DataType type, double value) {
-  return type == DataType::f32 ? static_cast<float>(value) : decode(type, encode(type, value));
-}
-
-Interval round_to(DataType type, const Interval& interval) {
-  if (interval.low > interval.high) return interval;
-  return {round_to(type, interval.low), round_to(type, interval.high), interval.has_nan};
-}
+Interval unrounded_product(const Interval& x, const Interval& y) { return range_of(std::multiplies(), x, y, {}); }
 
 }  // namespace stiletto::reference

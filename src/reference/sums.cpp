@@ -7,7 +7,6 @@
 
 #include "numeric/types.h"
 #include "reference/cpu_sums.h"
-#include "reference/plain_operand.h"
 #include "reference/views.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
@@ -17,8 +16,7 @@
 namespace stiletto::reference {
 namespace {
 
-constexpr i64 panel_columns = 4096;
-constexpr i64 panel_elements = i64{1} << 22;
+constexpr i64 max_panel_columns = i64{1} << 21;  // A grid is at most 65535 blocks high.
 constexpr i64 band_elements = i64{1} << 14;
 
 // One entry of an operand of rows x columns, with its scales, readable on `device`.
@@ -66,30 +64,38 @@ void sum_on_gpu(PanelProduct product, Device device, void* scratch) {
 
 }  // namespace
 
-void for_each_panel(const GemmProblem& problem, const GemmArguments& arguments,
-                    const std::function<void(const Panel&, std::span<const Sum>)>& visit) {
-  if (problem.m == 0 || problem.n == 0) return;
-  const Device device = arguments.a.data.device;
-  const i64 columns = std::min<i64>(problem.n, panel_columns);
-  const i64 rows = std::min<i64>(problem.m, panel_elements / columns);
-  std::vector<Sum> sums(rows * columns);
-  const std::shared_ptr<void> scratch = allocate(device, device.is_cuda() ? sums.size() * sizeof(Sum) : 0);
+struct Product::Entry {
+  std::int64_t index;
+  ResidentOperand a, b;
+};
 
-  const PlainOperand plain_a(arguments.a), plain_b(arguments.b);
-  for (i64 entry = 0; entry < problem.batch_count; ++entry) {
-    const ResidentOperand a(plain_a.view(), entry, problem.m, problem.k, device);
-    const ResidentOperand b(plain_b.view(), entry, problem.k, problem.n, device);
-    for (i64 row = 0; row < problem.m; row += rows) {
-      for (i64 column = 0; column < problem.n; column += columns) {
-        const Panel panel = {entry, row, column, std::min(rows, problem.m - row),
-                             std::min(columns, problem.n - column)};
-        const PanelProduct product = {a.as_left_factor(), b.as_right_factor(), problem.k, panel, sums.data()};
-        if (device.is_cuda()) {
-          sum_on_gpu(product, device, scratch.get());
-        } else {
-          sum_on_cpu(product);
-        }
-        visit(panel, std::span(sums).first(panel.rows * panel.columns));
+Product::Product(const GemmProblem& problem, const GemmArguments& arguments)
+    : m_(problem.m), n_(problem.n), k_(problem.k), device_(arguments.a.data.device), a_(arguments.a), b_(arguments.b) {}
+
+Product::~Product() = default;
+
+void Product::sum_rows(std::int64_t entry, std::int64_t first_row, std::int64_t rows, std::vector<Sum>& sums) {
+  sums.resize(rows * n_);
+  if (sums.empty()) return;
+  if (!entry_ || entry_->index != entry)
+    entry_ =
+        std::make_unique<Entry>(Entry{entry, {a_.view(), entry, m_, k_, device_}, {b_.view(), entry, k_, n_, device_}});
+  if (device_.is_cuda() && scratch_count_ < sums.size()) {
+    scratch_ = allocate(device_, sums.size() * sizeof(Sum));
+    scratch_count_ = sums.size();
+  }
+
+  // A panel's sums are packed, so one that is narrower than the result has a single row.
+  const i64 height = n_ > max_panel_columns ? 1 : rows;
+  for (i64 row = 0; row < rows; row += height) {
+    for (i64 column = 0; column < n_; column += max_panel_columns) {
+      const Panel panel = {entry, first_row + row, column, height, std::min(max_panel_columns, n_ - column)};
+      const PanelProduct product = {entry_->a.as_left_factor(), entry_->b.as_right_factor(), k_, panel,
+                                    &sums[row * n_ + column]};
+      if (device_.is_cuda()) {
+        sum_on_gpu(product, device_, scratch_.get());
+      } else {
+        sum_on_cpu(product);
       }
     }
   }

@@ -25,18 +25,14 @@ std::string text_of(const Interval& interval) {
 
 }  // namespace
 
-void Tally::add_element(double expected, bool must_be_exact) {
-  ++elements_;
-  exact_elements_ += must_be_exact ? 1 : 0;
-  if (std::isfinite(expected)) expected_squares_ += expected * expected;
-}
-
 void Tally::add_deviation(const Deviation& deviation) {
   consider_for_worst(deviation);
   ++deviations_;
   if (std::isfinite(deviation.excess)) excess_squares_ += deviation.excess * deviation.excess;
-  share_squares_ += deviation.share_of_likely * deviation.share_of_likely;
-  if (!deviation.wrong) return;
+  if (!deviation.wrong) {
+    share_squares_ += deviation.share * deviation.share;
+    return;
+  }
   ++wrong_elements_;
   for (std::size_t axis = 0; axis < wrong_box_.size(); ++axis) {
     const std::int64_t at = deviation.coordinates[axis];
@@ -55,7 +51,7 @@ void Tally::add_row(const Tally& row) {
 void Tally::merge(const Tally& other) {
   if (other.deviations_ > 0) consider_for_worst(other.worst_);
   elements_ += other.elements_;
-  exact_elements_ += other.exact_elements_;
+  exact_sums_ += other.exact_sums_;
   deviations_ += other.deviations_;
   wrong_elements_ += other.wrong_elements_;
   expected_squares_ += other.expected_squares_;
@@ -83,8 +79,8 @@ Verdict Tally::verdict() const {
   } else if (deviations_ == 0) {
     summary = fmt::format("all {} elements equal the rounded reference", elements_);
   } else {
-    summary = fmt::format("the worst element, {}, is {:.9g} where the reference has {:.9g}: {:.2g} of its bound",
-                          text_of(worst_.coordinates), worst_.stored, worst_.expected, worst_.share_of_worst);
+    summary = fmt::format("the worst element, {}, is {:.9g} where the reference has {:.9g}: {:.2g} of its likely bound",
+                          text_of(worst_.coordinates), worst_.stored, worst_.expected, worst_.share);
   }
 
   const bool norm_passed = norm_share() <= 1 && worst_row_share_ <= 1;
@@ -95,7 +91,7 @@ Verdict Tally::verdict() const {
       summary += fmt::format(", {:.2g} of its bound {:.2g} (worst row {:.2g})", norm_share(), norm / norm_share(),
                              worst_row_share_);
   }
-  if (exact_elements_ > 0) summary += fmt::format("; {} sums had to be exact", exact_elements_);
+  if (exact_sums_ > 0) summary += fmt::format("; {} sums had to be exact", exact_sums_);
   if (wrong_elements_ == 0 && !norm_passed)
     summary =
         fmt::format("the error's norm is too large, most of all in the row of {}; {}", text_of(worst_row_), summary);
@@ -108,8 +104,8 @@ double Tally::norm_share() const {
 
 // Ties go to the first element, whichever thread comes first.
 void Tally::consider_for_worst(const Deviation& deviation) {
-  if (deviations_ == 0 || std::tie(worst_.wrong, worst_.share_of_worst, deviation.coordinates) <
-                              std::tie(deviation.wrong, deviation.share_of_worst, worst_.coordinates))
+  if (deviations_ == 0 || std::tie(worst_.wrong, worst_.share, deviation.coordinates) <
+                              std::tie(deviation.wrong, deviation.share, worst_.coordinates))
     worst_ = deviation;
 }
 

@@ -1,7 +1,8 @@
-// What verification has found so far, and the verdict that follows from it.
+// What verification has found so far in one output, and the verdict that follows from it.
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -14,16 +15,20 @@ namespace stiletto::reference {
 struct Deviation {
   std::array<std::int64_t, 3> coordinates = {};
   double stored = 0, expected = 0;
-  double excess = 0;  // The distance between them, less what D's rounding explains.
-  // The error in the sum that would explain the excess, as a share of the sum's two allowances.
-  double share_of_worst = 0, share_of_likely = 0;
+  double excess = 0;  // The distance between them, less what the output's rounding explains.
+  // The error in the sums that would explain the excess, as a share of the likely one; or of the worst, if it is wrong.
+  double share = 0;
   bool wrong = false;
   Interval allowed = {};  // Filled in only if it is wrong.
 };
 
 class Tally {
  public:
-  void add_element(double expected, bool must_be_exact);
+  void add_element(double expected) {
+    ++elements_;
+    if (std::isfinite(expected)) expected_squares_ += expected * expected;
+  }
+  void add_exact_sums(std::int64_t count) { exact_sums_ += count; }
   void add_deviation(const Deviation& deviation);  // Of an element that was added too.
 
   // A row's norm is checked by itself too, or a fault in one tile would drown among the others.
@@ -40,7 +45,7 @@ class Tally {
   double norm_share() const;
   void consider_for_worst(const Deviation& deviation);
 
-  std::int64_t elements_ = 0, exact_elements_ = 0, deviations_ = 0, wrong_elements_ = 0;
+  std::int64_t elements_ = 0, exact_sums_ = 0, deviations_ = 0, wrong_elements_ = 0;
   double expected_squares_ = 0, excess_squares_ = 0, share_squares_ = 0;
   Deviation worst_;
   std::array<Span, 3> wrong_box_;

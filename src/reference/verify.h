@@ -1,6 +1,8 @@
 // The float64 reference, and the check of a result against it. It shares no lowering or indexing with the engines.
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <string>
 
 #include "stiletto/arguments.h"
@@ -8,7 +10,7 @@
 
 namespace stiletto::reference {
 
-// Computes D from the definition, and rounds once. The tensors may be on any device.
+// Computes every output from the definition, and rounds once. The tensors may be on any device.
 void gemm(const GemmProblem& problem, const GemmArguments& arguments);
 
 // What did the sums, which decides how far off they may be.
@@ -16,10 +18,13 @@ enum class Accumulation { f32, tensor_cores };
 
 struct Verdict {
   bool passed = false;
-  std::string summary;  // For people: the worst element with its coordinates, value and bounds, and the error's norm.
+  // For people: the output, its worst element with its coordinates, value and bounds, and the error's norm.
+  std::string summary;
+  // The first that is wrong, with scales before their codes. 0 is D, and 1 the first of the extra outputs.
+  std::optional<std::size_t> failed_output = {};
 };
 
-// Checks each element of arguments.d, and the norm of their errors. arguments.c must hold what C held before the call.
+// Checks each element of each output, and the norm of their errors. arguments.c must hold what C held before the call.
 // The sums are computed on the device where A lives.
 Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation);
 

@@ -5,16 +5,13 @@
 #include <iterator>
 #include <map>
 #include <mutex>
-#include <span>
 #include <vector>
 
 #include "numeric/scalar.h"
 #include "runtime/fail.h"
 
 namespace stiletto::reference {
-namespace {
 
-// The stride along `axis`, counted from the end, of a view that is broadcast and then read up to `end`.
 std::int64_t broadcast_stride(const TensorView& view, int axis, std::int64_t end) {
   if (view.shape.rank() < -axis || view.shape[axis] == 1) return 0;
   if (view.shape[axis] < end)
@@ -25,7 +22,6 @@ std::int64_t broadcast_stride(const TensorView& view, int axis, std::int64_t end
   return view.strides[axis];
 }
 
-// Empty for a type of more than 16 bits.
 std::span<const float> values_by_code(DataType type) {
   if (bits_of(type) > 16) return {};
   static std::mutex mutex;
@@ -36,8 +32,6 @@ std::span<const float> values_by_code(DataType type) {
     table.push_back(static_cast<float>(decode(type, table.size())));
   return table;
 }
-
-}  // namespace
 
 TensorView window_of(const TensorView& view, const Panel& panel) {
   const std::int64_t entry_stride = broadcast_stride(view, -3, panel.entry + 1);

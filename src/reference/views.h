@@ -2,11 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "reference/matrix.cuh"
 #include "stiletto/tensor.h"
 
 namespace stiletto::reference {
+
+// The stride along `axis`, counted from the end, of a view that is broadcast and then read up to `end`.
+std::int64_t broadcast_stride(const TensorView& view, int axis, std::int64_t end);
+
+// Empty for a type of more than 16 bits.
+std::span<const float> values_by_code(DataType type);
 
 // One entry of a view of rank 0 to 3, broadcast to rows x columns as in NumPy.
 TensorView entry_of(const TensorView& view, std::int64_t entry, std::int64_t rows, std::int64_t columns);

@@ -101,7 +101,7 @@ TEST(Reference, JoinsItsPanels) {
   fill(a, Distribution::whole_numbers(1, 1000), 1);
   fill(b, Distribution::whole_numbers(1, 1000), 2);
   reference::gemm({.m = m, .n = n, .k = 1}, {.a = a, .b = b, .d = d});
-  for (const std::int64_t i : {0, 1023, 1024, 1029})
+  for (const std::int64_t i : {0, 1022, 1023, 1029})
     for (const std::int64_t j : {0, 4095, 4096, 4099})
       EXPECT_EQ(element_of(d.view(), 0, i, j), element_of(a.view(), 0, i, 0) * element_of(b.view(), 0, 0, j));
 }
@@ -138,6 +138,24 @@ TEST(Reference, EveryFunctionAgreesWithItsTextbookFormula) {
       {"gelu(acc)", [](double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }},
       {"gelu_tanh(acc)",
        [&](double x) { return x * (1 + std::tanh(root_of_2_over_pi * (x + 0.044715 * x * x * x))) / 2; }},
+      {"relu_grad(acc)", [](double x) { return x > 0 ? 1 : 0; }},
+      {"leaky_relu_grad(acc)", [](double x) { return x > 0 ? 1 : 0.01; }},
+      {"silu_grad(acc)", [](double x) { return (1 + std::exp(-x) * (1 + x)) / std::pow(1 + std::exp(-x), 2); }},
+      {"hardswish_grad(acc)", [](double x) { return std::abs(x) < 3 ? (2 * x + 3) / 6
+                                                    : x > 0         ? 1
+                                                                    : 0; }},
+      {"gelu_grad(acc)",
+       [&](double x) {
+         return (1 + std::erf(x / std::numbers::sqrt2) + x * root_of_2_over_pi * std::exp(-x * x / 2)) / 2;
+       }},
+      {"gelu_tanh_grad(acc)",
+       [&](double x) {
+         const double y = root_of_2_over_pi * (x + 0.044715 * x * x * x);
+         const double slope = root_of_2_over_pi * (1 + 3 * 0.044715 * x * x);
+         return (1 + std::tanh(y) + x * slope / std::pow(std::cosh(y), 2)) / 2;
+       }},
+      {"sigmoid_grad(acc)", [](double x) { return 1 / (2 + 2 * std::cosh(x)); }},
+      {"tanh_grad(acc)", [](double x) { return std::pow(std::cosh(x), -2); }},
       {"f32(acc) + 0", [](double x) { return x; }},  // Only an engine has anything to round.
       {"f16(acc) + 0", keeping_bits(11)},
       {"bf16(acc) + 0", keeping_bits(8)},
@@ -159,8 +177,11 @@ TEST(Reference, EveryFunctionAgreesWithItsTextbookFormula) {
     for (std::size_t i = 0; i < xs.size(); ++i)
       ASSERT_NEAR(ys[i], formula(xs[i]), tolerance * std::abs(ys[i]) + 1e-15) << text << " at " << xs[i];
   }
-  for (const epilogue::Function& function : epilogue::functions())
-    EXPECT_TRUE(tested.contains(function.name)) << function.name << " has no formula here";
+  for (const epilogue::Function& function : epilogue::functions()) {
+    const bool is_arithmetic = std::holds_alternative<epilogue::Primitive>(function.meaning) ||
+                               std::holds_alternative<epilogue::Program>(function.meaning);
+    EXPECT_TRUE(!is_arithmetic || tested.contains(function.name)) << function.name << " has no formula here";
+  }
 }
 
 TEST(Interval, HoldsTheResultOfEveryPointInsideIt) {
@@ -177,10 +198,8 @@ TEST(Interval, HoldsTheResultOfEveryPointInsideIt) {
       while (!dice.one_in(3)) intervals[i].include(dice.pick(points));
     }
     for (const epilogue::PrimitiveInfo& info : epilogue::primitives) {
-      reference::Interval range;
-      double result = 0;
-      reference::apply(info.primitive, &intervals[0], &intervals[1], &intervals[2], {&range, 1});
-      reference::apply(info.primitive, &inside[0], &inside[1], &inside[2], {&result, 1});
+      const reference::Interval range = reference::apply(info.primitive, intervals[0], intervals[1], intervals[2]);
+      const double result = reference::apply(info.primitive, inside[0], inside[1], inside[2]);
       ASSERT_TRUE(range.contains(result) && (info.relative_error == 0 || range.contains(static_cast<float>(result))))
           << info.name << " of " << inside[0] << ", " << inside[1] << ", " << inside[2];
     }
@@ -195,9 +214,14 @@ TEST(Reference, ItsKernelCompilesWithoutSpills) {
 
 std::vector<reference::Sum> all_sums(const GemmProblem& problem, const GemmArguments& arguments) {
   std::vector<reference::Sum> all;
-  reference::for_each_panel(problem, arguments, [&](const reference::Panel&, std::span<const reference::Sum> sums) {
-    all.insert(all.end(), sums.begin(), sums.end());
-  });
+  std::vector<reference::Sum> sums;
+  reference::Product product(problem, arguments);
+  for (std::int64_t entry = 0; entry < problem.batch_count; ++entry) {
+    for (std::int64_t row = 0; row < problem.m; row += 1024) {
+      product.sum_rows(entry, row, std::min<std::int64_t>(1024, problem.m - row), sums);
+      all.insert(all.end(), sums.begin(), sums.end());
+    }
+  }
   return all;
 }
 
