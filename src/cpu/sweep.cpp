@@ -20,8 +20,12 @@ constexpr std::int64_t longest_row_run = 16, cell_values = 4096;
 // Worth waking a thread for, or making a program.
 constexpr std::int64_t tile_values = 1 << 15;
 
-// Powers of two, so that tiles of packed outputs start on whole bytes.
-constexpr std::int64_t narrow_tile = 512, wide_tile = 8192;
+// Long rows let the processor prefetch, but a band must stay in the cache. Each width is a multiple of 8, so that the
+// tiles of packed outputs start on whole bytes.
+std::int64_t widest_tile(std::int64_t height, bool crosses_rows) {
+  if (height < 4) return 8192;
+  return crosses_rows ? 512 : 2048;
+}
 
 // A thread's way through the tiles of one sweep.
 class Sweeper {
@@ -52,7 +56,7 @@ class Sweeper {
     const Tile band = tile_of(batch, rows, columns);
     interpreter_.evaluate(band);
     const std::int64_t pitch = round_up(band.region.columns, max_lanes), run = sweep_.grid.columns.length();
-    memory_.resize(std::max<std::size_t>(memory_.size(), (rows.count + 1) * pitch));
+    memory_.resize(std::max<std::size_t>(memory_.size(), (rows.count + 1) * pitch + max_lanes));
     const FloatRows results = {memory_.data(), pitch};
     FloatRows values = interpreter_.output(0);
     if (sweep_.grid.rows.length() > 1 || run == 1) {
@@ -99,11 +103,12 @@ Sweep Sweep::storing(Pass pass) {
 }
 
 void Sweep::run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const {
+  const BoundPass bound(pass, bindings, workspace);
   const auto [rows, columns] = grid.results();
   const std::int64_t height = grid.rows.elements_of({0, rows}).count;
   const std::int64_t width = grid.columns.elements_of({0, columns}).count;
   // Both count runs. Those side by side in a tile must be equally long, but for the last.
-  const std::int64_t widest = height * narrow_tile < tile_values / 4 ? wide_tile : narrow_tile;
+  const std::int64_t widest = widest_tile(height, bound.crosses_rows(transposed));
   const std::int64_t tile_columns =
       grid.columns.per_block() > 1 ? 1 : std::clamp<std::int64_t>(widest / grid.columns.length(), 1, columns);
   const std::int64_t run_values = tile_columns * grid.columns.length() * grid.rows.length();
@@ -111,7 +116,6 @@ void Sweep::run(const Kernels& kernels, const Bindings& bindings, void* workspac
   const std::int64_t down = divide_up(rows, tile_rows), across = divide_up(columns, tile_columns);
   const std::int64_t count = pass.batch_count * down * across;
 
-  const BoundPass bound(pass, bindings, workspace);
   std::atomic<std::int64_t> next = 0;
   const std::int64_t useful_threads = std::min(count, divide_up(pass.batch_count * height * width, tile_values));
   parallel_for(std::min<std::int64_t>(threads, useful_threads), [&](std::int64_t) {

@@ -72,19 +72,19 @@ void expect_outputs(const std::string& text, const Inputs& inputs, const Values&
 }
 
 TEST(CpuGraphs, CutsAndJoinsMoveTheRightColumns) {
-  constexpr int m = 19, n = 1200;
+  constexpr int m = 5, n = 2400;
   const auto numbered = [](int row, int column) { return row * 10000 + column; };
   const Tensor x = matrix_of(m, n, numbered);
   const auto expect_sources = [&](const char* text, int width, int (*source)(int)) {
     expect_outputs(text, {{"x", x}}, values_of(m, width, [&](int i, int j) { return numbered(i, source(j)); }));
   };
-  expect_sources("x[:, 7:1100]", 1093, [](int j) { return j + 7; });
-  expect_sources("a, b = pairs(x); b", 600, [](int j) { return 2 * j + 1; });
+  expect_sources("x[:, 7:2100]", 2093, [](int j) { return j + 7; });
+  expect_sources("a, b = pairs(x); b", 1200, [](int j) { return 2 * j + 1; });
   expect_sources("a, b = pairs(x); join_pairs(b, a)", n, [](int j) { return j ^ 1; });
-  expect_sources("a, b = halves(x); join_pairs(a, b)", n, [](int j) { return j / 2 + j % 2 * 600; });
+  expect_sources("a, b = halves(x); join_pairs(a, b)", n, [](int j) { return j / 2 + j % 2 * 1200; });
   expect_sources("a, b = halves(x, block=6); join_halves(b, a, block=6)", n,
                  [](int j) { return j / 6 * 6 + (j + 3) % 6; });
-  expect_sources("a, b = halves(x, block=400); b", 600, [](int j) { return j / 200 * 400 + 200 + j % 200; });
+  expect_sources("a, b = halves(x, block=400); b", 1200, [](int j) { return j / 200 * 400 + 200 + j % 200; });
   expect_sources("concatenate(x[:, -1:], x, x[:, :2])", n + 3, [](int j) { return (j + n - 1) % n; });
   expect_sources("tile(x[:, 5:80], x)", n, [](int j) { return 5 + j % 75; });
 }
@@ -188,8 +188,8 @@ TEST(CpuGraphs, CastsRoundAsConvertDoes) {
 }
 
 TEST(CpuGraphs, PackedOutputsMayShareBytesBetweenRows) {
-  const Tensor x = matrix_of(201, 1031, whole, s8);
-  const Values signs = values_of(201, 1031, [](int row, int column) { return whole(row, column) > 0 ? 1 : 0; });
+  const Tensor x = matrix_of(101, 2061, whole, s8);
+  const Values signs = values_of(101, 2061, [](int row, int column) { return whole(row, column) > 0 ? 1 : 0; });
   for (const char* text : {"mask(x > 0)", "e2m3(x > 0)"})
     for (const Layout layout : {Layout::row_major, Layout::column_major})
       EXPECT_TRUE(outputs_with(best_kernels(), 8, text, {{"x", x}}, layout) == signs) << text;
