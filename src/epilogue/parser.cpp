@@ -147,22 +147,13 @@ Graph parse(const GemmProblem& problem) {
   const std::vector<EpilogueInput> inputs = inputs_with_sizes(problem);
   GraphBuilder builder;
   for (const EpilogueInput& input : inputs) builder.declare(input);
-  const auto check_size = [&](const Expression& statement) {
-    if (builder.node_count() > max_nodes)
-      source.fail(statement.start, "with this statement the epilogue has {} nodes, but at most {} are accepted",
-                  builder.node_count(), max_nodes);
-  };
-
   Translator translator(builder, source, {{problem.m, problem.n}, problem.has_product, inputs});
-  for (const Assignment& assignment : program.assignments) {
-    translator.assign(assignment);
-    check_size(assignment.target);
-  }
+  for (const Assignment& assignment : program.assignments) translator.assign(assignment);
   std::vector<Result> results = results_of(translator, program.result);
   check_pairs(source, builder, results);
   if (Result& d = results.front(); problem.has_product)
     d.value = as_d(translator.builder_at(d.place), d.value, translator.shape());
-  check_size(program.result);
+  translator.check_size(results.front().place);
 
   std::vector<Output> outputs;
   for (const Result& result : results) {

@@ -119,6 +119,7 @@ class Reader {
   void descend() {
     if (depth_++ > max_nesting)
       fail_at(text_, peek().text, "expressions are nested more than {} deep; assign a part to a name", max_nesting);
+    deepest_ = std::max(deepest_, depth_);
   }
 
   // Every cycle of the grammar passes through here.
@@ -145,8 +146,10 @@ class Reader {
   }
 
   Expression primary() {
+    const int deepest_before = std::exchange(deepest_, depth_);
     Expression whole = atom();
     while (peek().text == "[") {
+      depth_ = deepest_;  // A subscript wraps all that came before it.
       descend();
       const Token& opening = take();
       whole = begin_with(Kind::subscript, std::move(whole));
@@ -154,6 +157,7 @@ class Reader {
       while (accept(",")) whole.operands.push_back(item());
       close(opening);
     }
+    deepest_ = std::max(deepest_, deepest_before);
     return whole;
   }
 
@@ -210,7 +214,7 @@ class Reader {
   std::string_view text_;
   std::vector<Token> tokens_;
   std::size_t position_ = 0;
-  int depth_ = 0;
+  int depth_ = 0, deepest_ = 0;
 };
 
 }  // namespace

@@ -44,7 +44,19 @@ void Translator::assign(const Assignment& assignment) {
   for (std::size_t i = 0; i < targets.size(); ++i) variables_[targets[i].start] = {values[i]};
 }
 
+void Translator::check_size(std::string_view place) const {
+  if (builder_.node_count() > max_nodes)
+    source_.fail(place, "here the epilogue has {} nodes, but at most {} are accepted", builder_.node_count(),
+                 max_nodes);
+}
+
 Values Translator::values_of(const Expression& expression) {
+  Values values = translate(expression);
+  check_size(expression.start);
+  return values;
+}
+
+Values Translator::translate(const Expression& expression) {
   const ValueBuilder builder = builder_at(expression.start);
   switch (expression.kind) {
     case Kind::number: return {builder.constant(expression.value)};

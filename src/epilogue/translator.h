@@ -42,11 +42,15 @@ class Translator {
   std::optional<int> input_named(const Expression& expression) const;
   const EpilogueInput& input(int position) const { return environment_.inputs[position]; }
 
+  // Throws if the graph has outgrown its limit.
+  void check_size(std::string_view place) const;
+
   const Source& source() const { return source_; }
   Shape shape() const { return environment_.shape; }
   ValueBuilder builder_at(std::string_view place) const { return {builder_, source_, place}; }
 
  private:
+  Values translate(const Expression& expression);
   Values look_up(const Expression& name);
   Value load(int position, std::string_view place);
   Values tuple(const Expression& expression);

@@ -216,6 +216,8 @@ TEST(Parser, AcceptsTextUpToEachLimitAndNoFurther) {
   EXPECT_EQ(std::ssize(graph_of(repeated("acc,", max_outputs)).outputs), max_outputs);
   EXPECT_TRUE(is_refused(repeated("acc,", max_outputs + 1), {"outputs"}));
   EXPECT_TRUE(is_refused("acc" + repeated("[:,:]", 5000), {"nested"}));
+  EXPECT_TRUE(is_refused(repeated("(", 20) + "acc" + repeated(repeated("[:,:]", 20) + ")", 20), {"nested"}));
+  EXPECT_TRUE(is_refused(repeated("acc = acc, acc\n", 10) + "concatenate(" + repeated("acc,", 15000) + ")", {"nodes"}));
   EXPECT_TRUE(is_refused(repeated("acc = acc, acc\n", 200) + "acc", {"tuple"}));
   EXPECT_TRUE(is_refused(repeated("acc = concatenate(acc, acc)\n", 200) + "acc", {"columns, but at most"}));
 
