@@ -81,12 +81,16 @@ std::vector<std::string> fusable_sums(const GemmProblem& problem) {
   const EpilogueInput& bias = problem.inputs.front();
   const InputShape shape = problem.d.layout == Layout::row_major ? InputShape::per_column : InputShape::per_row;
   const DataType type = is_fp8(problem) && problem.d.type == DataType::f32 ? DataType::bf16 : problem.d.type;
-  if (problem.inputs.size() > 1 || bias.shape != shape || bias.type != type) return {};
+  if (problem.inputs.size() > 1 || bias.shape != shape || bias.type != type || bias.columns != 0) return {};
   return {"acc + " + bias.name, bias.name + " + acc"};
 }
 
 void translate_epilogue(const GemmProblem& problem, Translation& translation) {
-  const auto graph_of = [&](const std::string& text) { return epilogue::parse(text, problem.inputs, problem.d.type); };
+  const auto graph_of = [&](const std::string& text) {
+    GemmProblem with_text = problem;
+    with_text.epilogue = text;
+    return epilogue::parse(with_text);
+  };
   const epilogue::Graph wanted = graph_of(problem.epilogue);
   for (const std::string& sum : fusable_sums(problem)) {
     for (const Activation& activation : activations) {
@@ -105,6 +109,7 @@ void translate_epilogue(const GemmProblem& problem, Translation& translation) {
 }  // namespace
 
 Translation translate(const GemmProblem& problem) {
+  if (!problem.has_product) fail(Status::not_supported, "cuBLASLt runs no epilogue without a product");
   const auto [smallest, largest] = std::minmax({problem.m, problem.n, problem.k, problem.batch_count});
   if (smallest < 1 || largest > std::numeric_limits<std::int32_t>::max())
     fail(Status::not_supported, "cuBLASLt is compared only for sizes from 1 to 2^31 - 1");

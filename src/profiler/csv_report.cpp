@@ -44,7 +44,7 @@ std::string tile_cells(const std::optional<KernelDescription>& kernel) {
 // The split is the kernel's own, whatever was asked for. cutlass_profiler spells no split as one serial slice.
 std::string argument_cells(const ProblemResult& result, const std::optional<KernelDescription>& kernel) {
   Settings settings = result.settings;
-  if (kernel) {
+  if (kernel && result.operation->has_product) {
     settings.get<std::string_view>("split_k_mode") =
         name_of(kernel->split_k == SplitK::none ? SplitK::serial : kernel->split_k);
     settings.get<std::int64_t>("split_k_slices") = kernel->split_k_slices;

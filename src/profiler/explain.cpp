@@ -13,6 +13,7 @@
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
+#include "stiletto/printing.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -65,6 +66,15 @@ void print_kernel(const KernelSource& source, std::string_view folder) {
   save(folder, stem + ".ptx", compiled.ptx);
 }
 
+void print_epilogue(const GemmProblem& problem, std::string_view kernel, std::string_view folder) {
+  fmt::print("\n  The epilogue's graph:\n");
+  const std::string text = epilogue_text(problem);
+  for (const std::string_view line : split(text, '\n'))
+    if (!line.empty()) fmt::print("    {}\n", line);
+  if (folder.empty()) return;
+  save(folder, fmt::format("{}_{}x{}.dot", kernel, problem.m, problem.n), epilogue_graphviz(problem));
+}
+
 void explain_case(const Case& described, const Options& options) {
   const GemmProblem& problem = described.problem;
   const PlanOptions planning = checked(described.planning, problem);
@@ -81,6 +91,8 @@ void explain_case(const Case& described, const Options& options) {
          "no kernel that can run this problem passes --kernels and --ignore-kernels; leave them out to see the plans");
 
   fmt::print("{} on {}\n", tuning_key(problem, planning), device);
+  if (!problem.epilogue.empty())
+    print_epilogue(problem, operation_name(problem, offers.plans.front()->variant()), options.kernel_folder);
   print_plans(offers, offers.plans.front() != chosen ? "  <- the best that passes the filter"
                       : is_tuned                     ? "  <- chosen by the tuning record"
                                                      : "  <- chosen");

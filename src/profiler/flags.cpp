@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profiler/input_flag.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
@@ -11,7 +12,7 @@ constexpr std::string_view lacking_flags =
     "device-info|devices|device|compute-capability|llc-capacity|kernels-file|testlist-file|providers|use-cuda-graphs|"
     "error-if-nothing-is-profiled|initialization|initialization-enabled|initialization-provider|allocations|clock|"
     "enable-best-kernel-for-fixed-shape|enable-kernel-performance-search|verification-providers|verification-required|"
-    "epsilon|nonzero-floor|save-workspace|junit-output|sort-results|sort-results-flops-per-sec|"
+    "epsilon|nonzero-floor|junit-output|sort-results|sort-results-flops-per-sec|"
     "sort-results-flops-per-byte|print-kernel-before-running|report-not-run|library-algo-mode|library-algos|"
     "op_class|opcode-class|accum|accumulator-type|stages|threadblock-stages|min_cc|max_cc|minimum-compute-capability|"
     "maximum-compute-capability|error-on-no-match";
@@ -60,18 +61,9 @@ void read_epilogue(std::string_view text, Options& options) {
   options.epilogue.text = text;
 }
 
-// "NAME=TYPE[SHAPE]"
 void read_input(std::string_view text, Options& options) {
-  const Words sides = split(text, '=');
-  const std::size_t bracket = sides.back().find('[');
-  if (sides.size() != 2 || sides[0].empty() || bracket == std::string_view::npos)
-    fail(Status::invalid_argument, "write NAME=TYPE[SHAPE], as in bias=bf16[n], with one flag for each input");
-  std::string shape(sides[1].substr(bracket));
-  std::erase(shape, ' ');
-  constexpr InputShape shapes[] = {InputShape::scalar, InputShape::per_column, InputShape::per_row, InputShape::full};
-  options.epilogue.inputs.push_back({.name = std::string(sides[0]),
-                                     .type = parse_data_type(sides[1].substr(0, bracket)),
-                                     .shape = shapes[read_choice(shape, {"[]", "[n]|[1,n]", "[m,1]", "[m,n]"})]});
+  parse_input_flag(text, 1, 1);  // A fault of its form is the same for every problem.
+  options.epilogue.inputs.push_back(text);
 }
 
 // "MxNxK,..."
@@ -121,11 +113,12 @@ void read_iterations(std::string_view text, Options& options) {
 }
 
 constexpr Flag flags[] = {
-    {"operation|function", "NAME", "By default each operation that takes the given arguments",
+    {"operation|function", "NAME", "By default each kind of GEMM that takes the given arguments",
      [](std::string_view text, Options& options) { options.operation = &operation_named(text); }},
     {"shapes", "MxNxK,...", "These sizes, in place of every combination of --m, --n and --k", read_shapes},
     {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", read_epilogue},
-    {"input", "NAME=TYPE[SHAPE]", "An input of the epilogue; the shape is [], [n], [m,1] or [m,n]", read_input},
+    {"input", "NAME=TYPE[SHAPE]", "An input of the epilogue, such as bias=bf16[n], x=f32[m,n/2] or p=value",
+     read_input},
     {"backend", "NAME", "auto, cuda, cpu or reference",
      [](std::string_view text, Options& options) { options.planning.backend = read_backend(text); }},
     {"kernels|operation_names", "PATTERNS", "Run every kernel that matches, not only the planner's choice",
@@ -142,7 +135,7 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) {
        options.explain = static_cast<Explain>(read_choice(text, {"false|0", "true|1", "h100"}));
      }},
-    {"save-kernels", "FOLDER", "Write the source and PTX of the explained plan",
+    {"save-kernels", "FOLDER", "Write the explained plan's source and PTX, and its epilogue for Graphviz",
      [](std::string_view text, Options& options) { options.kernel_folder = text; }},
     {"candidates", "COUNT", "For 'stiletto tune': race this many of the best predicted plans; 24 by default",
      [](std::string_view text, Options& options) { options.candidate_count = read_integer(text, 1); }},
@@ -153,6 +146,10 @@ constexpr Flag flags[] = {
      read_switch<&Options::verification>},
     {"quick-verification", "", "Check a sample of a tall result's rows, once, and no peer",
      read_switch<&Options::quick_verification>},
+    {"save-workspace", "WHEN", "Write the tensors and the expected outputs: never, incorrect or always",
+     [](std::string_view text, Options& options) {
+       options.saving = static_cast<Saving>(read_choice(text, {"never|Never", "incorrect|Incorrect", "always|Always"}));
+     }},
     {"profiling-enabled", "", "Time each kernel that is not wrong; on by default", read_switch<&Options::profiling>},
     {"rounds", "COUNT", "Take the median of this many measurements; 9 by default",
      [](std::string_view text, Options& options) { options.iterations.rounds = read_integer(text, 1, 1'000'000); }},

@@ -83,6 +83,8 @@ class JsonReport : public Report {
                    {"disposition", names_of(row.disposition).name},
                    {"verification", row.verification},
                    {"note", row.note},
+                   {"repeat_command", row.repeat_command},
+                   {"saved_to", row.saved_to},
                    {"bytes", result.bytes},
                    {"flops", result.flops},
                    {"timing", timing_json(row.timing)},

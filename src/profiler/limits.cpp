@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "numeric/types.h"
 #include "problem/counts.h"
 
 namespace stiletto::profiler {
@@ -14,10 +15,12 @@ constexpr double flops_per_second_16_bits = 939e12, flops_per_second_8_bits = 18
 }  // namespace
 
 std::optional<double> limit_seconds(const GemmProblem& problem, double beta, const GpuProperties& card) {
-  const int bits = std::max(bits_of(problem.a.type), bits_of(problem.b.type));
+  const int bits = problem.has_product ? std::max(bits_of(problem.a.type), bits_of(problem.b.type)) : 0;
   if (card.name != h100_properties().name || card.sm_count != h100_properties().sm_count || bits > 16)
     return std::nullopt;
-  const std::int64_t written = problem.batch_count * problem.m * problem.n * (bits_of(problem.d.type) / 8);
+  std::int64_t written = 0;
+  for (const OutputDescription& output : outputs_of(problem))
+    written += bytes_of(output.type, problem.batch_count * output.rows * output.columns);
   const auto read = static_cast<double>(byte_count(problem, beta) - written);
   const auto flops = static_cast<double>(flop_count(problem));
   return std::max(read_latency_seconds + read / read_bytes_per_second,

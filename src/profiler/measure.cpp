@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 
 #include "problem/counts.h"
 #include "profiler/peer_contender.h"
 #include "profiler/row_sample.h"
+#include "profiler/saved_tensors.h"
 #include "reference/verify.h"
 #include "stiletto/error.h"
 
@@ -16,6 +18,7 @@ namespace {
 
 struct Contender {
   Row row;
+  std::shared_ptr<const Workload> own_workload = {};  // For a peer that solves a simpler problem.
   Launch launch = {};
 };
 
@@ -44,6 +47,17 @@ void check_launch(const Launch& launch, const Workload& workload, const GemmProb
   if (!verdict.passed) row.note = "the result is wrong: " + verdict.summary;
 }
 
+void save_if_asked(const Workload& workload, Saving saving, Row& row) {
+  const bool is_wrong = row.disposition == Disposition::incorrect;
+  if (saving == Saving::never || (saving == Saving::incorrect && !is_wrong)) return;
+  try {
+    row.saved_to = save_tensors(workload, row.kernel);
+  } catch (const Error& error) {
+    if (!is_wrong) throw;
+    row.note += fmt::format("; {}", error.what());  // The wrong result is the greater news.
+  }
+}
+
 // A second verification, where it takes no more than a few hundredths of a second.
 bool whole_numbers_are_cheap(const GemmProblem& problem, Device device) {
   const std::int64_t max_flops = device.is_cuda() ? 20'000'000'000 : 500'000'000;
@@ -51,7 +65,8 @@ bool whole_numbers_are_cheap(const GemmProblem& problem, Device device) {
 }
 
 // Their sums are exact, so a fault that is small enough to hide among rounding errors shows.
-void check_on_whole_numbers(const OurKernel& kernel, const GemmProblem& problem, WorkloadOptions data, Row& row) {
+void check_on_whole_numbers(const OurKernel& kernel, const GemmProblem& problem, WorkloadOptions data, Saving saving,
+                            Row& row) {
   const int largest = bits_of(problem.a.type) < 16 ? 1 : 3;
   data.values = Distribution::whole_numbers(-largest, largest);
   data.scales = Distribution::whole_numbers(1, 2);
@@ -62,6 +77,7 @@ void check_on_whole_numbers(const OurKernel& kernel, const GemmProblem& problem,
   if (second.ran_well()) return;
   row = second;
   row.note = "on whole numbers, " + row.note;
+  save_if_asked(workload, saving, row);
 }
 
 void enter_ours(const OurKernel& kernel, const Workload& workload, const WorkloadOptions& data, const Options& options,
@@ -73,21 +89,22 @@ void enter_ours(const OurKernel& kernel, const Workload& workload, const Workloa
     check_launch(contender.launch, workload, checked.problem, checked.arguments, options.verification, contender.row);
     if (options.verification && checked.problem.m != workload.problem().m)
       contender.row.verification += fmt::format(", in a sample of {} rows", checked.problem.m);
+    save_if_asked(workload, options.saving, contender.row);
     if (contender.row.disposition == Disposition::passed && !options.quick_verification &&
         whole_numbers_are_cheap(workload.problem(), workload.device()))
-      check_on_whole_numbers(kernel, workload.problem(), data, contender.row);
+      check_on_whole_numbers(kernel, workload.problem(), data, options.saving, contender.row);
   } catch (const Error& error) {
     record_fault(error, contender.row);
   }
 }
 
-Contender try_peer(const peers::Peer& peer, const Workload& workload, PeerEpilogue epilogue, const Options& options) {
+Contender try_peer(const peers::Peer& peer, const Workload& workload, const Options& options) {
   Contender contender{.row = {.provider = peer.name, .kernel = std::string(peer.flag_value)}};
   try {
-    const PeerContender best = peer_contender(peer, workload, epilogue, options);
+    const PeerContender best = peer_contender(peer, workload, options);
     contender.row.kernel = best.name;
     contender.launch = best.launch;
-    check_launch(best.launch, workload, best.problem, best.arguments,
+    check_launch(best.launch, workload, best.problem, workload.arguments(),
                  options.verification && !options.quick_verification, contender.row);
   } catch (const Error& error) {
     record_fault(error, contender.row);
@@ -96,11 +113,20 @@ Contender try_peer(const peers::Peer& peer, const Workload& workload, PeerEpilog
 }
 
 // A peer that cannot do the epilogue still gives a bound: the bare GEMM is less work.
-Contender enter_peer(const peers::Peer& peer, const Workload& workload, const Options& options) {
-  Contender fused = try_peer(peer, workload, PeerEpilogue::fused, options);
-  if (fused.row.ran_well() || workload.problem().epilogue.empty()) return fused;
+Contender enter_peer(const peers::Peer& peer, const Workload& workload, WorkloadOptions data, const Options& options) {
+  Contender fused = try_peer(peer, workload, options);
+  GemmProblem problem = workload.problem();
+  if (fused.row.ran_well() || problem.epilogue.empty() || !problem.has_product) return fused;
   fused.launch = {};  // Frees its workspace.
-  Contender bare = try_peer(peer, workload, PeerEpilogue::left_out, options);
+
+  // The epilogue's outputs may have no room for the bare result. The seed gives A, B and C the same values again.
+  problem.epilogue.clear();
+  problem.inputs.clear();
+  problem.extra_outputs.clear();
+  data.copy_count = workload.copy_count();
+  const auto bare_workload = std::make_shared<const Workload>(problem, workload.device(), data);
+  Contender bare = try_peer(peer, *bare_workload, options);
+  bare.own_workload = bare_workload;
   bare.row.kernel += "_without_epilogue";
   if (bare.row.ran_well())
     bare.row.note = fmt::format("{} ran the bare GEMM, without the epilogue: {}", peer.name, fused.row.note);
@@ -137,7 +163,8 @@ void add_speedups(std::vector<Row>& rows) {
 
 void run_contenders(const Case& problem, std::span<const OurKernel> kernels, const Options& options,
                     const std::function<void(const std::string&)>& warn, std::vector<Contender>& contenders) {
-  const bool timed = options.times() && flop_count(problem.problem) > 0;
+  const GemmProblem& sizes = problem.problem;
+  const bool timed = options.times() && std::min({sizes.m, sizes.n, sizes.batch_count}) > 0;
   WorkloadOptions data = options.data;
   data.alpha = problem.alpha;
   data.beta = problem.beta;
@@ -146,7 +173,7 @@ void run_contenders(const Case& problem, std::span<const OurKernel> kernels, con
 
   for (const peers::Peer* peer : options.peers) {
     try {
-      contenders.push_back(enter_peer(*peer, workload, options));
+      contenders.push_back(enter_peer(*peer, workload, data, options));
     } catch (const Error& error) {
       warn(fmt::format("{}; going on without --compare={}", error.what(), peer->flag_value));
     }

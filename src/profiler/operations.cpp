@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "numeric/names.h"
+#include "profiler/input_flag.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 
@@ -33,6 +34,14 @@ PlanOptions describe_planning(Settings& settings) {
           .split_k_slices = static_cast<int>(slices)};
 }
 
+void add_epilogue(GemmProblem& problem, const EpilogueOptions& epilogue) {
+  problem.epilogue = epilogue.text;
+  for (const std::string_view flag : epilogue.inputs) {
+    EpilogueInput& input = problem.inputs.emplace_back(parse_input_flag(flag, problem.m, problem.n));
+    if (input.shape == InputShape::full) input.layout = problem.d.layout;
+  }
+}
+
 Case describe_product(Settings& settings, const EpilogueOptions& epilogue, DataType default_type) {
   Case result{.alpha = settings.get<double>("alpha"),
               .beta = settings.get<double>("beta"),
@@ -57,10 +66,7 @@ Case describe_product(Settings& settings, const EpilogueOptions& epilogue, DataT
     c = {.layout = problem.d.layout, .is_void = true};
   }
 
-  problem.epilogue = epilogue.text;
-  problem.inputs = epilogue.inputs;
-  for (EpilogueInput& input : problem.inputs)
-    if (input.shape == InputShape::full) input.layout = problem.d.layout;
+  add_epilogue(problem, epilogue);
   return result;
 }
 
@@ -97,6 +103,17 @@ Case describe_blockwise_gemm(Settings& settings, const EpilogueOptions& epilogue
   return result;
 }
 
+Case describe_apply(Settings& settings, const EpilogueOptions& epilogue) {
+  Case result = {.problem = {.m = settings.get<std::int64_t>("m"),
+                             .n = settings.get<std::int64_t>("n"),
+                             .batch_count = settings.get<std::int64_t>("batch_count"),
+                             .d = settle(settings, "D", DataType::bf16, Layout::row_major),
+                             .has_product = false},
+                 .planning = {.pdl = settings.get<bool>("use_pdl")}};
+  add_epilogue(result.problem, epilogue);
+  return result;
+}
+
 }  // namespace
 
 std::string_view OperationKind::name() const { return usual_spelling(spellings); }
@@ -129,6 +146,12 @@ const std::vector<OperationKind>& all_operations() {
                   "swizzle_size,use_pdl",
        .extras = "batch_invariant,constant_weights",
        .describe = describe_blockwise_gemm},
+      {.spellings = "apply",
+       .reported_kind = "apply",
+       .help = "The epilogue by itself, on inputs of m x n; D is bf16 by default",
+       .columns = "m,n,D,batch_count,use_pdl",
+       .describe = describe_apply,
+       .has_product = false},
   };
   return operations;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profiler/arguments.h"
+#include "profiler/text.h"
 #include "stiletto/planning.h"
 #include "stiletto/problem.h"
 
@@ -13,7 +14,7 @@ namespace stiletto::profiler {
 
 struct EpilogueOptions {
   std::string text;
-  std::vector<EpilogueInput> inputs;
+  Words inputs;  // As --input has them, because their sizes follow from each problem's.
 };
 
 struct Case {
@@ -30,6 +31,7 @@ struct OperationKind {
   std::string_view extras;   // and those for which cutlass_profiler has no column.
   // Also fills in what the settings leave open, so that a report shows what was run.
   Case (*describe)(Settings& settings, const EpilogueOptions& epilogue);
+  bool has_product = true;  // One without runs only if it is named.
 
   std::string_view name() const;
   std::vector<const Argument*> arguments() const;

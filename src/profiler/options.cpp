@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "epilogue/parser.h"
+#include "epilogue/usage.h"
 #include "profiler/flags.h"
 #include "runtime/fail.h"
 
@@ -47,6 +47,7 @@ Case Options::describe(const OperationKind& kind, Settings& settings) const {
   described.planning.backend = planning.backend;
   described.planning.sm_limit = planning.sm_limit;
   described.planning.tuned = planning.tuned;
+  settings.get<TensorChoice>("D").type = outputs_of(described.problem).front().type;
   return described;
 }
 
@@ -69,7 +70,7 @@ std::vector<Sweep> Options::sweeps() const {
   std::vector<Sweep> result;
   std::string reasons;
   for (const OperationKind& candidate : all_operations()) {
-    if (operation != nullptr && operation != &candidate) continue;
+    if (operation != nullptr ? operation != &candidate : !candidate.has_product) continue;
     if (const Argument* foreign = foreign_argument(candidate, arguments)) {
       reasons += fmt::format("{} has no argument --{}; ", candidate.name(), foreign->name());
     } else {
@@ -96,8 +97,12 @@ Options parse_command_line(const Words& words) {
   if (options.explain != Explain::no &&
       !(options.csv_path.empty() && options.json_path.empty() && options.peers.empty()))
     fail(Status::invalid_argument, "--explain runs nothing; leave out --output, --json and --compare");
+  if (options.saving == Saving::incorrect && !options.verification)
+    fail(Status::invalid_argument, "--save-workspace=incorrect needs verification; leave out --verification-enabled");
+  if (options.saving != Saving::never && (!options.launches() || options.explain != Explain::no))
+    fail(Status::invalid_argument, "--save-workspace saves what has run; leave out --explain and --mode");
   // Bad text would otherwise be found once for every problem.
-  epilogue::check(options.epilogue.text, options.epilogue.inputs);
+  epilogue::usage_of(options.epilogue.text);
   return options;
 }
 

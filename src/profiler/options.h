@@ -20,6 +20,8 @@ enum class Mode { profile, dry_run, enumerate, trace };
 
 enum class Explain { no, for_this_machine, for_h100 };
 
+enum class Saving { never, incorrect, always };
+
 struct IterationFlags {
   std::optional<std::int64_t> warmup, timed, milliseconds, minimum, pause_milliseconds, rounds;
 };
@@ -46,6 +48,7 @@ struct Options {
   std::optional<std::size_t> candidate_count;
   WorkloadOptions data;
   bool verification = true, profiling = true, quick_verification = false;
+  Saving saving = Saving::never;
   IterationFlags iterations;
 
   std::string_view csv_path, json_path;

@@ -6,21 +6,13 @@
 
 namespace stiletto::profiler {
 
-PeerContender peer_contender(const peers::Peer& peer, const Workload& workload, PeerEpilogue epilogue,
-                             const Options& options) {
-  GemmProblem problem = workload.problem();
-  GemmArguments arguments = workload.arguments();
-  if (epilogue == PeerEpilogue::left_out) {
-    problem.epilogue.clear();
-    problem.inputs.clear();
-    arguments.inputs.clear();
-  }
-  const peers::PeerGemm gemm = peer.plan(problem, workload.copies(), options.planning.sm_limit);
+PeerContender peer_contender(const peers::Peer& peer, const Workload& workload, const Options& options) {
+  const peers::PeerGemm gemm = peer.plan(workload.problem(), workload.copies(), options.planning.sm_limit);
   std::vector<Launch> launches(gemm.candidates.size());
   std::ranges::transform(gemm.candidates, launches.begin(), &peers::Candidate::launch);
   const peers::Candidate& winner =
       gemm.candidates[options.times() ? race(launches, workload, options.timing()).front() : 0];
-  return {winner.name, winner.launch, gemm.problem, arguments};
+  return {winner.name, winner.launch, gemm.problem};
 }
 
 }  // namespace stiletto::profiler

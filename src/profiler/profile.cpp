@@ -13,6 +13,7 @@
 #include "profiler/measure.h"
 #include "profiler/options.h"
 #include "profiler/output_file.h"
+#include "profiler/repeat_command.h"
 #include "profiler/reports.h"
 #include "profiler/tuner.h"
 #include "runtime/device.h"
@@ -29,6 +30,7 @@ constexpr std::size_t max_distinct_warnings = 100;
 
 struct PlannedProblem {
   ProblemResult result;
+  Settings as_asked;
   Case problem;
   std::vector<Operation> operations;
 };
@@ -85,7 +87,7 @@ class Run {
         result.flops = flop_count(problem.problem);
         if (const Device device = operations.front().device(); device.is_cuda())
           result.limit_seconds = limit_seconds(problem.problem, problem.beta, gpu_properties(device.index));
-        planned.push_back({std::move(result), problem, std::move(operations)});
+        planned.push_back({std::move(result), sweep[index], problem, std::move(operations)});
       } catch (const Error& error) {
         if (error.status() != Status::not_supported && error.status() != Status::invalid_argument) throw;
         if (error.status() == Status::invalid_argument) tally_.count_invalid_problem();
@@ -120,12 +122,17 @@ class Run {
     std::ranges::transform(planned.operations, kernels.begin(), kernel_of);
     result.rows = measure(planned.problem, kernels, options_, warn);
     if (tuner_ != nullptr) tuner_->store_winner(planned.problem, planned.operations, result);
+    for (Row& row : result.rows)
+      if (row.is_ours() && (row.disposition == Disposition::incorrect || row.disposition == Disposition::failed))
+        row.repeat_command = repeat_command(options_, *result.operation, planned.as_asked, row.kernel);
     for (const auto& report : reports_) report->add(result);
     for (const Row& row : result.rows) {
       tally_.count(row);
       if (row.is_ours() && !row.note.empty())
         fmt::print(stderr, "stiletto: {} problem {}, {}: {}\n", result.operation->name(), result.number, row.kernel,
                    row.note);
+      if (!row.repeat_command.empty()) fmt::print(stderr, "stiletto: to repeat it: {}\n", row.repeat_command);
+      if (!row.saved_to.empty()) fmt::print(stderr, "stiletto: wrote the tensors to '{}'\n", row.saved_to);
     }
   }
 

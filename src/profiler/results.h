@@ -38,8 +38,10 @@ struct Row {
   std::string kernel;
   std::optional<KernelDescription> description = {};
   Disposition disposition = Disposition::not_run;
-  std::string note = {};          // What went wrong, or what a peer left out.
-  std::string verification = {};  // The verifier's summary.
+  std::string note = {};            // What went wrong, or what a peer left out.
+  std::string verification = {};    // The verifier's summary.
+  std::string saved_to = {};        // The folder of its tensors.
+  std::string repeat_command = {};  // For a kernel of ours that is wrong or failed.
   std::optional<Timing> timing = {};
   std::optional<double> speedup = {};  // Of our kernel over the fastest peer.
 

@@ -3,10 +3,39 @@
 #include <algorithm>
 #include <cstddef>
 #include <variant>
+#include <vector>
 
+#include "epilogue/parser.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto::profiler {
+namespace {
+
+// Whether each row would come out the same in any place, and without the others.
+bool rows_stand_alone(const epilogue::Graph& graph) {
+  const epilogue::Match stands_alone = {
+      [](const epilogue::Index& index) { return index.axis != epilogue::Axis::row; },
+      [](const epilogue::Random& /*random*/) { return false; },
+      [&](const epilogue::Reduce& reduce) { return reduce.block.rows == 1 || graph.shapes[reduce.operand].rows == 1; },
+      [&](const epilogue::Lookup& lookup) { return graph.inputs[lookup.index].shape == InputShape::per_row; },
+      [](const auto& /*other*/) { return true; }};
+  return std::ranges::all_of(graph.nodes, [&](const epilogue::Node& node) { return std::visit(stands_alone, node); });
+}
+
+// The views that have a row for each of the result's.
+std::vector<TensorView*> views_by_row(const GemmProblem& problem, GemmArguments& arguments) {
+  std::vector<TensorView*> views = {&arguments.a.data, &arguments.d};
+  if (arguments.a.scales) views.push_back(&*arguments.a.scales);
+  if (arguments.c) views.push_back(&*arguments.c);
+  for (TensorView& output : arguments.extra_outputs) views.push_back(&output);
+  for (const EpilogueInput& input : problem.inputs)
+    if (input.shape == InputShape::per_row || input.shape == InputShape::full)
+      views.push_back(&std::get<TensorView>(arguments.inputs.at(input.name)));
+  std::erase_if(views, [](const TensorView* view) { return view->shape.rank() < 2 || view->shape[-2] == 1; });
+  return views;
+}
+
+}  // namespace
 
 RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments) {
   // An odd step meets every place within a tile.
@@ -14,21 +43,17 @@ RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments
   const std::int64_t step = std::min((problem.m / least_rows - 1) | 1, longest_step);
   const std::int64_t block_rows = problem.a.scales ? problem.a.scales->block.rows : 1;
   RowSample sample = {problem, arguments};
-  if (step <= 1 || (block_rows != 1 && block_rows != Block::whole)) return sample;
+  if (step <= 1 || (block_rows != 1 && block_rows != Block::whole) || !rows_stand_alone(epilogue::parse(problem)))
+    return sample;
 
   sample.problem.m = divide_up(problem.m, step);
-  const auto thin_out = [&](TensorView& view) {
-    if (view.shape.rank() < 2 || view.shape[-2] == 1) return;
-    view.data = static_cast<std::byte*>(view.data) + (problem.m - 1) % step * view.strides[-2] * bits_of(view.type) / 8;
-    view.shape[-2] = sample.problem.m;
-    view.strides[-2] *= step;
-  };
-  thin_out(sample.arguments.a.data);
-  if (sample.arguments.a.scales) thin_out(*sample.arguments.a.scales);
-  if (sample.arguments.c) thin_out(*sample.arguments.c);
-  thin_out(sample.arguments.d);
-  for (auto& [name, input] : sample.arguments.inputs)
-    if (auto* view = std::get_if<TensorView>(&input)) thin_out(*view);
+  for (TensorView* view : views_by_row(problem, sample.arguments)) {
+    const std::int64_t skipped_bits = (problem.m - 1) % step * view->strides[-2] * bits_of(view->type);
+    if (skipped_bits % 8 != 0) return {problem, arguments};  // A view cannot start within a byte.
+    view->data = static_cast<std::byte*>(view->data) + skipped_bits / 8;
+    view->shape[-2] = sample.problem.m;
+    view->strides[-2] *= step;
+  }
   return sample;
 }
 

@@ -10,8 +10,8 @@ struct RowSample {
   GemmArguments arguments;
 };
 
-// The same call on evenly spaced rows, the last among them, so that every tile of a tall result is seen. All the rows
-// if there are few, or if several share a scale.
+// The same call of a Workload on evenly spaced rows, the last among them, so that every tile of a tall result is seen.
+// All the rows if there are few, if several share a scale, or if a row's result depends on its number or on other rows.
 RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments);
 
 }  // namespace stiletto::profiler

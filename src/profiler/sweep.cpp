@@ -9,6 +9,8 @@ namespace stiletto::profiler {
 
 Sweep::Sweep(const OperationKind& operation, const GivenArguments& given, std::vector<Shape> shapes)
     : operation_(&operation), shapes_(std::move(shapes)), size_(std::max<std::int64_t>(std::ssize(shapes_), 1)) {
+  if (!shapes_.empty() && !operation.has_product)
+    fail(Status::invalid_argument, "--shapes gives a K, which {} has not; use --m and --n", operation.name());
   for (const Argument* argument : operation.arguments()) {
     Axis axis{.argument = argument, .given = given.contains(argument)};
     if (axis.given && argument->kind == Argument::Kind::size && !shapes_.empty())

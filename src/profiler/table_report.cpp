@@ -96,7 +96,10 @@ class TableReport : public Report {
   void print_heading(const ProblemResult& result) {
     const std::string& epilogue = options_.epilogue.text;
     fmt::print("{}{} on {}{}{}\n", operation_ == nullptr ? "" : "\n", result.operation->name(), result.device,
-               epilogue.empty() ? "" : ", then ", epilogue);
+               epilogue.empty()                ? ""
+               : result.operation->has_product ? ", then "
+                                               : ": ",
+               epilogue);
     operation_ = result.operation;
   }
 

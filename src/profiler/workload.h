@@ -22,7 +22,8 @@ struct WorkloadOptions {
   int copy_count = 0;  // 0: on a GPU, enough that the inputs do not stay in L2; on the host, one.
 };
 
-// Every tensor is tightly packed in the problem's layout and starts on 256 bytes. All copies hold the same values.
+// Every tensor starts on 256 bytes. Inputs are tightly packed in the problem's layouts, and outputs have the strides of
+// `outputs_of` and the shape [batch, rows, columns]. All copies hold the same values.
 class Workload {
  public:
   Workload(const GemmProblem& problem, Device device, const WorkloadOptions& options = {});
@@ -33,7 +34,8 @@ class Workload {
   const GemmArguments& arguments(int copy = 0) const { return copies_[copy]; }
   std::span<const GemmArguments> copies() const { return copies_; }
 
-  // Fills the first copy's D with NaN, so that an element that is not written cannot pass for right.
+  // Sets every bit of the first copy's outputs, which is NaN in a type that has one, so that an element that is not
+  // written cannot pass for right.
   void poison_output() const;
 
  private:
@@ -42,6 +44,9 @@ class Workload {
   std::shared_ptr<void> memory_;
   std::vector<GemmArguments> copies_;
 };
+
+// D, then the extra ones.
+std::vector<TensorView> outputs_in(const GemmArguments& arguments);
 
 // Compiles `operation` and allocates its workspace now. The workload must outlive the result.
 Launch launch_of(const Operation& operation, const Workload& workload);

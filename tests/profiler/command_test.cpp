@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
 #include <future>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -212,8 +213,52 @@ TEST_F(Profile, EveryKindOfProblemPassesVerification) {
   }
 }
 
-TEST_F(Profile, AnEpilogueMayEndInACastToTheTypeOfD) {
-  EXPECT_EQ(results(small + " --D=bf16 --epilogue=bf16(relu(acc))").at(0)["disposition"], "passed");
+TEST_F(Profile, ReportsTheTypeOfTheFirstOutputAndCountsTheBytesOfAll) {
+  const json row = results(small + " --epilogue=e4m3(acc),relu(acc),sum(acc,axis=-1)").at(0);
+  EXPECT_EQ(row["disposition"], "passed");
+  EXPECT_EQ(row["arguments"]["D"], "fe4m3:row");
+  EXPECT_EQ(row["bytes"], (8 + 16) * 32 * 2 + 8 * 16 * (1 + 2) + 8 * 4);
+  EXPECT_THAT(row["verification"].get<std::string>(), HasSubstr("output 2 (f32)"));
+}
+
+// With whether a sample of its rows can be verified.
+const std::pair<const char*, bool> epilogues_of_every_kind[] = {
+    {"g,u=halves(acc);quantize(silu(g)*u*w,e4m3,block=(1,32)) --input=w=bf16[n/2]", true},
+    {"g,u=halves(r);join_pairs(acc*g,acc*u),mask(acc>0),sum(acc*p,axis=-1) --input=r=f16[m,2n] --input=p=value", true},
+    {"acc*tile(cos[at],acc)*keep --input=cos=f32[1000,8] --input=at=s32[m,1] --input=keep=b1[m,n]", true},
+    {"dropout(acc,0.25,seed),e4m3(acc,rounding=stochastic,seed=s) --input=seed=value --input=s=s64[]", false},
+    {"acc+row()", false},
+    {"acc,sum(acc,axis=-2),amax(acc)", false},
+    {"quantize(acc,e2m1,block=(16,16),scale_type=ue8m0)", false},
+};
+
+void expect_every_kind_to_pass(const std::string& backend, const std::function<json(const std::string&)>& results) {
+  for (const auto& [epilogue, can_be_sampled] : epilogues_of_every_kind) {
+    const std::string flags =
+        backend + " --operation=gemm --mode=trace --shapes=1000x48x16 --batch_count=2 --epilogue=" + epilogue;
+    EXPECT_EQ(results(flags).at(0)["disposition"], "passed") << epilogue;
+    const std::string summary = results(flags + " --quick-verification").at(0)["verification"];
+    EXPECT_EQ(summary.find("in a sample") != std::string::npos, can_be_sampled) << epilogue;
+  }
+}
+
+TEST_F(Profile, VerifiesEveryKindOfEpilogueAndSamplesRowsOnlyIfTheyStandAlone) {
+  expect_every_kind_to_pass("--backend=cpu", [&](const std::string& flags) { return results(flags); });
+}
+
+TEST_F(Profile, VerifiesEveryKindOfEpilogueOnTheGpu) {
+  SKIP_WITHOUT_GPU();
+  expect_every_kind_to_pass("--backend=cuda", [&](const std::string& flags) { return results(flags); });
+}
+
+TEST_F(Profile, TimesAnEpilogueWithoutAProduct) {
+  const json rows = results(
+      "--backend=cpu --operation=apply --m=3,16 --n=200 --rounds=1 --input=x=bf16[m,n] --input=r=bf16[m,n] "
+      "--input=w=bf16[n] --epilogue=h=x+r;h,quantize(h*rsqrt(mean(h*h,axis=-1)+1e-6)*w,e4m3,block=(1,128)) --output=" +
+      path("out"));
+  EXPECT_EQ(rows.at(1)["disposition"], "passed");
+  EXPECT_FALSE(rows.at(1)["timing"].is_null());
+  EXPECT_EQ(csv_row("out.apply.csv", 2).at("Bytes"), std::to_string(16 * 200 * (2 + 2 + 2 + 1) + 200 * 2 + 16 * 2 * 4));
 }
 
 TEST_F(Profile, VerificationTimingAndTheTableCanEachBeTurnedOff) {
@@ -278,7 +323,7 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
   const std::pair<std::string, std::string> cases[] = {
       {"--kernels=no_such_kernel", "passes --kernels=no_such_kernel\n  can run: stiletto_gemm"},
       {"--A=f64", "a has type f64"},
-      {"--D=e4m3", "has type fe4m3"},
+      {"--D=cf32", "has type cf32"},
       {"--A=f17", "'f17' is not a data type"},
       {"--A=f16 --scales=tensor", "scales need A and B in fe4m3 or fe5m2"},
       {"--A=f16:colum", "did you mean 'column'?"},
@@ -317,9 +362,10 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--alpha=nan", "not a finite number"},
       {"--append=no", "'no' is not one of false, true"},
       {"--dist=uniform,min:3,max:1", "at least min"},
-      {"--input=bias=bf16[k]", "'[k]' is not one of"},
+      {"--input=bias=bf16[k]", "'k' is not a size"},
       {"--input=bias=bf16[n]", "bias"},
-      {"--epilogue=f32(acc) --D=f16", "cast to f32, but d is f16"},
+      {"--epilogue=acc+v --input=v=f32[n/2]", "column 4"},
+      {"--save-workspace=always --mode=dry_run", "saves what has run"},
       {"--epilogue=relu(acc) --epilogue=abs(acc)", "already given"},
       {"--epilogue=acc~+~gleu(acc)", "column 7"},
       {"--m=1000000000000 --n=64 --k=64", "out of memory"},
@@ -336,16 +382,19 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
 TEST_F(Profile, ExplainsAPlanForAnH100AndSavesItsKernel) {
   SKIP_WITHOUT_NVRTC();
   run = command(
-      "stiletto profile --operation=gemm --shapes=16x512x512 --split_k_mode=none --explain=h100 --save-kernels=" +
+      "stiletto profile --operation=gemm --shapes=16x512x512 --split_k_mode=none --explain=h100 "
+      "--epilogue=relu(acc) --save-kernels=" +
       path("kernels"));
   ASSERT_EQ(run.status, 0) << run.transcript();
-  for (const char* phrase : {"H100", "Predicted/us", "hopper_", "<- chosen\n", " registers, 0 bytes of local memory"})
+  for (const char* phrase :
+       {"H100", "maximum(", "Predicted/us", "hopper_", "<- chosen\n", " registers, 0 bytes of local memory"})
     EXPECT_THAT(run.out, HasSubstr(phrase));
   std::map<std::string, std::string> saved;
   for (const auto& entry : std::filesystem::directory_iterator(path("kernels")))
     saved[entry.path().extension()] = read_file(entry);
   EXPECT_THAT(saved[".cu"], HasSubstr("#include"));
   EXPECT_THAT(saved[".ptx"], HasSubstr("wgmma.mma_async"));
+  EXPECT_THAT(saved[".dot"], HasSubstr("digraph"));
 }
 
 TEST_F(Profile, TuningStoresWinnersThatCanBeMergedElsewhere) {

@@ -4,10 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
+#include <numeric>
+#include <tuple>
 
+#include "profiler/input_flag.h"
 #include "profiler/limits.h"
 #include "profiler/outcome.h"
+#include "profiler/repeat_command.h"
 #include "runtime/fail.h"
+#include "stiletto/files.h"
+#include "support/scratch.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -22,8 +29,9 @@ OurKernel right_kernel(const GemmProblem& problem = plain) {
 }
 
 // Does `work` in place of a launch; `right` is the launch that it replaces.
-OurKernel kernel_that(const std::function<void(const Launch& right, const GemmArguments&)>& work) {
-  OurKernel kernel = right_kernel();
+OurKernel kernel_that(const std::function<void(const Launch& right, const GemmArguments&)>& work,
+                      const GemmProblem& problem = plain) {
+  OurKernel kernel = right_kernel(problem);
   kernel.bind = [work, bind = kernel.bind](const Workload& workload) -> Launch {
     return [work, right = bind(workload), &workload](int copy, Stream) { work(right, workload.arguments(copy)); };
   };
@@ -50,6 +58,63 @@ TEST(Measure, AKernelThatWritesNothingCannotLiveOnAnEarlierResult) {
   EXPECT_EQ(rows[1].disposition, Disposition::incorrect);
   EXPECT_FALSE(rows[1].timing);
   EXPECT_EQ(outcome_of(rows), Outcome::failure);
+}
+
+TEST(Measure, AWrongOutputIsNamedAndSavedBesideWhatWasExpected) {
+  GemmProblem problem = plain;
+  problem.epilogue = "acc, sum(acc, axis=-1), mask(acc > 0)";
+  const OurKernel forgetful = kernel_that(
+      [&](const Launch&, const GemmArguments& arguments) {
+        const Tensor elsewhere(DataType::f32, {5});
+        GemmArguments diverted = arguments;
+        diverted.extra_outputs[0] = elsewhere;
+        Operation(problem, {.backend = Backend::cpu}).run(diverted);
+      },
+      problem);
+  const ScratchFolder scratch;
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::current_path(scratch.path());
+  const auto rows = measure({problem}, std::vector{right_kernel(problem), forgetful, forgetful},
+                            {.profiling = false, .saving = Saving::incorrect}, {});
+  std::filesystem::current_path(before);
+
+  EXPECT_EQ(rows[0].saved_to, "");
+  EXPECT_THAT(rows[1].note, HasSubstr("output 1 (f32): 5 of 5 elements are wrong"));
+  EXPECT_NE(rows[1].saved_to, rows[2].saved_to);
+  const auto saved = [&](const std::string& name, std::optional<DataType> type = {}) {
+    return read_values(read_tensor((scratch.path() / rows[1].saved_to / (name + ".npy")).string(), {type}));
+  };
+  EXPECT_EQ(saved("a", DataType::bf16), read_values(Workload(problem, Device::host()).arguments().a.data));
+  EXPECT_THAT(saved("output_1"), testing::Each(testing::IsNan()));
+  const std::vector<double> d = saved("output_0");
+  EXPECT_NEAR(saved("expected_1").at(4), std::accumulate(d.end() - 6, d.end(), 0.0), 1e-4);
+  EXPECT_EQ(saved("output_2"), saved("expected_2"));
+}
+
+TEST(RepeatCommand, HoldsOneProblemOfTheSweepAndIsSafeInAShell) {
+  const Options options =
+      parse_command_line({"--operation=gemm", "--m=8,24", "--D=*:column", "--seed=5", "--json=out.json", "--kernels=*",
+                          "--epilogue=acc * v  # it's $HOME", "--input=v=f32[m,1]"});
+  EXPECT_EQ(repeat_command(options, *options.operation, options.sweeps().front()[1], "some_kernel"),
+            "stiletto profile --operation=gemm --m=24 --n=1024 --k=1024 --D='*:column' --seed=5 "
+            R"(--epilogue='acc * v  # it'\''s $HOME' --input='v=f32[m,1]' --kernels=some_kernel --mode=trace)");
+}
+
+TEST(InputFlag, SizesFollowTheProblem) {
+  using enum InputShape;
+  const std::tuple<const char*, InputShape, int, int> cases[] = {
+      {"[]", scalar, 0, 0},      {"[n]", per_column, 0, 0}, {"[1, n/2]", per_column, 0, 150},
+      {"[m,1]", per_row, 0, 0},  {"[m,2n]", full, 0, 600},  {"[m,3*n/4]", full, 0, 225},
+      {"[m,n/128]", full, 0, 3}, {"[m,64]", full, 0, 64},   {"[512,64]", table, 512, 64},
+      {"[2m,n]", table, 14, 0}};
+  for (const auto& [text, shape, rows, columns] : cases)
+    EXPECT_EQ(parse_input_flag(std::string("x=bf16") + text, 7, 300),
+              (EpilogueInput{"x", DataType::bf16, shape, Layout::row_major, rows, columns}))
+        << text;
+  EXPECT_EQ(parse_input_flag("p=value", 7, 300), EpilogueInput{"p"});
+  for (const char* text : {"x", "=f32[]", "x=f32", "x=f32[n", "x=f32[0]", "x=f32[n/0]", "x=f32[-n]", "x=f32[n+1]",
+                           "x=f32[m,]", "x=f32[2,m,n]", "x=f32[9223372036854775807n]", "x=f33[n]"})
+    EXPECT_THROW(parse_input_flag(text, 7, 300), Error) << text;
 }
 
 TEST(Measure, WholeNumbersExposeAnErrorThatPassesForRounding) {
@@ -79,7 +144,7 @@ TEST(Measure, APeerThatCannotFuseRunsTheBareGemmAndSaysSo) {
                               return peers::PeerGemm{problem, {{"first", launch}}};
                             }};
   GemmProblem problem = plain;
-  problem.epilogue = "relu(acc)";
+  problem.epilogue = "gate, up = halves(acc); return e4m3(gate * up), amax(up)";  // It has no room for the bare result.
   const auto rows = rows_of({right_kernel(problem)}, problem, &peer);
   EXPECT_EQ(rows[1].kernel, "first_without_epilogue");
   EXPECT_EQ(rows[1].note, "Bare ran the bare GEMM, without the epilogue: no epilogues");
@@ -141,6 +206,18 @@ TEST(Timing, TheHostRunsALaunchThatOutlastsItsBudgetOnce) {
   const Launch contenders[] = {[&](int, Stream) { ++calls; }};
   EXPECT_EQ(time_contenders(Device::host(), contenders, 1, {.host_seconds = 0}).front().rounds, 1);
   EXPECT_EQ(calls, 1);
+}
+
+TEST(Workload, AnIndexNamesRowsOfItsShortestTable) {
+  GemmProblem problem = plain;
+  problem.m = 200;
+  problem.epilogue = "acc + many[at] + few[at]";
+  for (const char* flag : {"many=f32[50,n]", "few=f32[3,n]", "at=s32[m,1]"})
+    problem.inputs.push_back(parse_input_flag(flag, problem.m, problem.n));
+  const Workload workload(problem, Device::host());
+  const std::vector<double> rows = read_values(std::get<TensorView>(workload.arguments().inputs.at("at")));
+  EXPECT_EQ(std::ranges::min(rows), 0);
+  EXPECT_EQ(std::ranges::max(rows), 2);
 }
 
 TEST(Workload, CopiesAreEqualAlignedAndApartAndScalesStayPositive) {
