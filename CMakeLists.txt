@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stiletto VERSION 0.0.1 DESCRIPTION "Mixed-precision matrix multiplication, compiled at run time" LANGUAGES CXX)
 
 option(STILETTO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(STILETTO_BUILD_PYTHON "Build the Python package, which takes nanobind" ${SKBUILD})
+option(STILETTO_INSTALL "Install the library, its headers and the commands" ${PROJECT_IS_TOP_LEVEL})
 option(STILETTO_BUILD_FUZZERS "Build the libFuzzer programs, with Clang" OFF)
 option(STILETTO_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
@@ -11,7 +11,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-include(cmake/dependencies.cmake)
+include(cmake/dependencies.cmake) # Also has the option STILETTO_BUILD_PYTHON, whose default depends on what it finds.
 include(cmake/device_headers.cmake)
 
 # Gives `target` the sources of the named folders, and the settings that all of our code shares.
@@ -21,7 +21,7 @@ function(stiletto_add_folders target)
     target_sources(${target} PRIVATE ${sources})
   endforeach()
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:fmt::fmt>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                                            $<$<BOOL:${STILETTO_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
@@ -36,8 +36,8 @@ stiletto_embed_device_headers(stiletto)
 target_compile_features(stiletto PUBLIC cxx_std_20)
 target_compile_definitions(stiletto PRIVATE STILETTO_VERSION="${PROJECT_VERSION}")
 target_include_directories(stiletto PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(stiletto PRIVATE hwy::hwy xxhash::xxhash nlohmann_json::nlohmann_json Threads::Threads
-                                       ${CMAKE_DL_LIBS})
+target_link_libraries(stiletto PRIVATE "$<BUILD_INTERFACE:hwy::hwy;xxhash::xxhash;nlohmann_json::nlohmann_json>"
+                                       Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(stiletto_profiling STATIC)
 stiletto_add_folders(stiletto_profiling src/peers src/profiler)
@@ -52,6 +52,9 @@ target_link_libraries(stiletto_program PRIVATE stiletto_profiling)
 add_custom_command(TARGET stiletto_program POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink stiletto $<TARGET_FILE:stiletto_program>_profiler)
 
+if(STILETTO_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(STILETTO_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -31,6 +31,9 @@ if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
 endif()
 
+# The dependencies that are linked, and not only included. Each has the target <package>::<package>.
+set(stiletto_linked_packages fmt hwy)
+
 # xxHash is used as a single header, which distributions ship without a CMake package.
 find_path(STILETTO_XXHASH_HEADERS xxhash.h)
 if(NOT STILETTO_XXHASH_HEADERS)
@@ -41,15 +44,20 @@ add_library(xxhash::xxhash INTERFACE IMPORTED)
 target_include_directories(xxhash::xxhash INTERFACE ${STILETTO_XXHASH_HEADERS})
 target_compile_definitions(xxhash::xxhash INTERFACE XXH_INLINE_ALL)
 
-if(STILETTO_BUILD_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-  # A release's archive lacks nanobind's submodules, so it comes from its wheel instead.
-  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
-                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  find_package(nanobind CONFIG QUIET)
-  if(NOT nanobind_FOUND)
-    message(FATAL_ERROR "The Python package needs nanobind; run: ${Python_EXECUTABLE} -m pip install nanobind")
+if(STILETTO_BUILD_PYTHON OR (PROJECT_IS_TOP_LEVEL AND NOT DEFINED STILETTO_BUILD_PYTHON))
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  if(Python_FOUND)
+    # A release's archive lacks nanobind's submodules, so it is never fetched.
+    execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_folder
+                    OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    find_package(nanobind CONFIG QUIET HINTS ${nanobind_folder})
   endif()
+endif()
+option(STILETTO_BUILD_PYTHON "Build the Python package" ${nanobind_FOUND})
+if(STILETTO_BUILD_PYTHON AND NOT Python_FOUND)
+  message(FATAL_ERROR "The Python package needs Python 3.10 or later with its headers; install python3-dev")
+elseif(STILETTO_BUILD_PYTHON AND NOT nanobind_FOUND)
+  message(FATAL_ERROR "The Python package needs nanobind; run: ${Python_EXECUTABLE} -m pip install nanobind")
 endif()
 
 if(STILETTO_BUILD_TESTS)

@@ -1,5 +1,8 @@
 #include "module.h"
 
+#include "runtime/compiler.h"
+#include "stiletto/device.h"
+
 namespace stiletto::python {
 namespace {
 
@@ -27,5 +30,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);  // The caches outlive the interpreter, because other threads may still use them.
   nb::register_exception_translator(stiletto::python::translate);
   module.attr("__version__") = STILETTO_VERSION;
+  module.def("gpu_count", stiletto::gpu_count);
+  module.def("nvrtc_version", [] { return nb::str(stiletto::nvrtc_version().value_or("").c_str()); });
   for (const auto define : stiletto::python::definitions()) define(module);
 }

@@ -2,7 +2,11 @@ from collections.abc import Callable
 
 from ._types import Array, Block, Shape
 
+# bindings/module.cpp
 __version__: str
+
+def gpu_count() -> int: ...
+def nvrtc_version() -> str: ...  # Empty if there is none.
 
 # bindings/values.cpp
 def type_name(name: str, /) -> str: ...
