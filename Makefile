@@ -4,19 +4,21 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 FUZZERS ?= csv epilogue npy safetensors
 
-CCACHE := $(shell command -v ccache)
+# Expanded late, because `packages` may install ccache.
+FLAGS = -DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache) $(CMAKE_FLAGS)
+FLAGS_WITH_PYTHON = -DSTILETTO_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python $(FLAGS)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
-PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
+PACKAGES := g++ ccache cmake ninja-build libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libgmock-dev libgtest-dev libmpfr-dev librapidcheck-dev
 
-.PHONY: all configure packages demo test fuzz lint format clean
+.PHONY: all configure packages demo test test-packaging fuzz lint format clean
 .NOTPARALLEL:
 
 all: configure
 	$(BUILD) --target stiletto_program
 
 configure:
-	cmake --preset $(PRESET) -DCMAKE_CXX_COMPILER_LAUNCHER=$(CCACHE) $(CMAKE_FLAGS)
+	cmake --preset $(PRESET) $(FLAGS)
 
 packages:
 	@scripts/install-packages $(PACKAGES)
@@ -24,17 +26,27 @@ packages:
 demo: packages all
 	@scripts/demo
 
+ifeq ($(PRESET),release)
+test: packages
+	@scripts/test $(JOBS) $(FLAGS_WITH_PYTHON)
+else
 test: packages configure
 	$(BUILD)
 	ctest --preset $(PRESET) --parallel $(JOBS)
+endif
+
+test-packaging:
+	@scripts/check-packaging
 
 fuzz: packages
 	@scripts/install-packages clang-22 libclang-rt-22-dev
-	cmake --preset fuzz -DCMAKE_CXX_COMPILER_LAUNCHER=$(CCACHE) $(CMAKE_FLAGS)
+	cmake --preset fuzz $(FLAGS)
 	cmake --build build-fuzz --parallel $(JOBS) --target $(FUZZERS:%=%_fuzzer)
 	scripts/fuzz $(FUZZERS)
 
-lint: packages configure
+lint: packages
+	@scripts/install-wheels --group build
+	cmake --preset release $(FLAGS_WITH_PYTHON)
 	@scripts/lint
 
 format:

@@ -57,7 +57,7 @@ def matmul(
         any_m: Keeps to at most a dozen kernels for all numbers of rows.
 
     Returns:
-        An array of the operands' framework, or a `Quantized` for the epilogue's `quantize`; a tuple for several outputs.
+        An array of the operands' framework, a `Quantized` for the epilogue's `quantize`, or a tuple of those.
 
     Raises:
         TypeError, ValueError: The call cannot be right.

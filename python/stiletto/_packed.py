@@ -1,42 +1,41 @@
 from __future__ import annotations
 
 from . import _core
-from ._types import Array, DType, Shape, transposed, type_name
+from ._types import Array, DType, Shape, swapped, type_name
 
 
 class Packed:
     """Values of a type that their framework lacks, in an array of bytes. It serves wherever an array does.
 
-    The values along `axis`, which is -1 or -2, lie side by side from the lowest bit of each byte. `data` is a uint8
-    array that is contiguous along that axis. `length` counts the values along it; by default they fill the bytes.
+    `data` is a uint8 array whose last axis is contiguous. The values of each row lie side by side there, from the
+    lowest bit of each byte. `length` counts them; by default they fill the bytes.
     """
 
-    __slots__ = ("data", "dtype", "length", "axis")
+    __slots__ = ("data", "dtype", "length", "is_transposed")
 
-    def __init__(self, data: Array, dtype: DType, length: int | None = None, axis: int = -1) -> None:
-        if type_name(getattr(data, "dtype", type(data))) != "u8":
-            raise TypeError(f"Packed: data has type {data.dtype}; view it as uint8")
-        if axis not in (-1, -2) or len(data.shape) < -axis:
-            raise ValueError(f"Packed: axis is {axis}; give -1 or -2, and data that has such an axis")
+    def __init__(self, data: Array, dtype: DType, length: int | None = None) -> None:
+        if not str(getattr(data, "dtype", "")).endswith("uint8") or not data.shape:
+            raise TypeError("Packed: data must be an array of uint8 with at least one axis; view it as one")
         self.data = data
         self.dtype = type_name(dtype)
-        self.axis = axis
-        room: int = data.shape[axis] * 8 // _core.bits_of(self.dtype)
+        room: int = data.shape[-1] * 8 // _core.bits_of(self.dtype)
         self.length = room if length is None else length
+        self.is_transposed = False
         if not 0 <= self.length <= room:
             raise ValueError(f"Packed: length is {length}, but data has room for {room} values of {self.dtype}")
 
     @property
     def shape(self) -> Shape:
         """Counts values, not bytes."""
-        shape = list(self.data.shape)
-        shape[self.axis] = self.length
-        return tuple(shape)
+        shape = (*self.data.shape[:-1], self.length)
+        return swapped(shape) if self.is_transposed else shape
 
     @property
     def mT(self) -> Packed:
-        """The same memory with the last two axes swapped."""
-        return Packed(transposed(self.data), self.dtype, self.length, -3 - self.axis)
+        """With the last two axes swapped. It has the same `data`, whose rows are now its columns."""
+        result = Packed(self.data, self.dtype, self.length)
+        result.is_transposed = not self.is_transposed and len(self.data.shape) > 1
+        return result
 
     T = mT
 

@@ -10,7 +10,7 @@ from . import _core
 from ._conversion import empty_like
 from ._frameworks import device_of, framework_of
 from ._frameworks.base import Framework
-from ._types import Array, Block, DType, Shape, stored_as, transposed, type_name
+from ._types import Array, Block, DType, Shape, stored_as, swapped, transposed, type_name
 
 
 def _checked_block(block: Sequence[int | None]) -> Block:
@@ -267,9 +267,7 @@ def quantize(
             block = _checked_block(block)
         choices = ("e4m3" if scheme is None else scheme, block, scale_type, zero_points, tensor_scale)
         first = _allocator(framework, device, shape, *choices)()
-        second = (
-            _allocator(framework, device, (*shape[:-2], shape[-1], shape[-2]), *choices)() if with_transpose else None
-        )
+        second = _allocator(framework, device, swapped(shape), *choices)() if with_transpose else None
     else:
         results = out if isinstance(out, tuple) else (out,)
         if len(results) != 1 + with_transpose:

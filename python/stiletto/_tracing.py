@@ -29,7 +29,8 @@ def trace(function: Callable[..., Any], given: Collection[str]) -> str:
     import inspect  # It takes longer to import than the rest of the package.
 
     parameters = inspect.signature(function).parameters
-    positional, keywords = [], {}
+    positional: list[Any] = []
+    keywords: dict[str, Any] = {}
     for name, parameter in parameters.items():
         if parameter.kind == parameter.VAR_KEYWORD:
             keywords |= {other: Value(word(other)) for other in given if other not in parameters}

@@ -74,6 +74,11 @@ def row_major_strides(shape: Shape) -> Shape:
     return tuple(strides)
 
 
+def swapped(values: Shape) -> Shape:
+    """The shape or the strides of a transpose."""
+    return (*values[:-2], values[-1], values[-2])
+
+
 def transposed(array: Array) -> Array:
     """With the last two axes swapped."""
     return array.mT if hasattr(type(array), "mT") else array.swapaxes(-1, -2)

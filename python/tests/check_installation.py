@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-
 import stiletto as st
 
 environment = Path(sys.prefix).resolve()

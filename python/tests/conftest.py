@@ -3,7 +3,6 @@
 import os
 
 import pytest
-
 from stiletto import _core
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX would take most of the GPU's memory.

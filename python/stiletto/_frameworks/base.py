@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from .. import _core
 from .._packed import Packed
-from .._types import Array, Shape, row_major_strides
+from .._types import Array, Shape, row_major_strides, swapped, type_name
 
 HOST = -1  # As a device. GPUs are numbered from 0.
 
@@ -76,13 +76,21 @@ def element_strides(byte_strides: Shape, shape: Shape, bits: int, label: str) ->
 
 def view_of_packed(packed: Packed, data: View, label: str) -> View:
     """`data` is the view of its bytes."""
-    if data.shape[packed.axis] > 1 and data.strides[packed.axis] != 1:
-        raise ValueError(f"{label} is packed along axis {packed.axis}, but its bytes are not contiguous there; copy it")
-    byte_strides = list(data.strides)
-    byte_strides[packed.axis] = 0
-    strides = list(element_strides(tuple(byte_strides), data.shape, _core.bits_of(packed.dtype), label))
-    strides[packed.axis] = 1
-    return data._replace(dtype=packed.dtype, shape=packed.shape, strides=tuple(strides))
+    if data.shape[-1] > 1 and data.strides[-1] != 1:
+        raise ValueError(f"{label} is a Packed whose data is not contiguous along its last axis; copy that")
+    strides = (*element_strides(data.strides[:-1], data.shape[:-1], _core.bits_of(packed.dtype), label), 1)
+    strides = swapped(strides) if packed.is_transposed else strides
+    return data._replace(dtype=packed.dtype, shape=packed.shape, strides=strides)
+
+
+def whole_byte_type(array: Array, label: str, writes: bool) -> str:
+    """For frameworks whose values of under 8 bits travel as a Packed. Their booleans can be read as they are."""
+    dtype = type_name(array.dtype)
+    if dtype == "b1" and not writes:
+        return "u8"
+    if _core.bits_of(dtype) < 8:
+        raise TypeError(f"{label} has type {array.dtype}; pass its bytes, as uint8, in a stiletto.Packed")
+    return dtype
 
 
 def span(shape: Shape, strides: Shape) -> int:

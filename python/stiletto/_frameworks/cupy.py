@@ -4,8 +4,8 @@ import importlib
 from typing import Any
 
 from .. import _core
-from .._types import Array, Shape, type_name
-from .base import Allocator, Framework, View, element_strides, span
+from .._types import Array, Shape
+from .base import Allocator, Framework, View, element_strides, span, whole_byte_type
 from .numpy import numpy_dtype
 
 cupy: Any = importlib.import_module("cupy")  # It has no type annotations.
@@ -21,11 +21,7 @@ class CuPy(Framework):
     name = "CuPy"
 
     def view(self, array: Array, label: str, writes: bool) -> View:
-        dtype = type_name(array.dtype)
-        if _core.bits_of(dtype) < 8:
-            if writes or dtype != "b1":
-                raise TypeError(f"{label} has type {array.dtype}; pass values of under 8 bits as a stiletto.Packed")
-            dtype = "u8"
+        dtype = whole_byte_type(array, label, writes)
         strides = element_strides(array.strides, array.shape, _core.bits_of(dtype), label)
         return View(array.data.ptr, dtype, array.shape, strides, array.device.id)
 
@@ -58,7 +54,8 @@ class CuPy(Framework):
         # CuPy's pool knows nothing of graphs, and would hand out again what a captured kernel still uses.
         def allocate() -> Array:
             with cupy.cuda.Device(device):
-                return None if cupy.cuda.get_current_stream().is_capturing() else from_pool()
+                stream = cupy.cuda.get_current_stream()
+                return None if stream.ptr != 0 and stream.is_capturing() else from_pool()
 
         return allocate
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from .. import _core
-from .._types import Array, Shape, row_major_strides, type_name
-from .base import HOST, Allocator, Framework, View
+from .._types import Array, Shape, row_major_strides
+from .base import HOST, Allocator, Framework, View, whole_byte_type
 from .numpy import numpy_dtype
 
 
@@ -26,7 +26,9 @@ def _zeros_on(device: int) -> Any:
         place = jax.local_devices(backend="cpu")[0]
     else:
         place = next(gpu for gpu in jax.local_devices(backend="gpu") if gpu.local_hardware_id == device)
-    return jax.jit(jnp.zeros, static_argnums=(0, 1), out_shardings=jax.sharding.SingleDeviceSharding(place))
+    # The second is the older name.
+    on_one = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
+    return jax.jit(jnp.zeros, static_argnums=(0, 1), out_shardings=on_one(place))
 
 
 class Jax(Framework):
@@ -39,11 +41,7 @@ class Jax(Framework):
         device = self.device(array, label)
         if writes and label:
             raise TypeError(f"{label} is a JAX array, which cannot be changed; use the result of the call instead")
-        dtype = type_name(array.dtype)
-        if dtype == "b1":
-            dtype = "u8"
-        if _core.bits_of(dtype) < 8:
-            raise TypeError(f"{label} has type {array.dtype}; pass values of under 8 bits as a stiletto.Packed")
+        dtype = whole_byte_type(array, label, writes)
         array.block_until_ready()
         return View(array.unsafe_buffer_pointer(), dtype, array.shape, _strides_of(array), device)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from .._types import Array, DType, Shape, row_major_strides, type_name
+from .._types import Array, DType, Shape, row_major_strides, swapped, type_name
 from .base import HOST, Allocator, Framework, View
 
 
@@ -18,9 +18,6 @@ class Placeholder:
 
     @property
     def mT(self) -> Placeholder:
-        def swapped(values: Shape) -> Shape:
-            return (*values[:-2], values[-1], values[-2])
-
         return Placeholder(swapped(self.shape), self.dtype, swapped(self.strides))
 
     def __repr__(self) -> str:

@@ -5,9 +5,8 @@ import functools
 import torch
 
 from .. import _core
-from .._packed import Packed
-from .._types import Array, Shape, framework_name, type_name
-from .base import HOST, Allocator, Framework, View, view_of_packed
+from .._types import Array, Shape, framework_name
+from .base import HOST, Allocator, Framework, View, whole_byte_type
 
 
 def torch_dtype(name: str) -> torch.dtype | None:
@@ -43,15 +42,7 @@ class PyTorch(Framework):
             if writes:
                 raise ValueError(f"{label} is a lazily negated or conjugated view; pass a plain tensor")
             array = array.resolve_neg().resolve_conj()
-        if str(array.dtype).endswith("_x2"):
-            axis = -2 if array.ndim > 1 and array.stride(-1) != 1 and array.stride(-2) == 1 else -1
-            packed = Packed(array.view(torch.uint8), array.dtype, axis=axis)
-            return view_of_packed(packed, self.view(packed.data, label, writes), label)
-        dtype = type_name(array.dtype)
-        if _core.bits_of(dtype) < 8:
-            if writes or dtype != "b1":
-                raise TypeError(f"{label} has type {array.dtype}; pass values of under 8 bits as a stiletto.Packed")
-            dtype = "u8"
+        dtype = whole_byte_type(array, label, writes)
         # Autograd must learn that a tensor which it may have saved has changed.
         changed = functools.partial(torch.autograd.graph.increment_version, array) if writes else None
         return View(array.data_ptr(), dtype, tuple(array.shape), array.stride(), array.get_device(), array, changed)
