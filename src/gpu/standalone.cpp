@@ -142,7 +142,7 @@ class Planner {
   }
 
   void plan_kernel(const Pass& pass) {
-    const standalone::Layout layout(pass.graph);
+    const standalone::Layout layout(pass);
     Program program = write_program(pass, layout);
     if (program.obstacle) return plan_around(pass, *program.obstacle);
     if (std::ssize(program.parameters) > max_arguments) return plan_around(pass, middle_computed_node(pass.graph));

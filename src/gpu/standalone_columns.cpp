@@ -11,7 +11,7 @@ namespace stiletto::gpu::standalone {
 namespace {
 
 std::string define(const std::string& expression, Statements& statements) {
-  return statements.define("Column", expression, Statements::Position::early);
+  return statements.define("Column", expression, Statements::Position::addresses);
 }
 
 // The same column, with as much of the offset moved into the base as leaves that a multiple of `run`'s and its own

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -15,11 +14,8 @@ namespace {
 // Columns are counted in 32 bits if a thread beyond the edge of any row then stays clear of their end.
 constexpr std::int64_t max_narrow_columns = std::int64_t{1} << 30;
 
-// Modulo 2^64.
-i64 whole_number(double value) {
-  const auto magnitude = static_cast<u64>(std::fmod(std::abs(value), 0x1p64));
-  return static_cast<i64>(value < 0 ? 0 - magnitude : magnitude);
-}
+// Later blocks have no kernel to wait for, and would gain nothing from a prefetch.
+constexpr int early_blocks_per_sm = 2;
 
 class StandaloneLaunch final : public Launch {
  public:
@@ -32,6 +28,7 @@ class StandaloneLaunch final : public Launch {
     tiling_.segments = layout_.segments();
     tiling_.tiles = pass_.batch_count * tiling_.strips * tiling_.segments;
     tiling_.sweep_threads = layout_.sweep(layout_.columns).threads;
+    tiling_.early_blocks = target_.pdl ? early_blocks_per_sm * target_.sm_count : 0;
     if (loops_over_tiles()) return;
     tiling_.by_strips = Divisor(tiling_.strips);
     tiling_.by_segments = Divisor(tiling_.segments);
@@ -43,8 +40,6 @@ class StandaloneLaunch final : public Launch {
     const std::string config =
         fmt::format(R"(  using Arguments = standalone::Arguments<{}>;
   using Column = {};
-  using Line = standalone::Line<Column>;
-  using Access = standalone::Access;
   static constexpr int lanes = {};
   static constexpr bool loops_over_tiles = {};
 
@@ -54,11 +49,10 @@ class StandaloneLaunch final : public Launch {
 )",
                     program_.parameters.size(), is_wide ? "u64" : "u32", layout_.team_is_block() ? 0 : layout_.lanes,
                     loops_over_tiles(), program_.statements);
-    const int most_threads = layout_.reduces_segments && layout_.team_is_block() ? max_threads : layout_.threads;
     return assemble({"stiletto_standalone",
                      {"standalone.cuh"},
                      config,
-                     std::to_string(most_threads),
+                     launch_bounds(),
                      "standalone::evaluate_tiles<Config>(arguments)"},
                     target_.compute_capability);
   }
@@ -74,13 +68,20 @@ class StandaloneLaunch final : public Launch {
  private:
   bool loops_over_tiles() const { return target_.limited || tiling_.tiles > std::numeric_limits<int>::max(); }
 
+  // The assembler makes room for more blocks by starting some loads only when others are back. That suits blocks that
+  // load once. Those that loop are few, and are told so.
+  std::string launch_bounds() const {
+    const int threads = layout_.reduces_segments && layout_.team_is_block() ? max_threads : layout_.threads;
+    return fmt::format("{}{}", threads, layout_.strip || layout_.sweep(layout_.columns).loops ? ", 1" : "");
+  }
+
   Argument bind(Parameter parameter, const Call& call) const {
     using Kind = Parameter::Kind;
     const Stored& stored = (parameter.kind == Kind::output ? pass_.outputs : pass_.inputs)[parameter.index];
     const Bindings::Input found = find(stored.place, call.bindings, call.workspace);
     switch (parameter.kind) {
       case Kind::value: return {.value = static_cast<float>(found.value)};
-      case Kind::whole_value: return {.integer = whole_number(found.value)};
+      case Kind::whole_value: return {.integer = static_cast<i64>(found.value)};
       case Kind::table_rows: return {.integer = pass_.graph.inputs[parameter.index].rows};
       case Kind::input:
       case Kind::output: break;

@@ -46,6 +46,28 @@ std::vector<Grain> grains_of(const Graph& graph) {
   return grains;
 }
 
+// Scales and the like are too small to count.
+bool has_column_major_tensor(const Pass& pass, std::int64_t columns) {
+  const auto is_one = [&](const Storage& storage, Shape shape) {
+    return shape.rows > 1 && shape.columns > columns / 4 && storage.row_stride == 1 && storage.column_stride > 1;
+  };
+  const Graph& graph = pass.graph;
+  for (std::size_t i = 0; i < pass.inputs.size(); ++i)
+    if (is_one(pass.inputs[i].storage, {graph.inputs[i].rows, graph.inputs[i].columns})) return true;
+  for (std::size_t i = 0; i < pass.outputs.size(); ++i)
+    if (is_one(pass.outputs[i].storage, graph.shapes[graph.outputs[i].node])) return true;
+  return false;
+}
+
+// With teams of two, a warp covers 16 rows by 16 columns: whole 32-byte sectors of a 16-bit type in either order.
+int fewest_lanes(const Graph& graph) {
+  int lanes = 2;
+  for (const Node& node : graph.nodes)
+    if (direction_of(node) == Direction::lanes)
+      lanes = std::max(lanes, lanes_for(std::get<Reduce>(node).block.columns));
+  return lanes;
+}
+
 }  // namespace
 
 std::optional<Direction> direction_of(const Node& node) {
@@ -64,7 +86,9 @@ bool is_elementwise(const Node& node) {
 
 int lanes_in_tall_strip(std::int64_t columns) { return std::min(lanes_for(columns), 4); }
 
-Layout::Layout(const Graph& graph) : grains(grains_of(graph)), rows(graph.shapes[graph.outputs.front().node].rows) {
+Layout::Layout(const Pass& pass) : grains(grains_of(pass.graph)) {
+  const Graph& graph = pass.graph;
+  rows = graph.shapes[graph.outputs.front().node].rows;
   for (const Node& node : graph.nodes) {
     const std::optional<Direction> direction = direction_of(node);
     if (direction == Direction::team) segment = std::get<Reduce>(node).block.columns;
@@ -88,6 +112,8 @@ Layout::Layout(const Graph& graph) : grains(grains_of(graph)), rows(graph.shapes
   } else {
     if (is_tall)
       lanes = lanes_in_tall_strip(columns);
+    else if (!strip && has_column_major_tensor(pass, columns))
+      lanes = fewest_lanes(graph);
     else
       lanes = !strip && columns >= std::int64_t{usual_threads} * packet_columns ? usual_threads : lanes_for(columns);
     segment = std::int64_t{lanes} * packet_columns;

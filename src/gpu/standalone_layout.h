@@ -42,7 +42,7 @@ struct Sweep {
 
 struct Layout {
   // The pass has one number of rows, apart from values that are broadcast and from the results of one kind of strip.
-  explicit Layout(const epilogue::Graph& graph);
+  explicit Layout(const Pass& pass);
 
   Sweep sweep(std::int64_t width) const;
   bool team_is_block() const { return lanes > warp_lanes; }

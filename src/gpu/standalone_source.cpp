@@ -113,13 +113,15 @@ class ProgramWriter {
     const int threads = layout_.sweep(width).threads;
     const bool varies = layout_.segment == Block::whole && width == layout_.columns && threads >= warp_lanes &&
                         layout_.sweep(width).packets > 1;
-    return varies ? "Column(arguments.sweep_threads)" : std::to_string(threads);
+    return varies ? "arguments.sweep_threads" : std::to_string(threads);
   }
 
   Share own_packet(std::int64_t width, int number) {
     const Sweep sweep = layout_.sweep(width);
     const bool has_segments = layout_.segment != Block::whole;
-    const auto define = [&](const std::string& text) { return statements_.define("Column", text, Position::early); };
+    const auto define = [&](const std::string& text) {
+      return statements_.define("Column", text, Position::addresses);
+    };
     const std::string place = define(fmt::format("{}(team.lane() + {} * {}) * {}", sweep.loops ? "step + " : "", number,
                                                  threads_text(width), packet_columns));
     Share share{{.base = has_segments ? define(fmt::format("team.segment * {} + {}", layout_.segment, place)) : place,
@@ -165,12 +167,10 @@ class ProgramWriter {
   void store(int output, const Row& row, const Share& share) {
     const int total = static_cast<int>(share.conditions.size()), count = std::min(total, share.first.aligned_count());
     for (int first = 0; first < total; first += count) {
-      std::vector<std::string> values;
-      for (int i = first; i < first + count; ++i)
-        values.push_back(values_.of(graph_.outputs[output].node, {row.name, share.first + i}));
+      const Element element{row.name, share.first + first};
       const std::string condition = all_of({row.exists, share.conditions[first]});
       statements_.add((condition.empty() ? "" : fmt::format("if ({}) ", condition)) +
-                      tensors_.store(output, {row.name, share.first + first}, values));
+                      tensors_.store(output, element, values_.of(graph_.outputs[output].node, element, count)));
     }
   }
 
@@ -178,17 +178,19 @@ class ProgramWriter {
     const Reduce& reduce = reduce_at(id);
     const std::int64_t width = graph_.shapes[reduce.operand].columns;
     std::vector<Term> terms;
-    for (int i = 0; i < std::ssize(share.conditions); ++i)
-      terms.push_back({values_.of(reduce.operand, {row.name, share.first + i}),
-                       all_of({share.conditions[i], values_.is_inside(share.first + i, width)})});
+    for (const std::string& value : values_.of(reduce.operand, {row.name, share.first}, std::ssize(share.conditions))) {
+      const std::int64_t i = std::ssize(terms);
+      terms.push_back({value, all_of({share.conditions[i], values_.is_inside(share.first + i, width)})});
+    }
     statements_.add(fmt::format("{0} = {1}::combine({0}, {2});", total, reduction_type(reduce.reduction),
                                 values_.reduce(reduce.reduction, terms)));
   }
 
   void add_to_strip_total(const StripTotal& total, const Row& row, const Share& share) {
     const Reduce& reduce = reduce_at(total.node);
+    const std::vector<std::string> values = values_.of(reduce.operand, {row.name, share.first}, total.count);
     for (int i = 0; i < total.count; ++i) {
-      const Term term{values_.of(reduce.operand, {row.name, share.first + i}), row.exists};
+      const Term term{values[i], row.exists};
       statements_.add(fmt::format("{0}[{1}][{2}] = {3}::combine({0}[{1}][{2}], {4});", total.name, share.number, i,
                                   reduction_type(reduce.reduction), values_.reduce(reduce.reduction, {&term, 1})));
     }
@@ -256,7 +258,7 @@ class ProgramWriter {
       const std::string first = fmt::format("{} + {}", first_row, i * layout_.teams());
       const Row row = layout_.team_is_block()
                           ? Row{first_row, ""}
-                          : Row{statements_.define("i64", fmt::format("team.row({})", first), Position::early),
+                          : Row{statements_.define("i64", fmt::format("team.row({})", first), Position::addresses),
                                 statements_.define("bool", fmt::format("team.has_row({})", first))};
       for (int stage = 0; stage <= last_stage; ++stage) write_stage(stage, row);
     }

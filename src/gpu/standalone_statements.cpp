@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 namespace stiletto::gpu::standalone {
 namespace {
 
@@ -15,16 +13,18 @@ constexpr int max_early_registers = 64;
 std::string Statements::define(std::string_view type, const std::string& expression, Position position) {
   if (const std::string* known = find(expression)) return *known;
   std::string name = new_name();
-  Scope& scope = scopes_.back();
-  (position == Position::early ? scope.early : scope.rest) +=
-      line(fmt::format("const {} {} = {};", type, name, expression));
+  part(position) += line(fmt::format("const {} {} = {};", type, name, expression));
   remember(expression, name);
   return name;
 }
 
 std::string Statements::new_name() { return fmt::format("v{}", names_++); }
 
-void Statements::add(std::string_view statement) { scopes_.back().rest += line(statement); }
+void Statements::add(std::string_view statement) { part(Position::next) += line(statement); }
+
+void Statements::add_to_head_start(std::string_view statement) {
+  if (scopes_.size() == 1) head_start_ += "  " + line(statement);
+}
 
 const std::string* Statements::find(const std::string& key) const {
   for (const Scope& scope : scopes_)
@@ -48,10 +48,17 @@ void Statements::open_loop(std::string_view header) {
 }
 
 void Statements::close_loop() {
-  const Scope inner = std::move(scopes_.back());
+  const std::string body = text();
   scopes_.pop_back();
-  scopes_.back().rest += inner.early + inner.rest;
+  part(Position::next) += body;
   add("}");
+}
+
+std::string Statements::text() const {
+  const auto& [addresses, loads, rest] = scopes_.back().parts;
+  if (scopes_.size() > 1) return addresses + loads + rest;
+  return addresses + line("if (blockIdx.x < arguments.early_blocks) {") + head_start_ + line("}") +
+         line("wait_for_previous_kernel();") + loads + rest;
 }
 
 std::string Statements::line(std::string_view statement) const {

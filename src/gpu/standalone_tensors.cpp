@@ -32,32 +32,35 @@ std::string access_text(const Storage& storage, epilogue::Shape shape, int count
 std::string Tensors::load(int input, const Element& element) {
   const EpilogueInput& declared = pass_.graph.inputs[input];
   if (declared.shape == InputShape::value) return argument(Kind::value, input) + ".value";
-  return statements_.define("float", decode(input, element, width(declared.columns)));
+  const std::string line = define_line(line_at(Kind::input, input, element.row, width(declared.columns)));
+  return statements_.define("float",
+                            decode(input, line, element.column, pass_.inputs[input].storage.column_stride == 1));
 }
 
 std::string Tensors::look_up(const epilogue::Lookup& lookup, const Element& element) {
   const std::string row = load_integer(lookup.index, element.row);
   const std::string exists = statements_.define(
-      "bool", fmt::format("u64({}) < u64({}.integer)", row, argument(Kind::table_rows, lookup.table)), Position::early);
-  const std::string code = decode(lookup.table, {row, element.column},
-                                  fmt::format("{} ? {} : 0", exists, width(pass_.graph.inputs[lookup.table].columns)));
-  return statements_.define("float", fmt::format("{} ? {} : __uint_as_float(0x7fffffff)", exists, code));
+      "bool", fmt::format("u64({}) < u64({}.integer)", row, argument(Kind::table_rows, lookup.table)), Position::loads);
+  const std::string line = line_at(Kind::input, lookup.table, row,
+                                   fmt::format("{} ? {} : 0", exists, width(pass_.graph.inputs[lookup.table].columns)));
+  return statements_.define("float", fmt::format("{} ? {} : __uint_as_float(0x7fffffff)", exists,
+                                                 decode(lookup.table, line, element.column, false)));
 }
 
 std::string Tensors::load_integer(int input, const std::string& row) {
   if (pass_.graph.inputs[input].shape == InputShape::value) return argument(Kind::whole_value, input) + ".integer";
   return statements_.define(
       "i64",
-      fmt::format("load_integer<{0}>({1}.tensor.data, Line{{{1}.tensor, team.batch, {2}}}.index(0))",
-                  format_name(pass_.inputs[input].storage.type), argument(Kind::input, input), row),
-      Position::early);
+      fmt::format("load_integer<{0}>({1}.data(), {1}.index(0, true))", format_name(pass_.inputs[input].storage.type),
+                  statements_.define("auto", line_at(Kind::input, input, row, "1"), Position::addresses)),
+      Position::loads);
 }
 
 std::string Tensors::store(int output, const Element& first, std::span<const std::string> values) {
   const epilogue::Shape shape = pass_.graph.shapes[pass_.graph.outputs[output].node];
-  return fmt::format("store_packet<{}>(Line{{{}.tensor, team.batch, {}, {}}}, Column({}), {{{}}});",
+  return fmt::format("store_packet<{}>({}, Column({}), {{{}}});",
                      access_text(pass_.outputs[output].storage, shape, static_cast<int>(values.size())),
-                     argument(Kind::output, output), first.row, width(shape.columns), first.column.text(),
+                     define_line(line_at(Kind::output, output, first.row, width(shape.columns))), first.column.text(),
                      fmt::join(values, ", "));
 }
 
@@ -71,22 +74,35 @@ std::string Tensors::argument(Kind kind, int index) {
   return fmt::format("arguments.at[{}]", position);
 }
 
-// Loads the whole packet that holds the element, which its neighbours then find. Loads go to the top of their scope, so
-// that they are all in flight before the first store or barrier.
-std::string Tensors::decode(int input, const Element& element, const std::string& width) {
+std::string Tensors::line_at(Kind kind, int index, const std::string& row, const std::string& width) {
+  const DataType type = (kind == Kind::output ? pass_.outputs : pass_.inputs)[index].storage.type;
+  return fmt::format("Line<{}, Column>({}.tensor, team.batch, {}, {})", bits_of(type), argument(kind, index), row,
+                     width);
+}
+
+// While registers last, an address is ready before the previous kernel ends.
+std::string Tensors::define_line(const std::string& line) {
+  const std::string pinned = line + ".pinned()";
+  const bool is_early = statements_.find(pinned) != nullptr || statements_.take_early_registers(2);
+  return is_early ? statements_.define("auto", pinned, Position::addresses) : line;
+}
+
+// Loads the whole packet that holds the column, which its neighbours then find.
+std::string Tensors::decode(int input, const std::string& line, const Column& column, bool may_prefetch) {
   const EpilogueInput& declared = pass_.graph.inputs[input];
   const Storage& storage = pass_.inputs[input].storage;
   const auto most = std::bit_ceil(static_cast<std::uint64_t>(declared.columns));
-  const int count = static_cast<int>(std::min<std::uint64_t>(element.column.aligned_count(), most));
-  const std::int64_t place = element.column.offset % count;
-  const std::string load =
-      fmt::format("load_packet<{}>(Line{{{}.tensor, team.batch, {}, {}}}, Column({}))",
-                  access_text(storage, {declared.rows, declared.columns}, count), argument(Kind::input, input),
-                  element.row, width, (element.column + -place).text());
+  const int count = static_cast<int>(std::min<std::uint64_t>(column.aligned_count(), most));
+  const std::int64_t place = column.offset % count;
+  const std::string first = (column + -place).text();
+  const std::string load = fmt::format("load_packet<{}>({}, Column({}))",
+                                       access_text(storage, {declared.rows, declared.columns}, count), line, first);
+  // While registers last, loads are all in flight before the first store or barrier.
   const bool is_early = statements_.find(load) == nullptr &&
                         statements_.take_early_registers(divide_up(count * bits_of(storage.type), 32));
+  if (is_early && may_prefetch) statements_.add_to_head_start(fmt::format("{}.prefetch({});", line, first));
   return fmt::format("decode<{}>({}.code({}))", format_name(storage.type),
-                     statements_.define("auto", load, is_early ? Position::early : Position::next), place);
+                     statements_.define("auto", load, is_early ? Position::loads : Position::next), place);
 }
 
 }  // namespace stiletto::gpu::standalone

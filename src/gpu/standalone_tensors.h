@@ -45,7 +45,9 @@ class Tensors {
 
  private:
   std::string argument(Parameter::Kind kind, int index);
-  std::string decode(int input, const Element& element, const std::string& width);
+  std::string line_at(Parameter::Kind kind, int index, const std::string& row, const std::string& width);
+  std::string define_line(const std::string& line);
+  std::string decode(int input, const std::string& line, const Column& column, bool may_prefetch);
 
   const Pass& pass_;
   std::int64_t columns_;

@@ -40,6 +40,19 @@ Values::Values(const Graph& graph, const Layout& layout, Tensors& tensors, State
       statements_(statements),
       cut_if_long_(middle_of_moved(graph)) {}
 
+// Node by node rather than element by element, so that each packet that is loaded is soon used up.
+std::vector<std::string> Values::of(NodeId id, const Element& first, std::int64_t count) {
+  Element last{first.row, first.column + (count - 1)};
+  if (is_elementwise(graph_.nodes[id]) && graph_.shapes[id].columns > 1 &&
+      statements_.find(key_of(id, last)) == nullptr)
+    for (const NodeId operand : operands_of(graph_.nodes[id]))
+      if (!obstacle_) of(operand, first, count);
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) names.push_back(of(id, {first.row, first.column + i}));
+  return names;
+}
+
 std::string Values::of(NodeId id, Element element) {
   if (!obstacle_ && statements_.count() > free_statements + (statements_per_node * std::ssize(graph_.nodes)))
     obstacle_ = cut_if_long_;
@@ -115,7 +128,8 @@ std::string Values::join(const Join& join, const Element& element) {
 std::string Values::spread(const Spread& spread, Element element) {
   const auto [rows, columns] = graph_.shapes[spread.operand];
   if (rows > 1 && spread.block.rows > 1)
-    element.row = statements_.define("i64", fmt::format("{} / {}", element.row, spread.block.rows), Position::early);
+    element.row =
+        statements_.define("i64", fmt::format("{} / {}", element.row, spread.block.rows), Position::addresses);
   if (element.column.is_own && layout_.reduces_segments && spread.block.columns == layout_.segment)
     element.column = segment_column();
   else if (columns > 1 && spread.block.columns > 1)
@@ -144,10 +158,8 @@ std::optional<std::string> Values::reduce(NodeId id, const Element& element) {
 std::string Values::reduce_run(const Reduce& node, const Element& first, std::int64_t count) {
   const std::int64_t width = graph_.shapes[node.operand].columns;
   std::vector<Term> terms;
-  terms.reserve(count);
-  for (std::int64_t i = 0; i < count; ++i)
-    terms.push_back({of(node.operand, {first.row, first.column + i}),
-                     width % node.block.columns == 0 ? "" : is_inside(first.column + i, width)});
+  for (const std::string& value : of(node.operand, first, count))
+    terms.push_back({value, width % node.block.columns == 0 ? "" : is_inside(first.column + std::ssize(terms), width)});
   const std::string total = reduce(node.reduction, terms);
   return statements_.define("float",
                             fmt::format("{0}::combine({0}::identity(), {1})", reduction_type(node.reduction), total));

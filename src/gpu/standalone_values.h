@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "gpu/standalone_layout.h"
 #include "gpu/standalone_tensors.h"
@@ -20,8 +21,8 @@ class Values {
  public:
   Values(const epilogue::Graph& graph, const Layout& layout, Tensors& tensors, Statements& statements);
 
-  // The name of the element's value.
-  std::string of(epilogue::NodeId id, Element element);
+  // The names of the values of `count` neighbouring elements.
+  std::vector<std::string> of(epilogue::NodeId id, const Element& first, std::int64_t count);
 
   // The reduction of some elements, in pairs.
   std::string reduce(epilogue::Reduction reduction, std::span<const Term> terms);
@@ -37,6 +38,7 @@ class Values {
   std::optional<epilogue::NodeId> obstacle() const { return obstacle_; }
 
  private:
+  std::string of(epilogue::NodeId id, Element element);
   // Also sets the axes along which the node is broadcast to 0.
   std::string key_of(epilogue::NodeId id, Element& element) const;
   std::string evaluate(epilogue::NodeId id, const Element& element);

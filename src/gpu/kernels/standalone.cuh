@@ -2,7 +2,7 @@
 //
 // A block takes a tile: a strip of rows by a segment of columns. Its threads form teams, each of which works on one row
 // at a time. A team is some lanes of a warp, or else the whole block. What happens to a row is generated for the graph,
-// as `Config::evaluate`.
+// as `Config::evaluate`, which also waits for the previous kernel once it has its addresses.
 //
 // Every thread runs all of that, so that shuffles and barriers are safe anywhere in it. A team that has no row left
 // repeats the last one, and stores nothing.
@@ -97,17 +97,14 @@ __forceinline__ void evaluate_tiles(const typename Config::Arguments& arguments)
   };
   let_next_kernel_start();
   if constexpr (Config::loops_over_tiles) {
-    wait_for_previous_kernel();
     for (u64 tile = blockIdx.x; tile < arguments.tiles; tile += gridDim.x) {
       const u64 line = tile / arguments.segments, batch = line / arguments.strips;
       Config::evaluate(arguments, team_of(batch, line - batch * arguments.strips, tile - line * arguments.segments));
     }
   } else {
     const u32 line = arguments.by_segments.quotient(blockIdx.x), batch = arguments.by_strips.quotient(line);
-    const auto team =
-        team_of(batch, line - batch * arguments.by_strips.value, blockIdx.x - line * arguments.by_segments.value);
-    wait_for_previous_kernel();
-    Config::evaluate(arguments, team);
+    Config::evaluate(arguments, team_of(batch, line - batch * arguments.by_strips.value,
+                                        blockIdx.x - line * arguments.by_segments.value));
   }
 }
 

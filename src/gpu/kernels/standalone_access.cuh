@@ -9,37 +9,53 @@
 namespace stiletto::gpu::standalone {
 
 // A row of a tensor, as far as `width`.
-template <class Column>
-struct Line {
-  const Strided& tensor;
-  i64 batch, row;
-  Column width;
-
-  i64 index(i64 column, bool is_contiguous = false) const {
-    return batch * tensor.batch_stride + row * tensor.row_stride +
-           (is_contiguous ? column : column * tensor.column_stride);
+template <int bits, class Column>
+class Line {
+ public:
+  Line(const Strided& tensor, i64 batch, i64 row, Column line_width)
+      : width(line_width), data_(static_cast<u8*>(tensor.data)), column_stride_(tensor.column_stride) {
+    const i64 first = batch * tensor.batch_stride + row * tensor.row_stride;
+    data_ += bits >= 8 ? first * (bits / 8) : (first >> 3) * bits;
+    first_ = bits >= 8 ? 0 : first & 7;
   }
 
-  template <int bits>
-  u8* address(Column column) const {
-    return static_cast<u8*>(tensor.data) +
-           (bits >= 8 ? index(column, true) * (bits / 8) : index(column, true) * bits >> 3);
+  // Has the address worked out here and now. The compiler would do that anew under the condition of each access.
+  Line pinned() const {
+    Line line = *this;
+    asm volatile("" : "+l"(line.data_));
+    __builtin_assume(__isGlobal(line.data_));
+    return line;
+  }
+
+  void* data() const { return data_; }
+  i64 index(i64 column, bool is_contiguous) const { return first_ + column * (is_contiguous ? 1 : column_stride_); }
+  u8* packet(Column column) const { return data_ + (index(column, true) * bits >> 3); }
+
+  // Into L2, for a contiguous line. That reads nothing: a later load still sees what the previous kernel wrote.
+  void prefetch(Column column) const {
+    if (column < width) asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(packet(column))));
   }
 
   template <Access access>
   bool holds_packet(Column column) const {
     return column < width && (!access.ragged || width - column >= access.count);
   }
+
+  Column width;
+
+ private:
+  u8* data_;
+  i64 first_, column_stride_;
 };
 
 // Codes beyond the end of the line are 0.
 template <Format format, Access access, class Column>
-__forceinline__ Packet<format.bits, access.count> load_packet(const Line<Column>& line, Column column) {
+__forceinline__ Packet<format.bits, access.count> load_packet(const Line<format.bits, Column>& line, Column column) {
   constexpr int unit = access.unit, bytes = format.bits * access.count / 8;
   Packet<format.bits, access.count> codes;
   if constexpr (unit > 0) {
     if (line.template holds_packet<access>(column)) {
-      const u8* const address = line.template address<format.bits>(column);
+      const u8* const address = line.packet(column);
 #pragma unroll
       for (int byte = 0; byte < bytes; byte += unit) {
         if constexpr (unit < 4) {
@@ -57,7 +73,7 @@ __forceinline__ Packet<format.bits, access.count> load_packet(const Line<Column>
 #pragma unroll
     for (int i = 0; i < access.count; ++i)
       if (column + i < line.width)
-        codes.put(i, load_element_code<format>(line.tensor.data, line.index(static_cast<i64>(column) + i, unit > 0)));
+        codes.put(i, load_element_code<format>(line.data(), line.index(static_cast<i64>(column) + i, unit > 0)));
   }
   return codes;
 }
@@ -76,12 +92,13 @@ __forceinline__ Packet<format.bits, count> encode_values(const float (&values)[c
 }
 
 template <Format format, Access access, class Column>
-__forceinline__ void store_packet(const Line<Column>& line, Column column, const float (&values)[access.count]) {
+__forceinline__ void store_packet(const Line<format.bits, Column>& line, Column column,
+                                  const float (&values)[access.count]) {
   constexpr int unit = access.unit, bytes = format.bits * access.count / 8;
   const Packet<format.bits, access.count> codes = encode_values<format>(values);
   if constexpr (unit > 0) {
     if (line.template holds_packet<access>(column)) {
-      u8* const address = line.template address<format.bits>(column);
+      u8* const address = line.packet(column);
 #pragma unroll
       for (int byte = 0; byte < bytes; byte += unit) {
         if constexpr (unit < 4) {
@@ -103,9 +120,9 @@ __forceinline__ void store_packet(const Line<Column>& line, Column column, const
       if (column + i >= line.width) break;
       const i64 index = line.index(static_cast<i64>(column) + i, unit > 0);
       if constexpr (format.bits >= 8)
-        static_cast<Word<format.bits>*>(line.tensor.data)[index] = static_cast<Word<format.bits>>(codes.code(i));
+        static_cast<Word<format.bits>*>(line.data())[index] = static_cast<Word<format.bits>>(codes.code(i));
       else
-        Patch::of(format.bits, line.tensor.data, index, codes.code(i)).apply();
+        Patch::of(format.bits, line.data(), index, codes.code(i)).apply();
     }
   }
 }

@@ -32,7 +32,8 @@ struct Tiling {
   i64 strip_rows;
   u64 tiles, strips, segments;
   Divisor by_strips, by_segments;  // If there are fewer than 2^31 tiles.
-  u64 sweep_threads;               // Those that share the `columns` of a row.
+  u32 sweep_threads;               // Those that share the `columns` of a row.
+  u32 early_blocks;                // Those that may start while the previous kernel is running.
 };
 
 // The host fills one with room for the most, and the driver copies as much of it as the kernel declares.
