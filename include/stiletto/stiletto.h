@@ -15,3 +15,4 @@
 #include "stiletto/quantize.h"
 #include "stiletto/scalar.h"
 #include "stiletto/tensor.h"
+#include "stiletto/warm_up.h"

@@ -20,6 +20,7 @@ ExitStatus exit_status_of(profiler::Outcome outcome);
 
 ExitStatus profile(const Words& words);
 ExitStatus tune(const Words& words);
+ExitStatus compile(const Words& words);
 ExitStatus run(const Words& words);
 ExitStatus convert(const Words& words);
 ExitStatus quantize(const Words& words);

@@ -20,9 +20,10 @@ struct Command {
 constexpr Command commands[] = {
     {"profile", "Verify and time operations, with cutlass_profiler's flags", profile},
     {"tune", "Find the fastest plans by measurement, and store them for later calls", tune},
+    {"compile", "Fill the kernel cache ahead of time, with or without a GPU", compile},
     {"run", "Run one operation on files", run},
     {"convert", "Change the type of values, or the type or format of a file", convert},
-    {"quantize", "Turn a file's floats into narrow codes with scales", quantize},
+    {"quantize", "Turn the floats of a file or a model into narrow codes with scales", quantize},
     {"info", "List devices, back ends, types and the kernel cache", info},
 };
 

@@ -33,14 +33,8 @@ Operation::State::State(std::shared_ptr<const Lowering> lowered, const PlanOptio
 
 std::shared_ptr<const Plan> Operation::State::plan_for(const Placement& placement) const {
   if (placement == packed_) return plan;
-  return other_plans_.get(placement, [&] {
-    // The caller may have picked this variant from a manifest, so it is kept wherever it can serve.
-    const Offers offers = offers_for(lowering->contraction(placement), options);
-    const std::string variant = plan->variant();
-    for (const std::shared_ptr<const Plan>& offer : offers.plans)
-      if (offer->variant() == variant) return offer;
-    return best_of(offers);
-  });
+  return other_plans_.get(
+      placement, [&] { return same_variant_or_best(offers_for(lowering->contraction(placement), options), *plan); });
 }
 
 Operation::State::Call Operation::State::bind(const Passed& arguments, Workspace workspace) const {
@@ -60,6 +54,13 @@ void Operation::State::run(const Passed& arguments, Stream stream, Workspace wor
   } else {
     call.plan->run(call.bindings, allocate_in_stream(device_of(options), needed, stream).get(), stream);
   }
+}
+
+std::shared_ptr<const Plan> same_variant_or_best(const Offers& offers, const Plan& plan) {
+  const std::string variant = plan.variant();
+  for (const std::shared_ptr<const Plan>& offer : offers.plans)
+    if (offer->variant() == variant) return offer;
+  return best_of(offers);
 }
 
 std::shared_ptr<const Plan> best_of(const Offers& offers) {

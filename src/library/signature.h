@@ -2,19 +2,10 @@
 
 #include <cstddef>
 #include <string>
-#include <string_view>
 
-#include "problem/passed.h"
-#include "stiletto/planning.h"
+#include "library/request.h"
 
 namespace stiletto {
-
-// What a one-line call asks for, besides its arguments.
-struct Request {
-  std::string_view epilogue;
-  bool has_product = true, fast_accumulation = false, batch_invariant = false;
-  PlanOptions options = {};
-};
 
 // Calls with equal signatures have the same problem and options. Finding that out takes no parsing and no allocation.
 struct Signature {

@@ -9,6 +9,7 @@
 #include "runtime/files.h"
 #include "runtime/host.h"
 #include "runtime/registry.h"
+#include "runtime/strict.h"
 
 namespace stiletto {
 namespace {
@@ -38,6 +39,11 @@ std::string first_line(const KernelSource& source, std::string_view cubin) {
 Registry<std::string, std::string>& unsaved_cubins() {
   static Registry<std::string, std::string> cubins;
   return cubins;
+}
+
+std::string compiled(const KernelSource& source) {
+  check_may_compile(source);
+  return compile(source).cubin;
 }
 
 std::string store(const KernelSource& source, std::string cubin, std::string& unsaved) {
@@ -92,13 +98,13 @@ std::string cached_cubin(const KernelSource& source) {
   return unsaved_cubins().with(cache_key(source), [&](std::string& unsaved) {
     if (!unsaved.empty()) return store(source, unsaved, unsaved);
     if (auto cubin = read_cache_entry(source)) return std::move(*cubin);
-    return store(source, compile(source).cubin, unsaved);
+    return store(source, compiled(source), unsaved);
   });
 }
 
 std::string rebuild_cubin(const KernelSource& source) {
   return unsaved_cubins().with(cache_key(source),
-                               [&](std::string& unsaved) { return store(source, compile(source).cubin, unsaved); });
+                               [&](std::string& unsaved) { return store(source, compiled(source), unsaved); });
 }
 
 }  // namespace stiletto
