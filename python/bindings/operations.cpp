@@ -84,7 +84,7 @@ std::shared_ptr<Prepared> describe(Call& call, nb::object& returned) {
   prepared->folds_batch = call.can_fold_batch_into_rows() && treats_rows_alike(problem_of(call));
   if (prepared->folds_batch) call.fold_batch_into_rows();
 
-  auto& [problem, options] = prepared->request;
+  auto& [problem, options, example] = prepared->request;
   problem = problem_of(call);
   options = call.options;
   if (!call.exchange.computes()) return prepared;
@@ -146,7 +146,9 @@ nb::object run(const nb::args& arguments) {
 PlanRequest request_of(const nb::args& arguments) {
   Call call(arguments);
   nb::object returned;
-  return describe(call, returned)->request;
+  PlanRequest request = describe(call, returned)->request;
+  request.example = std::make_shared<const GemmArguments>(call.arguments(call.batches(), 0));
+  return request;
 }
 
 const Bindings bindings([](nb::module_& module) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+
+#include "stiletto/arguments.h"
 #include "stiletto/planning.h"
 #include "stiletto/problem.h"
 
@@ -10,6 +13,7 @@ namespace stiletto::python {
 struct PlanRequest {
   GemmProblem problem;
   PlanOptions options;
+  std::shared_ptr<const GemmArguments> example = {};  // The call's views, whose memory may be gone.
 };
 
 }  // namespace stiletto::python
