@@ -104,7 +104,7 @@ std::uint64_t Call::seed_number(const Expression& argument) const {
 
 Random Call::random(std::string_view parameter, Shape shape) const {
   const Expression& seed = (*this)[parameter];
-  const Expression& term = seed_term(seed);
+  const Expression& term = *seed_term(&seed);
   const std::optional<int> position = scope_->input_named(term);
   if (!position) return {seed_number(seed), {}, shape};
   const EpilogueInput& input = scope_->input(*position);
@@ -113,9 +113,9 @@ Random Call::random(std::string_view parameter, Shape shape) const {
   return {&term == &seed ? 0 : seed_number(seed.operands[1]), position, shape};
 }
 
-const Expression& seed_term(const Expression& seed) {
-  const bool is_sum = seed.kind == Kind::arithmetic && seed.operators.size() == 1 && seed.operators.front() == "+";
-  return is_sum ? seed.operands.front() : seed;
+const Expression* seed_term(const Expression* seed) {
+  const bool is_sum = seed->kind == Kind::arithmetic && seed->operators.size() == 1 && seed->operators.front() == "+";
+  return is_sum ? &seed->operands.front() : seed;
 }
 
 double default_number(const Source& source, const Expression& expression) {

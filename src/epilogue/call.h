@@ -67,7 +67,7 @@ class Call {
 };
 
 // Of a seed of the form `name` or `name + number`, the name; or else the seed itself.
-const Expression& seed_term(const Expression& seed);
+const Expression* seed_term(const Expression* seed);
 
 // The default of `optional`. It is written out, so that it can be read without a problem.
 double default_number(const Source& source, const Expression& expression);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "epilogue/builder.h"
@@ -169,12 +170,5 @@ Graph parse(const GemmProblem& problem) {
       fail(invalid, "epilogue: the input '{}' is not used by any output; use it, or leave it out", input.name);
   return graph;
 }
-
-Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type) {
-  return parse(
-      {.m = 2, .n = 2, .d = {d_type}, .epilogue = std::string(text), .inputs = {inputs.begin(), inputs.end()}});
-}
-
-void check(std::string_view text, std::span<const EpilogueInput> inputs) { parse(text, inputs, DataType::f32); }
 
 }  // namespace stiletto::epilogue

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "epilogue/graph.h"
@@ -17,9 +16,5 @@ Graph parse(const GemmProblem& problem);
 
 // Throws if no input may have this name.
 void check_input_name(std::string_view name);
-
-// For a product of 2 x 2.
-Graph parse(std::string_view text, std::span<const EpilogueInput> inputs, DataType d_type);
-void check(std::string_view text, std::span<const EpilogueInput> inputs);
 
 }  // namespace stiletto::epilogue

@@ -51,7 +51,7 @@ class Translator {
 
  private:
   Values translate(const Expression& expression);
-  Values look_up(const Expression& name);
+  Values look_up(const Expression& expression);
   Value load(int position, std::string_view place);
   Values tuple(const Expression& expression);
   Value binary(std::string_view symbol, const Value& left, const Value& right);

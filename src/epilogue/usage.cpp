@@ -34,7 +34,7 @@ struct Survey {
     const std::vector<const Expression*> arguments = bind_arguments(source, call, *function);
     if (function->name == "optional" && is_input(*arguments[0])) note_default(*arguments[0], *arguments[1]);
     for (std::size_t i = 0; i < function->parameters.size(); ++i)
-      if (const Expression& term = seed_term(*arguments[i]); function->parameters[i].name == "seed" && is_input(term))
+      if (const Expression& term = *seed_term(arguments[i]); function->parameters[i].name == "seed" && is_input(term))
         usage.seeds.emplace(term.start);
   }
 
