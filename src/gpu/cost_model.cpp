@@ -25,7 +25,8 @@ constexpr double uneven_penalty = 0.178, tall_penalty = 0.222, sharpness = 2.73;
 constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_gemm = 2;
 constexpr double serial_area = 5.8, slot_area = 0.0696, slot_slice = 0.1;
 // Not part of the fit, but read off single measurements.
-constexpr double epilogue_node = 0.28, full_input = 4.5, store_by_lanes = 5;
+constexpr double epilogue_instruction = 0.14, loaded_byte = 1.5, early_byte = 0.3, stored_byte = 0.5,
+                 store_by_lanes = 5;
 constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.025, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
@@ -48,8 +49,8 @@ class Model {
         schedule_(schedule),
         work_(schedule.work),
         area_(tiling_.rows() * tiling_.columns() / 32768.0),
-        a_filled_(real(contraction.m) / real(round_up(contraction.m, tiling_.rows() * tiling_.cluster_m))),
-        b_filled_(real(contraction.n) / real(round_up(contraction.n, tiling_.columns() * tiling_.cluster_n))) {}
+        a_filled_(real(contraction.m) / real(round_up(contraction.m, tiling_.result_rows() * tiling_.cluster_m))),
+        b_filled_(real(contraction.n) / real(round_up(contraction.n, tiling_.result_columns() * tiling_.cluster_n))) {}
 
   double microseconds() const {
     return start + soft_maximum({whole_tiles() + shared_tiles(), l2_traffic(), memory_traffic()}) + ending() +
@@ -71,7 +72,7 @@ class Model {
   }
 
   double loading(const HopperConfig::Operand& operand, std::int64_t rows) const {
-    const double missing = real(round_up(rows, operand.rows) - rows);
+    const double missing = real(operand.halves * (round_up(rows, operand.rows / operand.halves) - rows));
     if (!operand.has_edge_box()) return operand.rows * loaded_row + missing * zero_row;
     return real(std::min<std::int64_t>(rows, operand.rows)) * loaded_row;
   }
@@ -88,7 +89,7 @@ class Model {
     // Without multicast, neighbours share loads only while they keep in step, and narrow stores seem to break that.
     const bool is_alone = tiling_.cluster_size() == 1;
     const bool drifts =
-        is_alone && !config_.promotes && !config_.output.row_major && work_.whole_patches > schedule_.workers;
+        is_alone && !config_.promotes && config_.effort.has_column_major && work_.whole_patches > schedule_.workers;
     const double penalties = (tiling_.slabs > tiling_.teams ? slab_penalty : 0) +
                              (is_alone ? unshared_penalty * area_ : 0) + (drifts ? drift_penalty : 0);
     return std::max({std::max(tensor, consumer) * (1 + penalties),
@@ -98,17 +99,21 @@ class Model {
 
   double bare_epilogue() const {
     const bool has_one_piece = tiling_.slabs * tiling_.pieces_across == 1;
-    const bool has_short_lines = !config_.output.row_major || tiling_.piece_columns % 32 != 0;
+    const bool has_short_lines = config_.effort.has_column_major || tiling_.piece_columns % 32 != 0;
     const double encoding = config_.promotes ? promoted_epilogue + (has_one_piece ? lone_piece : 0) : direct_epilogue;
     return area_ * (encoding + (has_short_lines ? narrow_store : 0)) + (tiling_.resident > 1 ? resident_tile : 0);
   }
 
-  // Beyond that of a bare GEMM, whose graph has three nodes.
+  // Beyond that of a bare GEMM, which multiplies by alpha and stores.
   double longer_epilogue() const {
-    const epilogue::Graph& graph = contraction_.epilogue;
-    const auto full_inputs = std::ranges::count(graph.inputs, InputShape::full, &EpilogueInput::shape);
-    return area_ * (epilogue_node * real(std::max<std::int64_t>(std::ssize(graph.nodes) - 3, 0)) +
-                    full_input * real(full_inputs) + (config_.output.by_tma ? 0 : store_by_lanes));
+    const Effort& effort = config_.effort;
+    const bool loads_early = config_.output.early_chunks == config_.chunks();
+    const double unheld =
+        config_.promotes || tiling_.teams > 1 ? 0 : 1 - 1.0 * config_.output.held_chunks / config_.chunks();
+    return area_ * (epilogue_instruction * std::max(effort.instructions - 1.5, 0.0) +
+                    (loads_early ? early_byte : loaded_byte) * effort.loaded_bytes +
+                    (config_.plain ? unheld * stored_byte * effort.stored_bytes : 0) +
+                    (effort.stores_by_lanes ? store_by_lanes : 0));
   }
 
   double whole_tiles() const {
@@ -134,12 +139,13 @@ class Model {
   double bytes_for_tile() const {
     const double rows = tiling_.rows() * a_filled_ * (tiling_.cluster_n > 1 ? multicast_share : 1) +
                         tiling_.columns() * b_filled_ * (tiling_.cluster_m > 1 ? multicast_share : 1);
-    return rows * work_.k_steps * 128;
+    return rows * work_.k_steps * step_bytes;
   }
 
   double operand_bytes() const {
     const Contraction& c = contraction_;
-    return real(c.batch_count) * real(c.m + c.n) * real(c.k) * bits_of(config_.a.type) / 8;
+    return real(c.batch_count) * real(c.m * tiling_.a_halves + c.n * tiling_.b_halves) * real(c.k) *
+           bits_of(config_.a.type) / 8;
   }
 
   double l2_traffic() const { return bytes_for_tile() * work_.order.count() * tiling_.cluster_size() / l2_bandwidth; }
@@ -147,7 +153,8 @@ class Model {
   // Memory is slower for a grid that fills only some GPCs, and for more rows read at one time.
   double memory_traffic() const {
     const Contraction& c = contraction_;
-    const double written = real(c.batch_count) * real(c.m) * real(c.n) * bits_of(config_.output.type) / 8;
+    const double written =
+        real(c.batch_count) * real(c.m) * real(c.n) * tiling_.a_halves * tiling_.b_halves * config_.effort.stored_bytes;
     const double idle = starts_early() ? 0 : 2 - 2 * blocks() / (schedule_.workers * tiling_.cluster_size());
     const double tall = (c.m > c.n ? tiling_.rows() : tiling_.columns()) / 128.0;
     return (operand_bytes() + write_share * written) / memory_bandwidth *
@@ -173,10 +180,14 @@ class Model {
 
 }  // namespace
 
-double predicted_microseconds(const Repacking& repacking, const HopperConfig& config, const HopperSchedule& schedule) {
+double predicted_microseconds(const Contraction& contraction, const HopperConfig& config,
+                              const HopperSchedule& schedule) {
+  return Model(contraction, config, schedule).microseconds();
+}
+
+double predicted_microseconds(const Repacking& repacking) {
   return repack_start * real(std::ssize(repacking.launches)) +
-         static_cast<double>(repacking.workspace_bytes) / repack_bandwidth +
-         Model(repacking.contraction, config, schedule).microseconds();
+         static_cast<double>(repacking.copied_bytes) / repack_bandwidth;
 }
 
 }  // namespace stiletto::gpu

@@ -13,7 +13,7 @@ Fetching plan_fetching(Side side, bool is_constant, const Contraction& contracti
   const std::int64_t rows = side == Side::a ? contraction.m : contraction.n;
 
   // Wider pieces suit the memory's pages, but make the first step wait longer, so they pay only on a long stream.
-  Fetching fetching{.in_wide_pieces = streams && rows * schedule.work.k_steps * 128 >= 64 << 20};
+  Fetching fetching{.in_wide_pieces = streams && rows * schedule.work.k_steps * step_bytes >= 64 << 20};
   if (!target.pdl || (other_streams && !is_constant)) return fetching;
 
   // Some 64 KiB for each SM bridge the lull in memory traffic between two kernels. Where memory is not the limit, more

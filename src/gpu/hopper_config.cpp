@@ -13,63 +13,52 @@ namespace {
 // TMA's coordinates are 32-bit and signed, and a cluster's patch may overhang the matrix.
 constexpr std::int64_t max_extent = (std::int64_t{1} << 31) - 1024;
 constexpr int min_stages = 3, enough_stages = 4, max_stages = 16;
+constexpr int most_unrolled_instructions = 4000;  // Of an epilogue, for a whole tile.
 
 bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
 
 HopperConfig::Operand configure_operand(const Source& source, const Contraction& contraction, std::int64_t extent,
-                                        int rows, int shares) {
+                                        int rows, int halves, int shares) {
   HopperConfig::Operand operand{
       .type = source.storage.type,
       .k_major = Lines(source.storage, contraction.batch_count, extent, contraction.k).along_rows,
       .rows = rows,
+      .halves = halves,
       .shares = shares};
   if (source.scales) {
     const Scales& scales = *source.scales;
-    const int granule = scales.block_rows >= max_extent ? rows : static_cast<int>(std::gcd(scales.block_rows, rows));
+    const int half = rows / halves;
+    const int granule = scales.block_rows >= max_extent ? half : static_cast<int>(std::gcd(scales.block_rows, half));
     operand.scale_granule = granule % 16 == 0 ? granule : 1;
     operand.scale_count = rows / operand.scale_granule;
-    const Storage& storage = scales.storage;
-    if (operand.scale_count > 32 && scales.block_rows == 1 && storage.row_stride == 1 && storage.alignment == 16 &&
-        extent % 4 == 0 && storage.column_stride % 4 == 0 && storage.batch_stride % 4 == 0)
-      operand.scales_per_copy = 4;
     operand.scale_rows = std::min(scales.block_rows, std::int64_t{1} << 31);
     operand.steps_per_scale = std::min(divide_up(scales.block_depth, step_depth(operand.type)), max_extent);
   }
   return operand;
 }
 
-// A box is as wide as the piece and the 128-byte swizzle allow, and a chunk is one box. Each chunk costs a fence, so
-// very narrow boxes go several at a time. A split tile's chunks are dealt out, and smaller ones keep more blocks busy.
-HopperConfig::Output configure_output(const Contraction& contraction, int piece_columns, Role role) {
-  const Lines lines(contraction.outputs.front(), contraction.batch_count, contraction.m, contraction.n);
-  const int most = role == Role::whole_tiles || piece_columns > 128 ? 64 : piece_columns > 64 ? 32 : 16;
-  const int widest = std::gcd(piece_columns, std::min(most, 128 / lines.element_bytes));
-  const bool is_narrow = role == Role::whole_tiles && widest * lines.element_bytes < 64;
-  const int chunk_columns = !is_narrow ? widest : piece_columns % 48 == 0 ? 48 : piece_columns;
-  return {.type = contraction.outputs.front().type,
-          .row_major = lines.along_rows,
-          .by_tma = lines.tma_can_store(),
-          .chunk_columns = chunk_columns,
-          .box_columns = lines.along_rows ? widest : chunk_columns};
+// The widest chunk that suits, or 0. Its lines should fill the 128-byte swizzle, but each chunk costs a fence, so very
+// narrow ones go several at a time. A split tile's chunks are dealt out, and smaller ones keep more blocks busy.
+int widest_chunk(const ChunkPlan& chunks, const Tiling& tiling, bool is_split) {
+  const Fusion& fusion = *chunks.fusion;
+  const int band = tiling.result_columns(), piece = std::min(tiling.piece_columns, band);
+  const int divisor = chunks.swapped ? 0 : static_cast<int>(fusion.column_divisor % 256);
+  int most = !is_split || piece > 128 ? 64 : piece > 64 ? 32 : 16;
+  while (most > 16 && most * chunks.column_bytes > 192) most /= 2;
+  const int widest = std::max(std::gcd(std::gcd(piece, divisor), most), fusion.column_multiple);
+  if (band % widest != 0) return 0;
+  const bool is_free = fusion.column_multiple == 16 && (chunks.swapped || fusion.column_divisor == 0);
+  if (is_split || !is_free || widest > 16 || chunks.column_bytes > 2) return widest;
+  return piece % 48 == 0 ? 48 : piece;
 }
 
-// Unrolled, such a graph is slow to compile, or has so many of its loads moved forward that registers spill.
-bool is_long(const epilogue::Graph& graph) {
-  return graph.nodes.size() > 8 || std::ranges::count(graph.inputs, InputShape::per_column, &EpilogueInput::shape) > 0;
-}
-
-// The registers that a consumer needs for other things than sums: a rough count, on the safe side.
-int working_registers(const Contraction& contraction, const HopperConfig& config) {
+// The registers that a consumer needs for other things than sums and inputs: a rough count, on the safe side.
+int working_registers(const Contraction& contraction, const ChunkPlan& chunks, const HopperConfig& config) {
   // Under batch invariance, whether any tiling can serve must not depend on M, as the use of TMA does.
-  int registers = config.output.by_tma && !contraction.batch_invariant ? 22 : 30;
+  int registers = !chunks.effort.stores_by_lanes && !contraction.batch_invariant ? 22 : 30;
   if (config.b.scale_granule > 1) registers += 2 * config.b.scale_count;
-  if (config.role != Role::whole_tiles) return registers;
-  if (config.promotes && config.compact) registers += 14 * (config.tiling.slabs - 1);
-  for (const EpilogueInput& input : contraction.epilogue.inputs) {
-    if (input.shape == InputShape::full) registers += 16;
-    if (input.shape != InputShape::value && config.promotes) registers += 3;
-  }
-  return registers;
+  if (config.promotes && config.compact && !config.plain) registers += 14 * (config.tiling.slabs - 1);
+  return registers + (config.promotes ? 3 * chunks.tensors : 0);
 }
 
 // A lane of each of an SM's four schedulers has 512 registers for all of its warps.
@@ -78,23 +67,81 @@ int register_limit(const Tiling& tiling) {
   return std::min(248, 512 / divide_up(tiling.resident * tiling.threads() / 32, 4) / 8 * 8);
 }
 
+// Narrows the chunks until their inputs fit beside the sums, and says how many registers are left, which may be fewer
+// than none. Those can hold a tile's results, and at other times its inputs.
+int divide_registers(HopperConfig& config, const Contraction& contraction, const ChunkPlan& chunks) {
+  const Tiling& tiling = config.tiling;
+  const int sums = tiling.slabs * tiling.columns() / 2;
+  const int partial = config.promotes ? tiling.piece_columns / 2 : 0;
+  // All of a plan's kernels must leave the partial results of reductions in the same places.
+  const bool keeps_sums = config.role == Role::whole_tiles || chunks.fusion->reduces;
+  const int room = register_limit(tiling) - working_registers(contraction, chunks, config) - sums - partial;
+  const int freed = !keeps_sums ? partial + sums / 2 : config.plain ? partial : 0;
+
+  HopperConfig::Output& output = config.output;
+  const auto needed = [&] {
+    return chunks.loaded_registers(output.chunk_columns) + chunks.waiting_registers(output.chunk_columns);
+  };
+  while (needed() > room + freed && output.chunk_columns > chunks.fusion->column_multiple)
+    output.chunk_columns = output.chunk_columns % 32 == 0 ? output.chunk_columns / 2 : 16;
+  output.words = chunks.words(output.chunk_columns);
+  if (room < 0 || needed() > room + freed) return std::min(room, room + freed - needed());
+
+  if (!config.promotes && config.role == Role::whole_tiles && tiling.teams == 1 && !config.plain) {
+    const int loaded = chunks.loaded_registers(output.chunk_columns),
+              spare = room - chunks.waiting_registers(output.chunk_columns);
+    if (chunks.loads_columns &&
+        chunks.fusion->sections.front().end - chunks.fusion->sections.front().first == chunks.fusion->columns)
+      output.early_chunks = std::min(config.chunks(), spare / loaded);
+    if (getenv("X_EARLY")) output.early_chunks = std::min(output.early_chunks, atoi(getenv("X_EARLY")));
+    if (output.words > 0)
+      output.held_chunks =
+          std::min(config.chunks(), (output.early_chunks > 0 ? spare : room - needed()) / output.words);
+  }
+  return room + freed - needed();
+}
+
+// Each block of a cluster that splits K may be sent up to seven items more than its even share.
+int inbox_size(const HopperConfig& config) {
+  return config.sum_bytes() + 7 * config.sum_bytes() / (config.warps() * config.chunks());
+}
+
 // Stages come first while they are few, and then room to stage all that is written at one time.
 void divide_shared_memory(HopperConfig& config, const Target& target) {
   const Tiling& tiling = config.tiling;
-  const int available = (target.shared_bytes + 1024) / tiling.resident - 1024;  // The driver keeps 1 KiB of each block.
-  const int buffer_bytes = 4 * tiling.consumers * tiling.teams * config.chunk_bytes();
+  HopperConfig::Output& output = config.output;
+  const int own_inbox = getenv("X_INBOX") ? atoi(getenv("X_INBOX")) << 10 : 40 << 10;
+  if (config.role == Role::slice_of_cluster && inbox_size(config) * tiling.resident <= own_inbox)
+    config.inbox_bytes = inbox_size(config);
+  // The driver keeps 1 KiB of each block.
+  const int available = (target.shared_bytes + 1024) / tiling.resident - 1024 - config.inbox_bytes - 8;
+  const int buffer_bytes = std::max(1, config.warps() * output.buffer_bytes);
   const int burst = config.role != Role::whole_tiles || tiling.teams > 1 ? 1
-                    : config.promotes ? tiling.piece_columns / config.output.chunk_columns
-                                      : std::max(1, config.chunks() - config.output.held_chunks);
+                    : config.promotes ? config.chunks() / output.groups
+                                      : std::max(1, config.chunks() - output.held_chunks);
   const auto stages_beside = [&](int buffers) { return (available - buffers * buffer_bytes) / config.stage_bytes(); };
   config.stages = std::min(max_stages, std::max(stages_beside(burst), std::min(stages_beside(1), enough_stages)));
-  config.output.buffers = std::min(config.chunks(), (available - config.stages * config.stage_bytes()) / buffer_bytes);
+  output.buffers = std::min(config.chunks(), (available - config.stages * config.stage_bytes()) / buffer_bytes);
+}
+
+std::optional<std::string> misfit(const HopperConfig& config, const Target& target) {
+  const Tiling& tiling = config.tiling;
+  if (tiling.cluster_size() > target.sm_count)
+    return fmt::format("a cluster of {} exceeds the limit of {} SMs", tiling.cluster_size(), target.sm_count);
+  if (!config.b.k_major && std::gcd(tiling.piece_columns, tiling.result_columns()) % 64 != 0)
+    return "an operand whose lines run across K needs a multiple of 64 columns";
+  if (tiling.result_rows() / config.a.shares > 256 || tiling.result_columns() / config.b.shares > 256)
+    return "a TMA box holds at most 256 rows";
+  if (tiling.slabs % tiling.a_halves != 0) return "no lane would hold both halves of a gate";
+  if (config.output.chunk_columns == 0) return "the epilogue's blocks or gates do not fit the tile's width";
+  return std::nullopt;
 }
 
 }  // namespace
 
 int HopperConfig::stage_bytes() const {
-  return (a.rows + b.rows) * 128 + round_up(4 * a.scale_count, 16) + round_up(4 * b.scale_count, 16) + 2 * 8;
+  return (a.rows + b.rows) * int{step_bytes} + round_up(4 * a.scale_count, 16) + round_up(4 * b.scale_count, 16) +
+         2 * 8;
 }
 
 std::optional<std::string> beyond_hopper(const Contraction& contraction, const Target& target) {
@@ -123,42 +170,47 @@ bool promotes(const Contraction& contraction) {
          (is_fp8(contraction.a.storage.type) && !contraction.fast_accumulation);
 }
 
-std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const Tiling& tiling, Role role,
-                                                  const Target& target) {
+std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const ChunkPlan& chunks,
+                                                  const Tiling& tiling, Role role, const Target& target) {
+  // Unrolled, a long epilogue is slow to compile, or has so many of its loads moved forward that registers spill.
+  const bool is_long = chunks.most_steps > 8 || chunks.loads_columns || chunks.fusion->sections.size() > 1;
   HopperConfig config{
       .tiling = tiling,
       .role = role,
-      .a = configure_operand(contraction.a, contraction, contraction.m, tiling.rows(), tiling.cluster_n),
-      .b = configure_operand(contraction.b, contraction, contraction.n, tiling.columns(), tiling.cluster_m),
-      .output = configure_output(contraction, tiling.piece_columns, role),
+      .a = configure_operand(contraction.a, contraction, contraction.m, tiling.rows(), tiling.a_halves,
+                             tiling.cluster_n),
+      .b = configure_operand(contraction.b, contraction, contraction.n, tiling.columns(), tiling.b_halves,
+                             tiling.cluster_m),
+      .output = {.chunk_columns = widest_chunk(chunks, tiling, role != Role::whole_tiles && !chunks.fusion->reduces)},
+      .effort = chunks.effort,
       .promotes = promotes(contraction),
-      .looks_ahead = tiling.trades_registers(),
-      .compact = is_long(contraction.epilogue) ||
-                 (promotes(contraction) && contraction.k <= step_depth(contraction.a.storage.type))};
+      .compact = is_long || (promotes(contraction) && contraction.k <= step_depth(contraction.a.storage.type))};
+  if (auto reason = misfit(config, target)) return *reason;
 
-  if (tiling.cluster_size() > target.sm_count)
-    return fmt::format("a cluster of {} exceeds the limit of {} SMs", tiling.cluster_size(), target.sm_count);
-  if (!config.b.k_major && tiling.piece_columns % 64 != 0)
-    return "an operand whose lines run across K needs a multiple of 64 columns";
-  if (tiling.rows() / config.a.shares > 256 || tiling.columns() / config.b.shares > 256)
-    return "a TMA box holds at most 256 rows";
-
-  const int sums = tiling.slabs * tiling.columns() / 2;
-  const int needed = sums + (config.promotes ? tiling.piece_columns / 2 : 0) + working_registers(contraction, config);
-  if (needed > register_limit(tiling))
-    return fmt::format("needs about {} registers a thread, and has {}", needed, register_limit(tiling));
-  if (!config.promotes && role == Role::whole_tiles && tiling.teams == 1)
-    config.output.held_chunks =
-        std::min(config.chunks(), (register_limit(tiling) - needed) / (config.chunk_bytes() / 128));
+  HopperConfig::Output& output = config.output;
+  const int pieces = tiling.slabs * tiling.pieces_across;
+  const bool by_pieces = tiling.a_halves * tiling.b_halves == 1 && tiling.piece_columns % output.chunk_columns == 0;
+  output.groups = by_pieces ? pieces : tiling.slabs / tiling.a_halves;
+  config.plain = config.promotes ? output.groups != pieces
+                                 : chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
+  if (const int left = divide_registers(config, contraction, chunks); left < 0)
+    return fmt::format("needs about {} registers a thread, and has {}", register_limit(tiling) - left,
+                       register_limit(tiling));
+  output.buffer_bytes = chunks.buffer_bytes(output.chunk_columns);
 
   divide_shared_memory(config, target);
-  // With a short epilogue and room for it, a promoting consumer sends a whole piece after one fence.
-  if (config.promotes && role == Role::whole_tiles && contraction.epilogue.nodes.size() <= 3 && !config.compact &&
-      config.output.buffers * config.output.chunk_columns == tiling.piece_columns)
-    config.output.chunk_columns = tiling.piece_columns, config.output.buffers = 1;
+  // With a bare epilogue and room for it, a promoting consumer sends a whole piece after one fence.
+  if (config.promotes && role == Role::whole_tiles && chunks.fusion->arguments.size() <= 2 && !config.compact &&
+      chunks.most_steps <= 3 && !chunks.fusion->reduces &&
+      output.buffers * output.chunk_columns == tiling.piece_columns)
+    output = {tiling.piece_columns, output.groups, chunks.words(tiling.piece_columns),
+              chunks.buffer_bytes(tiling.piece_columns)};
   if (config.stages < min_stages) return fmt::format("fewer than {} stages fit in shared memory", min_stages);
-  if (role == Role::slice_of_cluster && config.sum_bytes() > config.stages * (tiling.rows() + tiling.columns()) * 128)
+  if (role == Role::slice_of_cluster && config.inbox_bytes == 0 &&
+      inbox_size(config) > config.stages * (tiling.rows() + tiling.columns()) * int{step_bytes})
     return "a tile's sums do not fit where its stages were";
+  if (role == Role::whole_tiles && !config.promotes && !config.plain && tiling.consumers == 2)
+    config.lag = std::min(config.stages - 1, getenv("X_LAG") ? atoi(getenv("X_LAG")) : 0);
   return config;
 }
 

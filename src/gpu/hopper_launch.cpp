@@ -1,7 +1,7 @@
 #include "gpu/hopper_launch.h"
 
 #include <algorithm>
-#include <utility>
+#include <cstring>
 
 #include "gpu/hopper_source.h"
 #include "gpu/tma.h"
@@ -17,34 +17,56 @@ class OperandBinder {
       : source_(source), rows_(static_cast<u32>(rows)), head_start_(fetching.head_start) {
     const Lines lines(source.storage, contraction.batch_count, rows, contraction.k);
     const int depth = step_depth(config.type);
-    shape_ = lines.map_shape(depth, (config.k_major ? config.rows : depth) / config.shares);
+    shape_ = lines.map_shape(depth, (config.k_major ? config.rows / config.halves : depth) / config.shares);
     edge_rows_ = config.has_edge_box() ? rows_ % config.rows : 0;
-    edge_shape_ = lines.map_shape(depth, static_cast<int>(edge_rows_));
-    shape_.fetches_256_bytes = edge_shape_.fetches_256_bytes = fetching.in_wide_pieces;
+    second_shape_ = config.halves > 1 ? shape_ : lines.map_shape(depth, static_cast<int>(edge_rows_));
+    shape_.fetches_256_bytes = second_shape_.fetches_256_bytes = fetching.in_wide_pieces;
+    has_second_ = config.halves > 1 || edge_rows_ > 0;
+    if (config.halves > 1) second_bytes_ = rows * source.storage.row_stride * lines.element_bytes;
+    if (!source.scales) return;
+    const Storage& scales = source.scales->storage;
+    if (config.halves > 1) second_scales_ = rows / source.scales->block_rows * scales.row_stride;
+    in_fours_ = scales.row_stride == 1 && scales.alignment == 16 &&
+                (scales.column_stride | scales.batch_stride | second_scales_) % 4 == 0;
   }
 
   HopperOperand bind(const Bindings::Operand& operand) const {
     const u32 edge = edge_rows_ > 0 ? rows_ - edge_rows_ : ~0U;
+    const void* second = static_cast<const std::byte*>(operand.data) + second_bytes_;
     return {.map = edge > 0 ? encode_tensor_map(operand.data, shape_) : TensorMap{},
-            .edge_map = edge_rows_ > 0 ? encode_tensor_map(operand.data, edge_shape_) : TensorMap{},
+            .second_map = has_second_ ? encode_tensor_map(second, second_shape_) : TensorMap{},
             .edge = edge,
             .edge_rows = edge_rows_,
             .rows = rows_,
             .batch_mask = source_.storage.batch_stride == 0 ? 0U : ~0U,
             .head_start = head_start_,
-            .scales = bind_scales(operand, source_)};
+            .scales = bind_scales(operand, source_),
+            .second_scales = second_scales_,
+            .scales_come_in_fours = in_fours_};
   }
 
  private:
-  const Source& source_;
+  Source source_;
   u32 rows_, edge_rows_;
   HeadStart head_start_;
-  TensorMapShape shape_, edge_shape_;
+  TensorMapShape shape_, second_shape_;
+  std::int64_t second_bytes_ = 0, second_scales_ = 0;
+  bool has_second_, in_fours_ = false;
 };
 
-TensorMapShape output_map(const Contraction& contraction, const HopperConfig::Output& output) {
-  const Lines lines(contraction.outputs.front(), contraction.batch_count, contraction.m, contraction.n);
-  return output.row_major ? lines.map_shape(output.box_columns, 16) : lines.map_shape(16, output.box_columns);
+struct OutputMap {
+  int argument;
+  TensorMapShape shape;
+};
+
+std::vector<OutputMap> output_maps(const ChunkPlan& chunks, int chunk_columns) {
+  std::vector<OutputMap> maps;
+  for (const std::vector<StagedStore>& stores : chunks.lay_out(chunk_columns).stores)
+    for (const StagedStore& store : stores)
+      if (const Lines& lines = store.lines; store.map >= 0)
+        maps.push_back({store.argument, lines.along_rows ? lines.map_shape(store.box_columns, 16)
+                                                         : lines.map_shape(16, store.box_columns)});
+  return maps;
 }
 
 LaunchShape shape_of(const HopperConfig& config, const HopperSchedule& schedule, const Target& target) {
@@ -69,53 +91,56 @@ LaunchShape shape_of(const HopperConfig& config, const HopperSchedule& schedule,
   return finishing;
 }
 
-static_assert(sizeof(HopperArguments<max_epilogue_inputs>) <= 4096);
+using LargestArguments = HopperArguments<max_output_maps, max_epilogue_arguments>;
+static_assert(sizeof(LargestArguments) <= 4096);
 
 class HopperLaunch final : public Launch {
  public:
-  HopperLaunch(std::shared_ptr<const Contraction> contraction, const HopperConfig& config,
-               const HopperSchedule& schedule, const HopperSetting& setting, const Target& target)
-      : contraction_(std::move(contraction)),
+  HopperLaunch(const Contraction& contraction, const HopperConfig& config, const HopperSchedule& schedule,
+               const HopperSetting& setting, const Target& target)
+      : m_(contraction.m),
+        n_(contraction.n),
         config_(config),
         work_(schedule.work),
-        slots_offset_(setting.slots_offset),
+        setting_(setting),
         shape_(shape_of(config, schedule, target)),
-        a_(contraction_->a, *contraction_, contraction_->m, config.a, setting.a),
-        b_(contraction_->b, *contraction_, contraction_->n, config.b, setting.b),
-        output_map_(output_map(*contraction_, config.output)) {}
+        a_(contraction.a, contraction, m_, config.a, setting.a),
+        b_(contraction.b, contraction, n_, config.b, setting.b),
+        maps_(output_maps(*setting.chunks, config.output.chunk_columns)) {}
 
-  KernelSource source() const override { return hopper_source(*contraction_, config_); }
+  KernelSource source() const override { return hopper_source(*setting_.chunks, config_); }
   unsigned shared_bytes() const override { return shape_.shared_bytes; }
 
   void enqueue(const Kernel& kernel, Call& call) const override {
-    const Contraction& contraction = *contraction_;
-    HopperArguments<max_epilogue_inputs> arguments{
-        .a = a_.bind(call.a),
-        .b = b_.bind(call.b),
-        .output_map =
-            config_.output.by_tma ? encode_tensor_map(call.bindings.outputs.front(), output_map_) : TensorMap{},
-        .work = work_,
-        .slots = config_.role == Role::whole_tiles ? nullptr : call.workspace + slots_offset_};
-    bind_epilogue(contraction, call.bindings, arguments.epilogue);
+    LargestArguments arguments;
+    arguments.product = {a_.bind(call.a), b_.bind(call.b), work_, call.workspace + setting_.slots_offset};
+    arguments.epilogue.m = m_, arguments.epilogue.n = n_;
+    InputArgument* const inputs = arguments.epilogue.inputs;
+    bind_epilogue(setting_.epilogue, setting_.chunks->swapped, call, inputs);
+    for (std::size_t i = 0; i < maps_.size(); ++i)
+      arguments.output_maps[i] = encode_tensor_map(inputs[maps_[i].argument].tensor.data, maps_[i].shape);
+    // The kernel declares only the maps that it has, so what follows them moves up.
+    std::memmove(static_cast<void*>(arguments.output_maps + std::max<std::size_t>(maps_.size(), 1)),
+                 &arguments.epilogue, 2 * sizeof(i64) + setting_.epilogue.size() * sizeof(InputArgument));
     kernel.launch(shape_, call.stream, &arguments);
   }
 
  private:
-  std::shared_ptr<const Contraction> contraction_;
+  std::int64_t m_, n_;
   HopperConfig config_;
   HopperWork work_;
-  std::size_t slots_offset_;
+  HopperSetting setting_;
   LaunchShape shape_;
   OperandBinder a_, b_;
-  TensorMapShape output_map_;
+  std::vector<OutputMap> maps_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Launch> hopper_launch(std::shared_ptr<const Contraction> contraction, const HopperConfig& config,
+std::shared_ptr<const Launch> hopper_launch(const Contraction& contraction, const HopperConfig& config,
                                             const HopperSchedule& schedule, const HopperSetting& setting,
                                             const Target& target) {
-  return std::make_shared<HopperLaunch>(std::move(contraction), config, schedule, setting, target);
+  return std::make_shared<HopperLaunch>(contraction, config, schedule, setting, target);
 }
 
 }  // namespace stiletto::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "gpu/fetching.h"
 #include "gpu/hopper_schedule.h"
@@ -11,9 +12,11 @@ namespace stiletto::gpu {
 struct HopperSetting {
   Fetching a, b;
   std::size_t slots_offset;  // In the workspace.
+  std::shared_ptr<const ChunkPlan> chunks;
+  std::vector<Argument> epilogue;
 };
 
-std::shared_ptr<const Launch> hopper_launch(std::shared_ptr<const Contraction> contraction, const HopperConfig& config,
+std::shared_ptr<const Launch> hopper_launch(const Contraction& contraction, const HopperConfig& config,
                                             const HopperSchedule& schedule, const HopperSetting& setting,
                                             const Target& target);
 

@@ -1,145 +1,173 @@
 #include "gpu/hopper_planner.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <tuple>
 #include <utility>
 
-#include "gpu/cost_model.h"
-#include "gpu/hopper_launch.h"
-#include "gpu/launch_list.h"
-#include "gpu/repack.h"
-#include "gpu/tilings.h"
+#include "gpu/hopper_way.h"
+#include "gpu/palette.h"
+#include "runtime/recent.h"
 
 namespace stiletto::gpu {
 namespace {
 
-// The same numbers from D^T = B^T A^T. It suits few rows, and scales that differ from column to column.
-Contraction transposed(Contraction contraction) {
-  std::swap(contraction.m, contraction.n);
-  std::swap(contraction.a, contraction.b);
-  for (auto* storages : {&contraction.inputs, &contraction.outputs})
-    for (Storage& storage : *storages) std::swap(storage.row_stride, storage.column_stride);
-  for (EpilogueInput& input : contraction.epilogue.inputs) {
-    if (input.shape == InputShape::per_row)
-      input.shape = InputShape::per_column;
-    else if (input.shape == InputShape::per_column)
-      input.shape = InputShape::per_row;
+using Ways = std::vector<std::shared_ptr<const HopperWay>>;
+
+// Two of the dozen are left for a single row, whose inputs may look like other kinds.
+constexpr int palette_size = 10;
+
+struct Candidate {
+  int way, tiling;
+  HopperSchedule schedule;
+  double microseconds;
+
+  std::vector<int> kernels() const {
+    std::vector<int> numbers;
+    for (const Role role : roles_of(schedule)) numbers.push_back((way * 256 + tiling) * 4 + static_cast<int>(role));
+    return numbers;
   }
-  return contraction;
-}
+};
 
-KernelDescription describe(const HopperConfig& config, const HopperSchedule& schedule) {
-  const Tiling& tiling = config.tiling;
-  return {.engine = "hopper",
-          .tensor_cores = true,
-          .tile = {tiling.rows(), tiling.columns(), config.step_depth()},
-          .cluster = {tiling.cluster_m, tiling.cluster_n, 1},
-          .warps = {4 * tiling.consumers, 1, 1},
-          .instruction = {64, tiling.piece_columns, config.step_depth() / 4},
-          .stages = config.stages,
-          .split_k = schedule.split.mode,
-          .split_k_slices = schedule.slices(),
-          .shared_bytes = config.shared_bytes(),
-          .min_compute_capability = 90,
-          .max_compute_capability = 90};
-}
-
-std::string variant_of(const Tiling& tiling, int depth, bool swapped, const Split& split) {
-  std::string name =
-      fmt::format("hopper_{}x{}x{}_{}x{}", tiling.rows(), tiling.columns(), depth, tiling.cluster_m, tiling.cluster_n);
-  if (tiling.resident > 1) name += fmt::format("_resident{}", tiling.resident);
-  if (tiling.teams > 1) name += "_pingpong";
-  if (swapped) name += "_swapped";
-  if (split.mode == SplitK::serial) name += fmt::format("_serial{}{}", split.slices, split.last_wave ? "_tail" : "");
-  if (split.mode == SplitK::parallel) name += fmt::format("_parallel{}", split.slices);
-  if (split.mode == SplitK::stream) name += "_stream";
-  return name;
-}
-
-std::vector<Role> roles_of(const HopperSchedule& schedule) {
-  std::vector<Role> roles;
-  if (schedule.work.whole_patches > 0) roles.push_back(Role::whole_tiles);
-  if (schedule.split.mode == SplitK::serial) roles.push_back(Role::slice_of_cluster);
-  if (schedule.uses_slots()) roles.insert(roles.end(), {Role::parts, Role::finish_parts});
-  return roles;
-}
-
-// Plans for one of the two ways round.
-class Planner {
+// Most plans are only ever ranked, so their launches are made when they are first needed.
+class HopperPlan final : public Plan {
  public:
-  Planner(const Contraction& oriented, bool swapped, const Target& target, const PlanOptions& options)
-      : swapped_(swapped),
-        target_(target),
-        options_(options),
-        repacking_(repack_for_hopper(oriented, target)),
-        contraction_(std::make_shared<const Contraction>(repacking_.contraction)) {
-    // A copy of the weights is written by this very call.
-    const Side weights = swapped ? Side::a : Side::b;
-    const bool is_copied = swapped ? repacking_.copies_a : repacking_.copies_b;
-    if (options.constant_weights && !is_copied) constant_side_ = weights;
+  HopperPlan(std::shared_ptr<const HopperWay> way, const Candidate& candidate)
+      : way_(std::move(way)), kernels_(way_->kernels()[candidate.tiling]), candidate_(candidate) {}
+
+  std::string variant() const override { return way_->variant(kernels_.tiling, candidate_.schedule.split); }
+
+  KernelDescription describe() const override {
+    const HopperSchedule& schedule = candidate_.schedule;
+    const HopperConfig& config = *kernels_.find(roles_of(schedule).front());
+    const Tiling& tiling = config.tiling;
+    return {.engine = "hopper",
+            .tensor_cores = true,
+            .tile = {tiling.rows(), tiling.columns(), config.step_depth()},
+            .cluster = {tiling.cluster_m, tiling.cluster_n, 1},
+            .warps = {4 * tiling.consumers * tiling.teams, 1, 1},
+            .instruction = {64, tiling.piece_columns, config.step_depth() / 4},
+            .stages = config.stages,
+            .split_k = schedule.split.mode,
+            .split_k_slices = schedule.slices(),
+            .shared_bytes = config.shared_bytes(),
+            .predicted_microseconds = candidate_.microseconds + way_->repacking_microseconds(),
+            .min_compute_capability = 90,
+            .max_compute_capability = 90};
   }
 
-  void add_to(Offers& offers) const {
-    for (const Tiling& tiling : tilings_for(promotes(*contraction_)))
-      for (const Split& split : splits_to_try(*contraction_, tiling, target_, options_)) offer(tiling, split, offers);
+  std::size_t workspace_bytes() const override { return launches().workspace_bytes(); }
+  std::vector<KernelSource> sources() const override { return launches().sources(); }
+  void prepare() const override { launches().prepare(); }
+  void run(const Bindings& bindings, void* workspace, Stream stream) const override {
+    launches().run(bindings, workspace, stream);
   }
 
  private:
-  void offer(const Tiling& tiling, const Split& split, Offers& offers) const {
-    const Contraction& contraction = *contraction_;
-    std::string variant = variant_of(tiling, step_depth(contraction.a.storage.type), swapped_, split);
-    const HopperSchedule schedule(contraction, tiling, split, target_);
-    if (const auto reason = schedule.obstacle(target_))
-      return offers.rejections.push_back({std::move(variant), *reason});
-
-    std::vector<HopperConfig> kernels;
-    for (const Role role : roles_of(schedule)) {
-      const auto configured = configure(contraction, tiling, role, target_);
-      if (const auto* reason = std::get_if<std::string>(&configured))
-        return offers.rejections.push_back({std::move(variant), *reason});
-      kernels.push_back(std::get<HopperConfig>(configured));
-    }
-
-    const std::size_t slots_offset = round_up(repacking_.workspace_bytes, 256);
-    LaunchList::Contents plan{std::move(variant),
-                              describe(kernels.front(), schedule),
-                              repacking_.launches,
-                              repacking_.workspace_bytes,
-                              swapped_,
-                              target_.gpu};
-    plan.description.predicted_microseconds = predicted_microseconds(repacking_, kernels.front(), schedule);
-    if (schedule.uses_slots())
-      plan.workspace_bytes =
-          slots_offset + std::size_t{schedule.work.shares.slot_count()} * kernels.front().sum_bytes();
-    for (const HopperConfig& kernel : kernels) {
-      const auto fetching = [&](Side side) {
-        return plan_fetching(side, side == constant_side_, contraction, kernel, schedule, target_);
-      };
-      plan.launches.push_back(
-          hopper_launch(contraction_, kernel, schedule, {fetching(Side::a), fetching(Side::b), slots_offset}, target_));
-    }
-    offers.plans.push_back(std::make_shared<LaunchList>(std::move(plan)));
+  const LaunchList& launches() const {
+    std::call_once(made_, [&] {
+      LaunchList::Contents contents;
+      way_->fill_in(contents, kernels_, candidate_.schedule);
+      launches_ = std::make_unique<LaunchList>(std::move(contents));
+    });
+    return *launches_;
   }
 
-  bool swapped_;
-  const Target& target_;
-  const PlanOptions& options_;
-  Repacking repacking_;
-  std::shared_ptr<const Contraction> contraction_;
-  std::optional<Side> constant_side_;
+  std::shared_ptr<const HopperWay> way_;
+  const HopperWay::Kernels& kernels_;
+  Candidate candidate_;
+  mutable std::once_flag made_;
+  mutable std::unique_ptr<LaunchList> launches_;
 };
+
+std::optional<std::string> obstacle_to(const HopperWay::Kernels& kernels, const HopperSchedule& schedule,
+                                       const Target& target) {
+  for (const Role role : roles_of(schedule))
+    if (kernels.find(role) == nullptr) return std::get<std::string>(kernels.of_roles[static_cast<int>(role)]);
+  return schedule.obstacle(target);
+}
+
+// For a problem of `m` rows.
+std::vector<Candidate> candidates(const Ways& ways, std::int64_t m, const Target& target, const PlanOptions& options,
+                                  std::vector<Rejection>* rejections = nullptr) {
+  std::vector<Candidate> found;
+  for (int w = 0; w < std::ssize(ways); ++w) {
+    const HopperWay& way = *ways[w];
+    const Contraction sizes = way.with_rows(m);
+    for (int t = 0; t < std::ssize(way.kernels()); ++t) {
+      const HopperWay::Kernels& kernels = way.kernels()[t];
+      for (const Split& split : splits_to_try(sizes, kernels.tiling, target, options)) {
+        const HopperSchedule schedule(sizes, kernels.tiling, split, target);
+        if (auto reason = obstacle_to(kernels, schedule, target); !reason)
+          found.push_back({w, t, schedule, way.microseconds(sizes, kernels, schedule)});
+        else if (rejections != nullptr)
+          rejections->push_back({way.variant(kernels.tiling, split), std::move(*reason)});
+      }
+    }
+  }
+  return found;
+}
+
+// Powers of two are the commonest, and between them the steps are uneven so as to meet every way of filling a tile.
+std::vector<std::int64_t> sampled_rows() {
+  std::vector<std::int64_t> rows = {1, 16, 32, 48, 64, 96, 128, 128, 256, 512, 1024, 2048, 4096, 4096, 8192, 16384};
+  for (std::int64_t m = 150; m < 12000; m += m / 8) rows.push_back(m);
+  return rows;
+}
+
+std::set<int> palette_for(const Ways& ways, const Contraction& product, const Target& target,
+                          const PlanOptions& options) {
+  // All that the choice depends on.
+  using Configs = std::vector<std::vector<std::optional<HopperConfig>>>;
+  using Key = std::tuple<std::int64_t, std::int64_t, std::int64_t, bool, int, PlanOptions, Configs>;
+  Configs configs;
+  for (const auto& way : ways) {
+    auto& of_way = configs.emplace_back();
+    for (const HopperWay::Kernels& kernels : way->kernels())
+      for (const Role role : {Role::whole_tiles, Role::slice_of_cluster})
+        of_way.push_back(kernels.find(role) != nullptr ? std::optional(*kernels.find(role)) : std::nullopt);
+  }
+  const Key key{product.n, product.k, product.batch_count, product.batch_invariant, target.sm_count, options, configs};
+
+  static auto* const palettes = new Recent<Key, std::set<int>>(256);  // Never destroyed: threads may outlive main.
+  return palettes->get(key, [&] {
+    const std::vector<std::int64_t> rows = sampled_rows();
+    PlanTimes plans;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      for (const Candidate& candidate : candidates(ways, rows[i], target, options)) {
+        double& time = plans.try_emplace(candidate.kernels(), rows.size(), INFINITY).first->second[i];
+        time = std::min(time, candidate.microseconds);
+      }
+    }
+    return choose_palette(plans, palette_size);
+  });
+}
 
 }  // namespace
 
-Offers hopper_offers(const Contraction& contraction, const Target& target, const PlanOptions& options) {
-  if (const auto reason = beyond_hopper(contraction, target)) return {.rejections = {{"hopper", *reason}}};
+Offers hopper_offers(const Contraction& product, const std::vector<Route>& routes, const Target& target,
+                     const PlanOptions& options) {
+  if (const auto reason = beyond_hopper(product, target)) return {.rejections = {{"hopper", *reason}}};
   Offers offers;
-  Planner(contraction, false, target, options).add_to(offers);
-  Planner(transposed(contraction), true, target, options).add_to(offers);
-  if (offers.plans.empty() && offers.rejections.empty())
+  Ways ways;
+  for (const Route& route : routes) {
+    for (const bool swapped : {false, true}) {
+      const auto& way = ways.emplace_back(std::make_shared<const HopperWay>(product, route, swapped, target, options));
+      if (way->obstacle()) offers.rejections.push_back({way->name(), *way->obstacle()});
+    }
+  }
+  std::vector<Candidate> found = candidates(ways, product.m, target, options, &offers.rejections);
+  if (found.empty() && offers.rejections.empty())
     offers.rejections.push_back({"hopper", "the result has too many tiles to split K; leave split_k at automatic"});
-  std::ranges::stable_sort(offers.plans, {}, [](const auto& plan) { return plan->describe().predicted_microseconds; });
+  std::ranges::stable_sort(found, {}, &Candidate::microseconds);
+  if (options.any_m) {
+    const std::set<int> palette = palette_for(ways, product, target, options);
+    std::ranges::stable_partition(
+        found, [&](const Candidate& candidate) { return std::ranges::includes(palette, candidate.kernels()); });
+  }
+  for (const Candidate& candidate : found)
+    offers.plans.push_back(std::make_shared<HopperPlan>(ways[candidate.way], candidate));
   return offers;
 }
 

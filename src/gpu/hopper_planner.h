@@ -1,11 +1,13 @@
 #pragma once
 
-#include "gpu/launch.h"
-#include "problem/plan.h"
+#include <vector>
+
+#include "gpu/route.h"
 
 namespace stiletto::gpu {
 
-// A plan or a rejection for each tiling of the Hopper engine.
-Offers hopper_offers(const Contraction& contraction, const Target& target, const PlanOptions& options);
+// Every plan of the Hopper engine, in the order of preference. The routes stand for the contraction's epilogue.
+Offers hopper_offers(const Contraction& product, const std::vector<Route>& routes, const Target& target,
+                     const PlanOptions& options);
 
 }  // namespace stiletto::gpu

@@ -13,8 +13,8 @@ constexpr u32 min_stream_steps = 4;  // Shorter shares cost more in slots than t
 
 TileIndex patch_counts(const Contraction& contraction, const Tiling& tiling) {
   return {static_cast<u32>(contraction.batch_count),
-          static_cast<u32>(divide_up(contraction.m, tiling.rows() * tiling.cluster_m)),
-          static_cast<u32>(divide_up(contraction.n, tiling.columns() * tiling.cluster_n))};
+          static_cast<u32>(divide_up(contraction.m, tiling.result_rows() * tiling.cluster_m)),
+          static_cast<u32>(divide_up(contraction.n, tiling.result_columns() * tiling.cluster_n))};
 }
 
 u32 steps_of(const Contraction& contraction) {
@@ -60,7 +60,7 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
   const std::int64_t tiles = std::int64_t{counts.batch} * counts.row * counts.column;
   const u32 steps = steps_of(contraction), workers = worker_count(tiling, target);
   if (contraction.batch_invariant || options.split_k == SplitK::none || options.split_k_slices == 1 ||
-      tiling.cluster_size() > 1 || tiling.teams > 1 || tiles * steps >= 1 << 30)
+      !can_split(tiling) || tiles * steps >= 1 << 30)
     return splits;
 
   const auto allows = [&](SplitK mode) { return options.split_k == SplitK::automatic || options.split_k == mode; };

@@ -4,6 +4,6 @@
 
 namespace stiletto::gpu {
 
-KernelSource hopper_source(const Contraction& contraction, const HopperConfig& config);
+KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config);
 
 }  // namespace stiletto::gpu

@@ -12,7 +12,6 @@ Target::Target(const GpuProperties& card, const PlanOptions& options)
       compute_capability(card.compute_capability),
       sm_count(options.sm_limit > 0 ? std::min(options.sm_limit, card.sm_count) : card.sm_count),
       shared_bytes(card.shared_bytes_per_block),
-      l2_bytes(card.l2_bytes),
       limited(sm_count < card.sm_count),
       pdl(options.pdl && !limited && compute_capability >= 90) {}
 
@@ -29,16 +28,21 @@ Strided bind_scales(const Bindings::Operand& operand, const Source& source) {
   return source.scales ? bind(operand.scales, source.scales->storage) : Strided{};
 }
 
-void bind_epilogue(const Contraction& contraction, const Bindings& bindings,
-                   EpilogueArguments<max_epilogue_inputs>& arguments) {
-  arguments.m = contraction.m;
-  arguments.n = contraction.n;
-  arguments.output = bind(bindings.outputs.front(), contraction.outputs.front());
-  for (std::size_t i = 0; i < bindings.inputs.size(); ++i) {
-    if (contraction.epilogue.inputs[i].shape == InputShape::value)
-      arguments.inputs[i].value = static_cast<float>(bindings.inputs[i].value);
-    else
-      arguments.inputs[i].tensor = bind(bindings.inputs[i].data, contraction.inputs[i]);
+void bind_epilogue(std::span<const Argument> from, bool swapped, const Call& call, InputArgument* to) {
+  for (const Argument& argument : from) {
+    using Kind = Argument::Kind;
+    const auto [data, value] = argument.kind == Kind::constant
+                                   ? Bindings::Input{}
+                                   : find(argument.stored.place, call.bindings, call.workspace);
+    switch (argument.kind) {
+      case Kind::value: to->value = static_cast<float>(value); break;
+      case Kind::seed: to->whole = static_cast<i64>(value); break;
+      case Kind::constant: to->whole = argument.number; break;
+      case Kind::tensor:
+      case Kind::logical_tensor:
+        to->tensor = bind(static_cast<const std::byte*>(data) + argument.number, argument.storage(swapped));
+    }
+    ++to;
   }
 }
 

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
+#include "gpu/fusion.h"
 #include "gpu/kernels/arguments.cuh"
 #include "problem/contraction.h"
 #include "runtime/device.h"
@@ -22,7 +24,6 @@ struct Target {
   int compute_capability;
   int sm_count;
   int shared_bytes;
-  std::int64_t l2_bytes;
   bool limited;  // Some SMs must stay free.
   bool pdl;
 };
@@ -47,7 +48,6 @@ class Launch {
 
 Strided bind(const void* data, const Storage& storage);
 Strided bind_scales(const Bindings::Operand& operand, const Source& source);
-void bind_epilogue(const Contraction& contraction, const Bindings& bindings,
-                   EpilogueArguments<max_epilogue_inputs>& arguments);
+void bind_epilogue(std::span<const Argument> from, bool swapped, const Call& call, InputArgument* to);
 
 }  // namespace stiletto::gpu

@@ -4,9 +4,31 @@
 
 #include "gpu/hopper_planner.h"
 #include "gpu/hopper_schedule.h"
+#include "gpu/node_source.h"
 #include "gpu/portable.h"
+#include "gpu/standalone.h"
 
 namespace stiletto::gpu {
+namespace {
+
+// An empty product has no elements to store, but their reductions are still results.
+std::shared_ptr<const Plan> plan_without_product(const Pass& pass, const Target& target) {
+  Arena arena;
+  Standalone passes;
+  if (pass.batch_count > 0)
+    passes = plan_standalone(pass.has_product() ? cut_after_product(pass, arena).rest : pass, arena, target);
+  return std::make_shared<LaunchList>(
+      LaunchList::Contents{.variant = "standalone",
+                           .description = {.engine = "standalone",
+                                           .predicted_microseconds = passes.microseconds,
+                                           .min_compute_capability = 80,
+                                           .max_compute_capability = 1024},
+                           .launches = std::move(passes.launches),
+                           .workspace_bytes = arena.bytes(),
+                           .gpu = target.gpu});
+}
+
+}  // namespace
 
 Offers plan(const Contraction& contraction, const GpuProperties& card, const PlanOptions& options) {
   if (card.compute_capability < 80)
@@ -14,20 +36,25 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
         .rejections = {{"cuda", fmt::format("{} has compute capability {}, and the kernels need 80 or more; use the "
                                             "cpu back end",
                                             card.name, card.compute_capability)}}};
-  if (std::ssize(contraction.inputs) > max_epilogue_inputs)
-    return {.rejections = {{"cuda", fmt::format("the epilogue has {} inputs, counting alpha, beta, C and scales, and a "
-                                                "kernel takes at most {}; combine some beforehand",
-                                                contraction.inputs.size(), max_epilogue_inputs)}}};
   const Target target(card, options);
-  Offers offers = hopper_offers(contraction, target, options);
-  const bool has_sums = contraction.batch_count > 0 && contraction.m > 0 && contraction.n > 0 && contraction.k > 0;
-  if (must_split(options) && has_sums)
+  Pass pass = pass_of(contraction);
+  pass.graph = with_multiply_adds(pass.graph);
+  if (!pass.has_product() || contraction.batch_count == 0 || contraction.m == 0 || contraction.n == 0)
+    return {.plans = {plan_without_product(pass, target)}};
+
+  std::vector<Rejection> unfusable;
+  const std::vector<Route> routes = routes_for(pass, contraction.batch_invariant, unfusable);
+  Contraction product = contraction;
+  product.epilogue = {}, product.inputs = {}, product.outputs = {};  // The routes have all that.
+
+  Offers offers = hopper_offers(product, routes, target, options);
+  offers.rejections.insert(offers.rejections.end(), unfusable.begin(), unfusable.end());
+  if (must_split(options) && contraction.k > 0)
     offers.rejections.push_back({"portable", "it does not split K"});
   else if (contraction.batch_invariant && !offers.plans.empty())
     offers.rejections.push_back({"portable", "its sums have other bits than those of the tensor cores"});
   else
-    offers.plans.push_back(
-        std::make_shared<LaunchList>(portable_plan(std::make_shared<const Contraction>(contraction), target)));
+    offers.plans.push_back(portable_plan(product, routes, target));
   return offers;
 }
 

@@ -2,15 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
+#include "gpu/epilogue_source.h"
 #include "gpu/source_text.h"
 
 namespace stiletto::gpu {
 namespace {
 
-constexpr int side = 64, depth = 16, threads = 128;
+constexpr int side = 64, depth = 16, threads = 128, chunk_columns = side / 2;
 
 std::string operand_struct(char name, const Source& source) {
   const Scales scales = source.scales.value_or(Scales{});
@@ -27,20 +29,19 @@ std::string operand_struct(char name, const Source& source) {
 
 class PortableLaunch final : public Launch {
  public:
-  PortableLaunch(std::shared_ptr<const Contraction> contraction, const Target& target)
-      : contraction_(std::move(contraction)), target_(target) {}
+  PortableLaunch(Contraction product, std::shared_ptr<const Fusion> fusion, std::vector<Argument> epilogue,
+                 const Target& target)
+      : product_(std::move(product)), fusion_(std::move(fusion)), epilogue_(std::move(epilogue)), target_(target) {}
 
   KernelSource source() const override {
-    const Contraction& contraction = *contraction_;
-    const std::string config = fmt::format(R"(  using Arguments = PortableArguments<{}>;
-  using OutputElement = {};
+    const std::string config =
+        fmt::format(R"(  using Arguments = PortableArguments<{}>;
   static constexpr int side = {}, depth = {}, threads = {};
 {}{}{})",
-                                           input_slots(contraction), element_name(contraction.outputs.front().type),
-                                           side, depth, threads, operand_struct('A', contraction.a),
-                                           operand_struct('B', contraction.b), epilogue_struct(contraction));
+                    epilogue_.size(), side, depth, threads, operand_struct('A', product_.a),
+                    operand_struct('B', product_.b), epilogue_struct(ChunkPlan(fusion_, false), chunk_columns));
     return assemble({"stiletto_portable_gemm",
-                     {"portable_gemm.cuh", "primitives.cuh"},
+                     {"portable_gemm.cuh", "chunk_loads.cuh", "primitives.cuh"},
                      config,
                      "Config::threads",
                      "PortableGemm<Config>(arguments).run()"},
@@ -48,27 +49,35 @@ class PortableLaunch final : public Launch {
   }
 
   void enqueue(const Kernel& kernel, Call& call) const override {
-    const Contraction& contraction = *contraction_;
-    PortableArguments<max_epilogue_inputs> arguments{
+    const Contraction& contraction = product_;
+    PortableArguments<max_epilogue_arguments> arguments{
         .a = {bind(call.a.data, contraction.a.storage), bind_scales(call.a, contraction.a)},
         .b = {bind(call.b.data, contraction.b.storage), bind_scales(call.b, contraction.b)},
         .batch_count = contraction.batch_count,
-        .k = contraction.k};
-    bind_epilogue(contraction, call.bindings, arguments.epilogue);
+        .k = contraction.k,
+        .epilogue = {contraction.m, contraction.n}};
+    bind_epilogue(epilogue_, false, call, arguments.epilogue.inputs);
     const std::int64_t tiles =
         contraction.batch_count * divide_up(contraction.m, side) * divide_up(contraction.n, side);
     kernel.launch(target_.looping_grid(tiles, threads), call.stream, &arguments);
   }
 
  private:
-  std::shared_ptr<const Contraction> contraction_;
+  Contraction product_;
+  std::shared_ptr<const Fusion> fusion_;
+  std::vector<Argument> epilogue_;
   Target target_;
 };
 
 }  // namespace
 
-LaunchList::Contents portable_plan(std::shared_ptr<const Contraction> contraction, const Target& target) {
-  LaunchList::Contents plan{.variant = fmt::format("portable_{0}x{0}x{1}", side, depth),
+std::shared_ptr<const Plan> portable_plan(const Contraction& product, const std::vector<Route>& routes,
+                                          const Target& target) {
+  const Route& route = *std::ranges::find_if(routes, [](const Route& offered) {
+    const Fusion& fusion = *offered.fusion;
+    return !fusion.is_gated && fusion.column_multiple <= chunk_columns && fusion.column_divisor % chunk_columns == 0;
+  });
+  LaunchList::Contents plan{.variant = fmt::format("portable_{0}x{0}x{1}{2}", side, depth, route.suffix()),
                             .description = {.engine = "portable",
                                             .tile = {side, side, depth},
                                             .cluster = {1, 1, 1},
@@ -78,9 +87,10 @@ LaunchList::Contents portable_plan(std::shared_ptr<const Contraction> contractio
                                             .min_compute_capability = 80,
                                             .max_compute_capability = 1024},
                             .gpu = target.gpu};
-  if (contraction->batch_count > 0 && contraction->m > 0 && contraction->n > 0)
-    plan.launches.push_back(std::make_shared<PortableLaunch>(std::move(contraction), target));
-  return plan;
+  const Sequel sequel(route, {16, chunk_columns}, route.arena, target);
+  plan.launches.push_back(std::make_shared<PortableLaunch>(product, route.fusion, sequel.arguments(), target));
+  sequel.append_to(plan);
+  return std::make_shared<LaunchList>(std::move(plan));
 }
 
 }  // namespace stiletto::gpu

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
-#include "gpu/launch_list.h"
+#include "gpu/route.h"
 
 namespace stiletto::gpu {
 
-// The plan that serves any contraction on any card.
-LaunchList::Contents portable_plan(std::shared_ptr<const Contraction> contraction, const Target& target);
+// The plan that serves any contraction on any card, by the first of the routes that suits its chunks.
+std::shared_ptr<const Plan> portable_plan(const Contraction& product, const std::vector<Route>& routes,
+                                          const Target& target);
 
 }  // namespace stiletto::gpu

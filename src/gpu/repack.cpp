@@ -71,28 +71,31 @@ class RepackLaunch final : public Launch {
 
 // Returns whether it had to.
 bool repack_operand(Repacking& repacking, Bindings::Operand Call::* operand, Storage& storage, std::int64_t rows,
-                    const Target& target) {
+                    Arena& arena, const Target& target) {
   const Lines lines(storage, repacking.contraction.batch_count, rows, repacking.contraction.k);
   // Only 16-bit wgmma can read an operand whose lines run across K.
   const bool transposes = !lines.along_rows && lines.element_bytes == 1;
   if (lines.tma_can_load() && !transposes) return false;
 
-  const std::size_t offset = round_up(repacking.workspace_bytes, 256);
+  const std::size_t offset = arena.take(0);
   auto launch = std::make_shared<RepackLaunch>(operand, lines, transposes, offset, target);
   const Strided& to = launch->destination();
   const bool k_major = lines.along_rows || transposes;
   storage = {storage.type, to.batch_stride, k_major ? to.row_stride : 1, k_major ? 1 : to.row_stride};
-  repacking.workspace_bytes = offset + launch->bytes();
+  arena.take(launch->bytes());
+  repacking.copied_bytes += launch->bytes();
   repacking.launches.push_back(std::move(launch));
   return true;
 }
 
 }  // namespace
 
-Repacking repack_for_hopper(const Contraction& contraction, const Target& target) {
+Repacking repack_for_hopper(const Contraction& contraction, Arena& arena, const Target& target) {
   Repacking repacking{contraction};
-  repacking.copies_a = repack_operand(repacking, &Call::a, repacking.contraction.a.storage, contraction.m, target);
-  repacking.copies_b = repack_operand(repacking, &Call::b, repacking.contraction.b.storage, contraction.n, target);
+  repacking.copies_a =
+      repack_operand(repacking, &Call::a, repacking.contraction.a.storage, contraction.m, arena, target);
+  repacking.copies_b =
+      repack_operand(repacking, &Call::b, repacking.contraction.b.storage, contraction.n, arena, target);
   return repacking;
 }
 

@@ -12,10 +12,10 @@ namespace stiletto::gpu {
 struct Repacking {
   Contraction contraction;  // With each copied operand as it lies in the workspace.
   std::vector<std::shared_ptr<const Launch>> launches = {};
-  std::size_t workspace_bytes = 0;
+  std::size_t copied_bytes = 0;
   bool copies_a = false, copies_b = false;
 };
 
-Repacking repack_for_hopper(const Contraction& contraction, const Target& target);
+Repacking repack_for_hopper(const Contraction& contraction, Arena& arena, const Target& target);
 
 }  // namespace stiletto::gpu

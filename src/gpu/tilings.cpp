@@ -3,7 +3,7 @@
 namespace stiletto::gpu {
 
 // Each of these was the fastest for some problem. Many widths let the tiles fill the last wave.
-std::vector<Tiling> tilings_for(bool promotes) {
+std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
   std::vector<Tiling> tilings;
   const auto add_widths = [&](Tiling tiling, std::initializer_list<int> widths) {
     for (const int width : widths) {
@@ -11,6 +11,13 @@ std::vector<Tiling> tilings_for(bool promotes) {
       tilings.push_back(tiling);
     }
   };
+  // A lane must hold both halves of a gate, so each consumer has two bands.
+  if (gates_rows) {
+    add_widths({.consumers = 1, .slabs = 2}, {32, 16});
+    add_widths({.consumers = 1, .slabs = 2, .resident = 2}, {32, 16});
+    add_widths({.slabs = 2}, {128, 96, 64, 32, 16});
+    return tilings;
+  }
   if (promotes) {
     add_widths({.pieces_across = 2, .cluster_m = 2}, {128});
     add_widths({.pieces_across = 2}, {128});
@@ -21,7 +28,7 @@ std::vector<Tiling> tilings_for(bool promotes) {
     add_widths({}, {256, 240, 224, 176, 144, 112, 80});
     add_widths({.slabs = 2, .cluster_n = 2}, {192});
     add_widths({.pieces_across = 2, .cluster_m = 2}, {160});
-    add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192});
+    add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192, 128});
     add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192, 128});
     add_widths({.consumers = 1, .teams = 2}, {64});
   }

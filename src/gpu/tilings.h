@@ -7,6 +7,6 @@
 namespace stiletto::gpu {
 
 // Those that the planner considers, for one of the two main loops.
-std::vector<Tiling> tilings_for(bool promotes);
+std::vector<Tiling> tilings_for(bool promotes, bool gates_rows);
 
 }  // namespace stiletto::gpu

@@ -46,7 +46,7 @@ TensorMapShape Lines::map_shape(int box_length, int box_lines) const {
                       static_cast<std::uint64_t>(batch_count)},
           .stride_bytes = {bytes(line_stride), bytes(batch_stride)},
           .box = {static_cast<std::uint32_t>(box_length), static_cast<std::uint32_t>(box_lines)},
-          .swizzle_bytes = box_length * element_bytes};
+          .swizzle_bytes = box_length * element_bytes > 16 ? box_length * element_bytes : 0};
 }
 
 }  // namespace stiletto::gpu

@@ -1,8 +1,8 @@
 // The one-line calls: each finds the Operation for its arguments, and runs it.
 #include "library/operation_state.h"
-#include "library/recent.h"
 #include "library/request.h"
 #include "library/signature.h"
+#include "runtime/recent.h"
 
 namespace stiletto {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
-#include "library/recent.h"
 #include "problem/lowering.h"
 #include "problem/plan.h"
+#include "runtime/recent.h"
 #include "stiletto/operation.h"
 
 namespace stiletto {

@@ -7,6 +7,9 @@
 
 namespace stiletto::gpu {
 
+// Of each row of an operand, in one step along K of the Hopper engine.
+inline constexpr u32 step_bytes = 128;
+
 // A batch of matrices in global memory. Strides count elements.
 struct Strided {
   void* data;
@@ -21,17 +24,17 @@ struct Strided {
 union InputArgument {
   Strided tensor;
   float value;
+  i64 whole;
 };
 
 // A kernel's arguments may not exceed 4 KiB.
-inline constexpr int max_epilogue_inputs = 80;
+inline constexpr int max_epilogue_arguments = 72, max_output_maps = 6;
 
 // This ends each kernel's arguments. The host fills one with room for the most inputs, and the driver copies as much
 // of it as the kernel declares.
 template <int Inputs>
 struct EpilogueArguments {
   i64 m, n;
-  Strided output;
   InputArgument inputs[Inputs];
 };
 
@@ -42,14 +45,17 @@ struct HeadStart {
 };
 
 struct HopperOperand {
-  // TMA takes twice as long over a row that it fills with zeros as over one that it loads, so tiles from `edge` on may
-  // have a map with a shorter box. What their stages hold beyond it reaches only results that are never stored.
-  TensorMap map, edge_map;
+  // Rows that TMA fills with zeros are slow, so tiles from `edge` on may have a second map with a shorter box. What
+  // their stages hold beyond it reaches only results that are never stored. A gated operand has no such edge, and its
+  // second map is that of its second half.
+  TensorMap map, second_map;
   u32 edge, edge_rows;
   u32 rows;
   u32 batch_mask;  // 0 if one matrix serves the whole batch, or else all ones.
   HeadStart head_start;
   Strided scales;
+  i64 second_scales;          // How far those of a second half lie from the first's.
+  bool scales_come_in_fours;  // From every fourth row on, four are 16 aligned bytes.
 };
 
 // The first patches of the order are computed whole, by one kernel. Another shares out the steps of the rest.
@@ -60,12 +66,16 @@ struct HopperWork {
   u32 k_steps;
 };
 
-template <int Inputs>
-struct HopperArguments {
+struct HopperProduct {
   HopperOperand a, b;
-  TensorMap output_map;
   HopperWork work;
   void* slots;  // For the sums of parts.
+};
+
+template <int Maps, int Inputs>
+struct HopperArguments {
+  HopperProduct product;
+  TensorMap output_maps[Maps];
   EpilogueArguments<Inputs> epilogue;
 };
 

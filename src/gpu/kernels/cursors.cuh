@@ -27,8 +27,9 @@ struct Cluster {
 template <class Config>
 Corner corner_at(const HopperWork& work, u32 position) {
   const TileIndex patch = work.order[position];
-  Corner corner{patch.batch, (patch.row * Config::cluster_m + Cluster<Config>::row()) * Config::A::rows,
-                (patch.column * Config::cluster_n + Cluster<Config>::column()) * Config::B::rows};
+  constexpr u32 rows = Config::A::rows / Config::A::halves, columns = Config::B::rows / Config::B::halves;
+  Corner corner{patch.batch, (patch.row * Config::cluster_m + Cluster<Config>::row()) * rows,
+                (patch.column * Config::cluster_n + Cluster<Config>::column()) * columns};
   asm volatile("" : "+r"(corner.batch), "+r"(corner.row), "+r"(corner.column));  // Here, and not at the first use.
   return corner;
 }

@@ -23,8 +23,7 @@ class DirectLoop {
   void finish() {
     wait_for_multiplies<0>();
     in_flight_.release();
-#pragma unroll
-    for (auto& of_piece : sums) pin(of_piece);
+    pin<Pieces<Config>::sum_count>(sums);
   }
 
   void skip(u32 steps) { stage_.skip(steps); }
@@ -37,7 +36,7 @@ class DirectLoop {
     finish();
   }
 
-  typename Pieces<Config>::TileSums sums;
+  typename Pieces<Config>::Sums sums;
 
  private:
   void start_step(bool add) {
@@ -45,7 +44,7 @@ class DirectLoop {
     begin_multiplies();
 #pragma unroll
     for (int piece = 0; piece < Pieces<Config>::count; ++piece)
-      pieces_.multiply_async(sums[piece], pieces_.operands(stage_), piece, add);
+      pieces_.multiply_async(sums + piece * Pieces<Config>::sums_per_piece, pieces_.operands(stage_), piece, add);
     commit_multiplies();
     in_flight_ = stage_;
     stage_.advance();
@@ -57,34 +56,58 @@ class DirectLoop {
 
 // Whole tiles. The next tile needs the accumulator at once, so a finished tile is encoded into spare registers, where
 // 16-bit results take half the room. One chunk of them is stored after each of the next tile's first steps, while the
-// tensor cores work. Chunks for which there are no spare registers, or no next tile, are stored straight away.
+// tensor cores work. Chunks for which there are no spare registers, or no next tile, are stored straight away. In a
+// tile's last steps the same registers receive the inputs of its first chunks.
+//
+// With a `lag`, the second consumer lets the first have the tensor cores for the tile's last steps. It then has them to
+// itself during the first one's epilogue, and the first has them during its own.
 template <class Config>
 void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
   using Writer = ResultWriter<Config>;
-  constexpr int first_held = Writer::chunks - Config::Output::held_chunks;
+  constexpr int first_held = Writer::chunks - Config::Output::held_chunks, early = Config::Output::early_chunks;
   typename Writer::Words words[Writer::chunks];
   int stored = Writer::chunks;
   Corner previous{};
+  // Over fewer steps, the first consumer could pass a second turn before the other has taken the first.
+  const bool staggers = Config::lag > 0 && work.k_steps > Config::stages, follows = warp_index() >= 4;
 
   for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
+    u32 left = tile.steps() - 1;
+    const auto next_step = [&] {
+      if (staggers && follows && left == Config::lag) wait_for_turn(1);
+      loop.next_step();
+      --left;
+    };
     loop.first_step();
     const Corner corner = tile.corner();
+    if constexpr (early < Writer::chunks) writer.prefetch(corner);
 #pragma unroll 1
-    for (u32 step = 1; step < tile.steps() || stored < Writer::chunks; ++step) {
+    while (left > early || stored < Writer::chunks) {
       if (stored < Writer::chunks) {
         const u32 buffer = writer.take_buffer(stored);
 #pragma unroll
         for (int chunk = first_held; chunk < Writer::chunks; ++chunk)  // Registers cannot be indexed at run time.
-          if (chunk == stored) Writer::stage(buffer, words[chunk]);
+          if (chunk == stored) writer.stage(buffer, previous, chunk, words[chunk]);
         writer.send(buffer, previous, stored++);
       }
-      if (step < tile.steps()) loop.next_step();
+      if (left > early) next_step();
     }
+    typename Writer::Loads loads[early > 0 ? early : 1] = {};
+#pragma unroll 1
+    for (int turn = 0; turn < early; ++turn) {
+#pragma unroll
+      for (int chunk = 0; chunk < early; ++chunk)
+        if (chunk == turn) writer.fetch(corner, chunk, loads[chunk]);
+      if (left > 0) next_step();
+    }
+    if (staggers && !follows) pass_turn(1);
     loop.finish();
 #pragma unroll
     for (int chunk = 0; chunk < Writer::chunks; ++chunk) {
-      const float* sums = loop.sums[chunk / Writer::chunks_per_piece];
-      writer.encode(corner, chunk, sums + chunk % Writer::chunks_per_piece * Writer::sums_per_chunk, words[chunk]);
+      if (early > 0 && chunk < early)
+        writer.encode(corner, chunk, loop.sums + Writer::first_sum(chunk), loads[chunk], words[chunk]);
+      else
+        writer.encode(corner, chunk, loop.sums + Writer::first_sum(chunk), words[chunk]);
       if (chunk < first_held || tile.is_last()) writer.store(corner, chunk, words[chunk]);
     }
     previous = corner, stored = first_held;

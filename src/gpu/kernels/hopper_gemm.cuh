@@ -16,7 +16,7 @@ namespace stiletto::gpu {
 template <class Config, class Loop>
 void consume_whole_tiles(const typename Config::Arguments& arguments, u32 warp) {
   const u32 staging = SharedLayout<Config>::address(SharedLayout<Config>::staging);
-  consume_tiles(Loop(warp), ResultWriter<Config>(arguments, warp, staging), arguments.work);
+  consume_tiles(Loop(warp), ResultWriter<Config>(arguments, warp, staging), arguments.product.work);
 }
 
 // `Consume` multiplies what `Cursor` steps through.
@@ -26,13 +26,14 @@ void hopper_gemm(const typename Config::Arguments& arguments) {
   const u32 warp = warp_index();
 
   if (warp == operand_warp && elect_one()) {
-    const auto prefetch_maps = [](const HopperOperand& operand) {
+    const auto prefetch_maps = [](const HopperOperand& operand, u32 halves) {
       if (operand.edge > 0) prefetch_tensor_map(operand.map);
-      if (operand.edge_rows > 0) prefetch_tensor_map(operand.edge_map);
+      if (operand.edge_rows > 0 || halves > 1) prefetch_tensor_map(operand.second_map);
     };
-    prefetch_maps(arguments.a);
-    prefetch_maps(arguments.b);
-    if constexpr (Config::Output::by_tma) prefetch_tensor_map(arguments.output_map);
+    prefetch_maps(arguments.product.a, Config::A::halves);
+    prefetch_maps(arguments.product.b, Config::B::halves);
+#pragma unroll
+    for (int map = 0; map < Config::Output::maps; ++map) prefetch_tensor_map(arguments.output_maps[map]);
   }
   if (threadIdx.x == 0) Stage<Config>::initialize_barriers();
   __syncthreads();
@@ -43,7 +44,7 @@ void hopper_gemm(const typename Config::Arguments& arguments) {
     if (warp == operand_warp) {
       if (elect_one()) load_operands<Config, Cursor>(arguments);
     } else if constexpr (SharedLayout<Config>::scale_bytes > 0) {
-      if (warp == scale_warp) load_scales<Config, Cursor>(arguments);
+      if (warp == scale_warp) load_scales<Config, Cursor>(arguments.product);
     }
   } else {
     if constexpr (Config::trades_registers) grow_registers<Config::consumer_registers>();

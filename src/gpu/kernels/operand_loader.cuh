@@ -15,18 +15,19 @@ class TileShare {
   TileShare(const HopperOperand& operand, u32 batch, u32 row, u32 share, u16 receivers)
       : head_start(operand.head_start),
         rows(row < operand.edge ? Operand::rows : operand.edge_rows),
-        map_(row < operand.edge ? operand.map : operand.edge_map),
+        map_(row < operand.edge ? operand.map : operand.second_map),
+        second_map_(operand.second_map),
         batch_(batch & operand.batch_mask),
         row_(row),
         share_(share),
         receivers_(receivers) {}
 
   void load(u32 tile, u32 step, u32 barrier) const {
-    for_each_box(step, [&](u32 offset, BoxOrigin at) {
+    for_each_box(step, [&](const TensorMap& map, u32 offset, BoxOrigin at) {
       if constexpr (Operand::shares == 1)
-        load_box(tile + offset, map_, at, barrier);
+        load_box(tile + offset, map, at, barrier);
       else
-        multicast_box(tile + offset, map_, at, barrier, receivers_);
+        multicast_box(tile + offset, map, at, barrier, receivers_);
     });
   }
 
@@ -35,7 +36,7 @@ class TileShare {
     if (i < head_start.loaded)
       load(tile, step, barrier);
     else if (i < head_start.prefetched)
-      for_each_box(step, [&](u32, BoxOrigin at) { prefetch_box(map_, at); });
+      for_each_box(step, [&](const TensorMap& map, u32, BoxOrigin at) { prefetch_box(map, at); });
   }
 
   const HeadStart& head_start;
@@ -44,20 +45,24 @@ class TileShare {
  private:
   template <class Visit>
   void for_each_box(u32 step, Visit visit) const {
-    constexpr u32 depth = step_bytes / Operand::element_bytes;
-    if constexpr (Operand::k_major) {
-      const u32 first = share_ * (Operand::rows / Operand::shares);
-      visit(first * step_bytes, {step * depth, row_ + first, batch_});
-    } else {
-      // Each 64 rows are a square of their own, whose lines run across the rows. Shares divide K.
-      const u32 first = share_ * (depth / Operand::shares);
+    constexpr u32 depth = step_bytes / Operand::element_bytes, half_rows = Operand::rows / Operand::halves;
 #pragma unroll
-      for (u32 square = 0; square < Operand::rows; square += 64)
-        visit((square + first) * step_bytes, {row_ + square, step * depth + first, batch_});
+    for (u32 start = 0; start < Operand::rows; start += half_rows) {
+      const TensorMap& map = start == 0 ? map_ : second_map_;
+      if constexpr (Operand::k_major) {
+        const u32 first = share_ * (half_rows / Operand::shares);
+        visit(map, (start + first) * step_bytes, {step * depth, row_ + first, batch_});
+      } else {
+        // Each 64 rows are a square of their own, whose lines run across the rows. Shares divide K.
+        const u32 first = share_ * (depth / Operand::shares);
+#pragma unroll
+        for (u32 square = 0; square < half_rows; square += 64)
+          visit(map, (start + square + first) * step_bytes, {row_ + square, step * depth + first, batch_});
+      }
     }
   }
 
-  const TensorMap& map_;
+  const TensorMap &map_, &second_map_;
   u32 batch_, row_, share_;
   u16 receivers_;
 };
@@ -89,11 +94,11 @@ void load_operands(const typename Config::Arguments& arguments) {
   using Patch = Cluster<Config>;
   Stage<Config> stage;
   bool started = false;
-  for (Cursor work(arguments.work); !work.done(); work.advance(), started = true) {
+  for (Cursor work(arguments.product.work); !work.done(); work.advance(), started = true) {
     const Corner corner = work.corner();
-    const TileShare<typename Config::A> a(arguments.a, corner.batch, corner.row, Patch::column(),
+    const TileShare<typename Config::A> a(arguments.product.a, corner.batch, corner.row, Patch::column(),
                                           Patch::blocks_in_row());
-    const TileShare<typename Config::B> b(arguments.b, corner.batch, corner.column, Patch::row(),
+    const TileShare<typename Config::B> b(arguments.product.b, corner.batch, corner.column, Patch::row(),
                                           Patch::blocks_in_column());
     const u32 filled = started ? 0 : start_loading<Config>(a, b, work.first_step(), work.steps());
     stage.skip(filled);

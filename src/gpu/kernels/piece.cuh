@@ -1,5 +1,8 @@
-// How the consumers divide a tile. A piece is what one wgmma covers: 64 rows by `piece_columns`. Each consumer
-// warpgroup owns `slabs` bands of 64 rows, and each of its warps 16 rows of every band.
+// How the consumers divide a tile. A piece is what one wgmma covers: 64 rows by `piece_columns`. The tile's rows are
+// `slabs` bands, and each consumer warp owns 16 rows of every band.
+//
+// The tile of a gated operand has rows of the first half, and then as many of the second. So a lane holds both sums of
+// each gate: in two bands, or in the two halves of one.
 #pragma once
 
 #include "gpu/kernels/stage_ring.cuh"
@@ -16,14 +19,18 @@ class Pieces {
  public:
   static constexpr int across = Config::B::rows / Config::piece_columns;
   static constexpr int count = Config::slabs * across;
-  using Sums = float[Config::piece_columns / 2];
-  using TileSums = Sums[count];
+  static constexpr int sums_per_piece = Config::piece_columns / 2, sums_per_band = across * sums_per_piece;
+  static constexpr int sum_count = count * sums_per_piece;
+  using Sums = float[sum_count];
+
+  static constexpr int result_bands = Config::slabs / Config::A::halves;
+  static constexpr int result_columns = Config::B::rows / Config::B::halves;
+  static constexpr int partner_distance = Config::A::halves > 1 ? sums_per_band : sums_per_band / 2;
 
   explicit Pieces(u32 warp) : warp_(warp) {}
 
   // From the tile's corner.
-  u32 slab_row(u32 piece) const { return (warp_ / 4 * Config::slabs + piece / across) * 64; }
-  u32 warp_row(u32 piece) const { return slab_row(piece) + warp_ % 4 * 16; }
+  u32 warp_row(u32 band) const { return band * band_rows + warp_ * 16; }
   static constexpr u32 column(u32 piece) { return piece % across * Config::piece_columns; }
 
   // Where this consumer's first piece has its operands, as wgmma counts addresses: in 16 bytes, within the block.
@@ -33,16 +40,18 @@ class Pieces {
 
   Operands operands(const Stage<Config>& stage) const {
     const u32 first = (SharedLayout<Config>::address(0) & 0x3ffff) / 16 + stage.offset() / 16;
-    return {first + slab_row(0) * step_bytes / 16, first + SharedLayout<Config>::a_bytes / 16};
+    return {first + warp_ / 4 * 64 * step_bytes / 16, first + SharedLayout<Config>::a_bytes / 16};
   }
 
   // Starts to add the product of one stage to `sums`, or to overwrite them with it.
-  static void multiply_async(Sums& sums, Operands first, u32 piece, bool add) {
-    Config::wgmma(sums, describe<typename Config::A>(first.a + piece / across * 64 * step_bytes / 16),
+  static void multiply_async(float* sums, Operands first, u32 piece, bool add) {
+    Config::wgmma(sums, describe<typename Config::A>(first.a + piece / across * band_rows * step_bytes / 16),
                   describe<typename Config::B>(first.b + column(piece) * step_bytes / 16), add);
   }
 
  private:
+  static constexpr u32 band_rows = 64 * Config::consumers;
+
   // Groups of eight lines are 1 KiB apart, under the 128-byte swizzle. An operand that is not K-major also gives the
   // distance between its squares.
   template <class Operand>

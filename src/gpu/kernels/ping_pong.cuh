@@ -14,12 +14,13 @@ void consume_tiles_in_turn(const typename Config::Arguments& arguments, u32 warp
   Writer writer(arguments, warp % 4, SharedLayout<Config>::address(staging));
 
   u32 turn = 0;
-  for (TileCursor<Config> tile(arguments.work); !tile.done(); tile.advance(), turn ^= 1) {
+  for (TileCursor<Config> tile(arguments.product.work); !tile.done(); tile.advance(), turn ^= 1) {
     if (turn != team) {
       loop.skip(tile.steps());
       continue;
     }
     const Corner corner = tile.corner();
+    writer.prefetch(corner);
     // A barrier tells only this lap from the last, so no team may wait on the ring while the other is far behind.
     if (!tile.is_first()) wait_for_turn(team);
     loop.first_step();
@@ -27,8 +28,7 @@ void consume_tiles_in_turn(const typename Config::Arguments& arguments, u32 warp
     for (u32 step = 1; step < tile.steps(); ++step) loop.next_step();
     if (!tile.is_last()) pass_turn(1 - team);
     loop.finish();
-#pragma unroll
-    for (int piece = 0; piece < Pieces<Config>::count; ++piece) writer.write_and_clear(corner, piece, loop.sums[piece]);
+    writer.write_all(corner, loop.sums);
   }
   writer.finish();
 }

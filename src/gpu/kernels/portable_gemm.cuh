@@ -2,7 +2,7 @@
 // their way into shared memory, and multiplies in F32 without the tensor cores.
 #pragma once
 
-#include "gpu/kernels/fragment.cuh"
+#include "gpu/kernels/chunk_stores.cuh"
 #include "runtime/dependent_launch.cuh"
 
 namespace stiletto::gpu {
@@ -22,8 +22,10 @@ class PortableGemm {
 
  private:
   static constexpr int side = Config::side, depth = Config::depth;
-  // Four warps form a square, and each has a square of fragments.
-  static constexpr int fragments = side / 2 / Fragment::side;
+  // Four warps form a square, and each has chunks that are as wide as its part.
+  static constexpr int chunks = side / 2 / chunk_rows, sums_per_chunk = side / 4;
+  static_assert(chunks == 2);
+  using Place = Chunk<i64, false>;
   // Padded so that the lines of a K-major operand, which are written down a column, spread over the banks.
   using Panel = float[depth][side + 2];
 
@@ -47,7 +49,7 @@ class PortableGemm {
     __shared__ Panel a, b;
     const auto& epilogue = arguments_.epilogue;
     const int warp_row = threadIdx.x / 64 * (side / 2), warp_column = threadIdx.x / 32 % 2 * (side / 2);
-    float sums[fragments * fragments][Fragment::size] = {};
+    float sums[chunks][sums_per_chunk] = {};
 
     for (i64 l = 0; l < arguments_.k; l += depth) {
       __syncthreads();
@@ -56,24 +58,35 @@ class PortableGemm {
       __syncthreads();
 #pragma unroll 2
       for (int d = 0; d < depth; ++d) {
-        const float* rows = a[d] + warp_row + Fragment::lane_row();
-        const float* columns = b[d] + warp_column + Fragment::lane_column();
+        const float* rows = a[d] + warp_row + lane_row();
+        const float* columns = b[d] + warp_column + lane_column();
 #pragma unroll
-        for (int f = 0; f < fragments * fragments; ++f)
+        for (int chunk = 0; chunk < chunks; ++chunk)
 #pragma unroll
-          for (int i = 0; i < Fragment::size; ++i)
-            sums[f][i] = fmaf(rows[f / fragments * Fragment::side + Fragment::row_of(i)],
-                              columns[f % fragments * Fragment::side + Fragment::column_of(i)], sums[f][i]);
+          for (int i = 0; i < sums_per_chunk; ++i)
+            sums[chunk][i] =
+                fmaf(rows[chunk * chunk_rows + row_of_value(i)], columns[column_of_value(i)], sums[chunk][i]);
       }
     }
 
+#pragma unroll 1
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      write({batch, row + warp_row + chunk * chunk_rows, column + warp_column, epilogue.m, epilogue.n}, sums[0]);
 #pragma unroll
-    for (int f = 0; f < fragments * fragments; ++f) {
-      const Fragment fragment(batch, row + warp_row + f / fragments * Fragment::side,
-                              column + warp_column + f % fragments * Fragment::side, epilogue.m, epilogue.n);
-      fragment.store<typename Config::OutputElement>(Config::Epilogue::apply(fragment, epilogue.inputs, sums[f]),
-                                                     epilogue.output);
+      for (int i = 0; i < sums_per_chunk; ++i) sums[0][i] = sums[1][i];
     }
+  }
+
+  void write(const Place& chunk, const float* sums) const {
+    const InputArgument* inputs = arguments_.epilogue.inputs;
+    const auto store = [&]<class Store>(Store, const Place& place, const auto& values) {
+      store_elements<Store::format>(place.scaled<Store::shift>(), values, inputs[Store::argument].tensor);
+    };
+    in_section<typename Config::Epilogue::Sections>(chunk, [&]<class Section>(Section, const Place& place) {
+      typename Section::Loads loads;
+      loads.fetch(place, inputs);
+      Section::apply(place, inputs, loads, sums, sums, store);
+    });
   }
 
   const typename Config::Arguments& arguments_;

@@ -2,7 +2,7 @@
 //
 // A consumer takes its pieces in turn: wgmma fills `partial_`, and ordinary instructions add that to the piece's sums
 // while the tensor cores serve another consumer. They idle if the way from one wgmma's end to the next one's start is
-// longer than that other's turn, so all else happens while the consumer's own wgmma runs: with `looks_ahead`, that
+// longer than that other's turn, so all else happens while the consumer's own wgmma runs: with registers to spare, that
 // includes the wait for the next stage and the loading of its scales.
 #pragma once
 
@@ -22,15 +22,13 @@ class PromotingLoop {
   // Clears the sums. It comes before a step that no other has announced with `more`.
   void begin() {
 #pragma unroll
-    for (auto& of_piece : sums)
-#pragma unroll
-      for (float& sum : of_piece) sum = 0;
-    if constexpr (Config::looks_ahead) ready_ = wait_for(stage_);
+    for (float& sum : sums) sum = 0;
+    if constexpr (Config::trades_registers) ready_ = wait_for(stage_);
   }
 
   // Returns while the tensor cores work on the last piece. A step that `overwrites` needs no cleared sums.
   void start_step(bool overwrites = false) {
-    if constexpr (!Config::looks_ahead) ready_ = wait_for(stage_);
+    if constexpr (!Config::trades_registers) ready_ = wait_for(stage_);
 #pragma unroll
     for (int piece = 0; piece <= last_piece; ++piece) {
       begin_multiplies();
@@ -43,7 +41,7 @@ class PromotingLoop {
   }
 
   void finish_step(bool more, bool overwrites = false) {
-    const Ready upcoming = Config::looks_ahead && more ? wait_for(stage_.next()) : ready_;
+    const Ready upcoming = Config::trades_registers && more ? wait_for(stage_.next()) : ready_;
     wait_for_partial();
     if constexpr (!Scales::reads_stage) stage_.release();
     promote(last_piece, overwrites);
@@ -71,10 +69,11 @@ class PromotingLoop {
     }
   }
 
-  typename Pieces<Config>::TileSums sums;
+  typename Pieces<Config>::Sums sums;
 
  private:
   using Scales = StepScales<Config>;
+  static constexpr int count = Pieces<Config>::sums_per_piece;
 
   // All that a step needs from its stage before it can start.
   struct Ready {
@@ -91,20 +90,21 @@ class PromotingLoop {
 
   void wait_for_partial() {
     wait_for_multiplies<0>();
-    pin(partial_);
+    pin<count>(partial_);
   }
 
   void promote(int piece, bool overwrites) {
+    float* const own = sums + piece * count;
 #pragma unroll
-    for (int i = 0; i < Config::piece_columns / 2; ++i)
-      sums[piece][i] = fmaf(partial_[i], ready_.scales.factor(stage_, piece, i), overwrites ? 0 : sums[piece][i]);
-    pin(sums[piece]);
+    for (int i = 0; i < count; ++i)
+      own[i] = fmaf(partial_[i], ready_.scales.factor(stage_, piece, i), overwrites ? 0 : own[i]);
+    pin<count>(own);
   }
 
   Pieces<Config> pieces_;
   Stage<Config> stage_;
   Ready ready_;
-  typename Pieces<Config>::Sums partial_;
+  float partial_[count];
 };
 
 // Whole tiles, of one piece or two. Since wgmma never touches the sums, a finished piece can be written out while any
@@ -118,17 +118,18 @@ void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, cons
   loop.begin();
   for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
     loop.start_step(true);
-    if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+    if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums);
     corner = tile.corner();
+    writer.prefetch(corner);
     loop.finish_step(true, true);
 
     loop.plain_steps(tile.steps() - 2);
 
     loop.start_step();
-    if (last_piece > 0) writer.write_and_clear(corner, 0, loop.sums[0]);
+    if (last_piece > 0) writer.write_and_clear(corner, 0, loop.sums);
     loop.finish_step(!tile.is_last());
   }
-  writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+  writer.write_and_clear(corner, last_piece, loop.sums);
   writer.finish();
 }
 
@@ -141,21 +142,22 @@ void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, cons
   constexpr int last_piece = PromotingLoop<Config>::last_piece;
   Corner corner{};
   loop.begin();
-  for (TileCursor<Config> tile(work); Config::looks_ahead || !tile.done(); tile.advance()) {
+  for (TileCursor<Config> tile(work); Config::trades_registers || !tile.done(); tile.advance()) {
 #pragma unroll 1
     for (u32 left = tile.steps(); left > 0; left = min(left - 1, 1U)) {
       loop.start_step();
       if (left == tile.steps()) {
-        if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+        if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums);
         if (tile.done()) return wait_for_multiplies<0>(), writer.finish();
         corner = tile.corner();
+        writer.prefetch(corner);
       }
-      if (last_piece > 0 && left == 1) writer.write_and_clear(corner, 0, loop.sums[0]);
+      if (last_piece > 0 && left == 1) writer.write_and_clear(corner, 0, loop.sums);
       loop.finish_step(left > 1 || !tile.is_last());
       loop.plain_steps(max(left, 2U) - 2);
     }
   }
-  writer.write_and_clear(corner, last_piece, loop.sums[last_piece]);
+  writer.write_and_clear(corner, last_piece, loop.sums);
   writer.finish();
 }
 

@@ -34,19 +34,13 @@ void grow_registers() {
 
 // ---- Clusters
 
-inline void synchronize_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
-}
+// Threads that have exited are not waited for.
+inline void arrive_with_cluster() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+inline void wait_for_cluster() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
-// A cluster barrier that also makes what each thread wrote to shared memory visible to all. Threads that have exited
-// are not waited for. The barrier's own release, which older compilers are left with, waits on global memory as well.
-inline void exchange_in_cluster() {
-#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
-  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
-  synchronize_cluster();
-#else
-  asm volatile("barrier.cluster.arrive.release.aligned; barrier.cluster.wait.aligned;" ::: "memory");
-#endif
+inline void synchronize_cluster() {
+  arrive_with_cluster();
+  wait_for_cluster();
 }
 
 inline u32 cluster_rank() {
@@ -61,12 +55,12 @@ inline u32 cluster_size() {
   return size;
 }
 
-inline float4 load_from_cluster(u32 address) {
-  float4 four;
-  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w)
-               : "r"(address));
-  return four;
+// Writes four floats to another block, and counts their bytes on a barrier of that block.
+inline void send_in_cluster(u32 address, const float* four, u32 barrier) {
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];"
+               :
+               : "r"(address), "f"(four[0]), "f"(four[1]), "f"(four[2]), "f"(four[3]), "r"(barrier)
+               : "memory");
 }
 
 inline u32 address_in_block(u32 address, u32 rank) {
@@ -76,12 +70,6 @@ inline u32 address_in_block(u32 address, u32 rank) {
 }
 
 // ---- Barriers in shared memory
-
-// Among the block's first so many threads.
-template <u32 Threads>
-void synchronize_consumers() {
-  asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
-}
 
 // Between two warpgroups, of which one passes the turn and the other waits for it.
 inline void pass_turn(u32 to) { asm volatile("bar.arrive %0, 256;" ::"r"(2 + to) : "memory"); }
@@ -219,7 +207,7 @@ void wait_for_multiplies() {
 
 // The compiler does not know that wgmma writes its sums late. This keeps their uses below the wait that precedes it.
 template <int Count>
-void pin(float (&sums)[Count]) {
+void pin(float* sums) {
 #pragma unroll
   for (int i = 0; i < Count; i += 8)
     asm volatile(""

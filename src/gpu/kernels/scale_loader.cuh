@@ -11,24 +11,47 @@
 namespace stiletto::gpu {
 
 // A lane's part of the scales of one tile. There is a scale for every `scale_granule` rows, which is the most that
-// never straddles two blocks. A lane copies `scales_per_copy` neighbours in each turn, and zeros beyond the last row.
-template <class Operand>
+// never straddles two blocks. A lane copies `width` neighbours in each turn, and zeros beyond the last row.
+template <class Operand, bool InFours>
 class TileScales {
  public:
   TileScales(const HopperOperand& operand, u32 batch, u32 first_row, u32 step)
       : row_stride_(operand.scales.row_stride),
         column_stride_(operand.scales.column_stride),
+        second_half_(operand.second_scales),
         row_(first_row + lane_index() * width * Operand::scale_granule),
         rows_left_(static_cast<int>(operand.rows - row_)),
         from_(operand.scales.at<float>(batch, row_ / Operand::scale_rows, step / Operand::steps_per_scale)) {}
 
   void load(u32 to) const {
+    load_half(to, from_);
+    if constexpr (Operand::halves > 1) load_half(to + 4 * count, from_ + second_half_);
+  }
+
+  void advance_to(u32 step) {
+    if (step % Operand::steps_per_scale == 0) from_ += column_stride_;
+    if constexpr (count > 0) asm volatile("" : "+l"(from_));  // Or it is multiplied out anew each step.
+  }
+
+  // Whether a tile's scales can be copied in fours, where that saves anything.
+  static bool suits(const HopperOperand& operand, u32 first_row) {
+    const bool ends_well = operand.rows % 4 == 0 || first_row + count <= operand.rows;
+    return !gains_by_fours || (operand.scales_come_in_fours && ends_well);
+  }
+
+  static constexpr u32 count = Operand::scale_count / Operand::halves;
+  static constexpr bool gains_by_fours = count > 32 && Operand::scale_rows == 1;
+
+ private:
+  static constexpr u32 width = InFours && gains_by_fours ? 4 : 1, per_turn = 32 * width;
+  static constexpr u32 turns = divide_up(count, per_turn);
+
+  void load_half(u32 to, const float* from) const {
     constexpr u32 rows_apart = per_turn * Operand::scale_granule;
-    const float* from = from_;
 #pragma unroll(turns <= 4 ? 4 : 2)
     for (u32 turn = 0; turn != turns; ++turn) {
       const u32 i = turn * per_turn + lane_index() * width, row = row_ + turn * rows_apart;
-      if (Operand::scale_count % per_turn == 0 || i < Operand::scale_count)
+      if (count % per_turn == 0 || i < count)
         copy_words_async<4 * width>(to + 4 * i, from, static_cast<int>(turn * rows_apart) < rows_left_);
       from += row_stride_ * (rows_apart % Operand::scale_rows == 0
                                  ? rows_apart / Operand::scale_rows
@@ -36,38 +59,40 @@ class TileScales {
     }
   }
 
-  void advance_to(u32 step) {
-    if (step % Operand::steps_per_scale == 0) from_ += column_stride_;
-    if constexpr (Operand::scale_count > 0) asm volatile("" : "+l"(from_));  // Or it is multiplied out anew each step.
-  }
-
- private:
-  static constexpr u32 width = Operand::scales_per_copy, per_turn = 32 * width;
-  static constexpr u32 turns = divide_up(Operand::scale_count, per_turn);
-
-  i64 row_stride_, column_stride_;
+  i64 row_stride_, column_stride_, second_half_;
   u32 row_;
   int rows_left_;
   const float* from_;
 };
 
-template <class Config, class Cursor>
-void load_scales(const typename Config::Arguments& arguments) {
-  Stage<Config> stage;
-  for (Cursor work(arguments.work); !work.done(); work.advance()) {
-    const Corner corner = work.corner();
-    TileScales<typename Config::A> a(arguments.a, corner.batch, corner.row, work.first_step());
-    TileScales<typename Config::B> b(arguments.b, corner.batch, corner.column, work.first_step());
-    wait_for_previous_kernel();  // Returns at once from the second tile on.
+template <class Config, bool InFours, class Cursor>
+void load_scales_of_tile(const HopperProduct& product, const Cursor& work, const Corner& corner, Stage<Config>& stage) {
+  TileScales<typename Config::A, InFours> a(product.a, corner.batch, corner.row, work.first_step());
+  TileScales<typename Config::B, InFours> b(product.b, corner.batch, corner.column, work.first_step());
+  wait_for_previous_kernel();  // Returns at once from the second tile on.
 #pragma unroll 1
-    for (u32 i = 1; i <= work.steps(); ++i, stage.advance()) {
-      stage.wait_until_empty();
-      a.load(stage.a_scales());
-      b.load(stage.b_scales());
-      arrive_after_word_copies(stage.full_barrier());
-      a.advance_to(work.first_step() + i);
-      b.advance_to(work.first_step() + i);
-    }
+  for (u32 i = 1; i <= work.steps(); ++i, stage.advance()) {
+    stage.wait_until_empty();
+    a.load(stage.a_scales());
+    b.load(stage.b_scales());
+    arrive_after_word_copies(stage.full_barrier());
+    a.advance_to(work.first_step() + i);
+    b.advance_to(work.first_step() + i);
+  }
+}
+
+// The choice between the two loops depends on M, so it is not left to the kernel's source.
+template <class Config, class Cursor>
+void load_scales(const HopperProduct& product) {
+  using A = TileScales<typename Config::A, true>;
+  using B = TileScales<typename Config::B, true>;
+  Stage<Config> stage;
+  for (Cursor work(product.work); !work.done(); work.advance()) {
+    const Corner corner = work.corner();
+    if (A::suits(product.a, corner.row) && B::suits(product.b, corner.column))
+      load_scales_of_tile<Config, true>(product, work, corner, stage);
+    else if constexpr (A::gains_by_fours || B::gains_by_fours)
+      load_scales_of_tile<Config, false>(product, work, corner, stage);
   }
   wait_for_word_copies();
 }

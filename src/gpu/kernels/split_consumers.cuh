@@ -7,69 +7,93 @@
 
 namespace stiletto::gpu {
 
-// Partial sums lie as the consumers hold them, four at a time, so that every access is coalesced.
+// Partial sums lie as the consumers hold them, four at a time, so that every access is coalesced. An item is one
+// warp's chunk, followed under a gate by its partners.
 template <class Config>
 struct Partials {
   using Writer = ResultWriter<Config>;
-  static constexpr u32 threads = 128 * Config::consumers;
-  static constexpr u32 quads_per_piece = Config::piece_columns / 8, quads_per_chunk = Writer::sums_per_chunk / 4;
-  static constexpr u32 quads_per_tile = Pieces<Config>::count * quads_per_piece * threads;
+  static constexpr u32 warps = 4 * Config::consumers, items = warps * Writer::chunks;
+  static constexpr u32 quads_per_half = Writer::sums_per_chunk / 4;
+  static constexpr u32 quads = quads_per_half * Config::A::halves * Config::B::halves;
+  static constexpr u32 item_quads = 32 * quads, tile_quads = items * item_quads;
 
-  static void save(const typename Pieces<Config>::TileSums& sums, float4* tile) {
+  // Calls `save(index, four)` for this lane's part of an item.
+  template <class Save>
+  static void save(const typename Pieces<Config>::Sums& sums, u32 chunk, Save save) {
 #pragma unroll
-    for (u32 quad = 0; quad < Pieces<Config>::count * quads_per_piece; ++quad) {
-      const float* four = sums[quad / quads_per_piece] + quad % quads_per_piece * 4;
-      tile[quad * threads + threadIdx.x] = {four[0], four[1], four[2], four[3]};
-    }
+    for (u32 quad = 0; quad < quads; ++quad)
+      save(32 * quad + lane_index(), sums + Writer::first_sum(chunk) + quad % quads_per_half * 4 +
+                                         quad / quads_per_half * Pieces<Config>::partner_distance);
   }
 
-  // `load(part, index)` reads one quad. Several parts are in flight at a time, as many as fit in 64 registers.
-  template <class Load>
-  static void add_up_and_write(Writer& writer, const Corner& corner, u32 chunk, u32 parts, Load load) {
-    constexpr u32 batch = quads_per_chunk <= 4 ? 4 : quads_per_chunk <= 8 ? 2 : 1;
-    float sums[Writer::sums_per_chunk] = {};
+  // The parts of an item lie `pitch` apart. Several are in flight at a time, as many as fit in 64 registers.
+  static void add_up_and_write(Writer& writer, const Corner& corner, u32 chunk, const float4* item, u32 parts,
+                               u64 pitch) {
+    constexpr u32 batch = quads <= 4 ? 4 : quads <= 8 ? 2 : 1;
+    float sums[4 * quads] = {};
 #pragma unroll 1
     for (u32 first = 0; first < parts; first += batch) {
-      float4 loaded[batch * quads_per_chunk] = {};
 #pragma unroll
-      for (u32 i = 0; i < batch * quads_per_chunk; ++i)
-        if (const u32 part = first + i / quads_per_chunk; part < parts)
-          loaded[i] = load(part, (chunk * quads_per_chunk + i % quads_per_chunk) * threads + threadIdx.x);
-#pragma unroll
-      for (u32 i = 0; i < batch * quads_per_chunk; ++i) {
-        float* four = sums + i % quads_per_chunk * 4;
-        four[0] += loaded[i].x, four[1] += loaded[i].y, four[2] += loaded[i].z, four[3] += loaded[i].w;
+      for (u32 i = 0; i < batch * quads; ++i) {
+        const u32 part = first + i / quads;
+        const float4 loaded =
+            batch == 1 || part < parts ? item[part * pitch + i % quads * 32 + lane_index()] : float4{};
+        float* four = sums + i % quads * 4;
+        four[0] += loaded.x, four[1] += loaded.y, four[2] += loaded.z, four[3] += loaded.w;
       }
     }
-    writer.write(corner, chunk, sums);
+    writer.template write<Writer::sums_per_chunk>(corner, chunk, sums);
   }
 };
 
-// A cluster has one tile, and each of its blocks one part. Every block leaves its sums where its stages were, and then
-// finishes its own share of the chunks from all of them.
+// A cluster has one tile, and each of its blocks one part. The items are dealt out to the blocks. Every block sends its
+// sums of each item to that block's inbox, and then finishes its own items, whichever warp they came from.
 template <class Config, class Loop>
 void consume_slice_of_cluster(const typename Config::Arguments& arguments, u32 warp) {
   using Sums = Partials<Config>;
-  static_assert(Sums::quads_per_tile * 16 <= SharedLayout<Config>::staging);
-  const PartCursor<Config> work(arguments.work);
+  using Shared = SharedLayout<Config>;
+  constexpr u32 item_bytes = 16 * Sums::item_quads;
+  const PartCursor<Config> work(arguments.product.work);
   const Corner corner = work.corner();
+  const u32 parts = cluster_size(), rank = cluster_rank(), own_items = (Sums::items + parts - 1 - rank) / parts;
+  const u32 inverse = (1 << 16) / parts + 1;
+  const u32 inbox = Shared::address(Shared::inbox), barrier = Shared::address(Shared::inbox_barrier);
+
+  // The cluster's barrier says that all inboxes are ready.
+  if constexpr (Config::inbox_bytes > 0) arrive_with_cluster();
   Loop loop(warp);
   loop.multiply(work.steps());
+  if constexpr (Config::inbox_bytes == 0) arrive_with_cluster();
+  wait_for_cluster();
 
-  const u32 partials = SharedLayout<Config>::address(0);
-  synchronize_consumers<Sums::threads>();  // No wgmma reads a stage any more.
-  Sums::save(loop.sums, &shared_at<float4>(partials));
-  exchange_in_cluster();
+#pragma unroll
+  for (u32 chunk = 0; chunk < Sums::Writer::chunks; ++chunk) {
+    const u32 item = chunk * Sums::warps + warp, first = (item * inverse >> 16) * parts, owner = item - first;
+    const u32 place = inbox + (first + rank) * item_bytes;
+    if (owner == rank) {
+      Sums::save(loop.sums, chunk, [&](u32 index, const float* four) {
+        shared_at<float4>(place + 16 * index) = {four[0], four[1], four[2], four[3]};
+      });
+    } else {
+      const u32 to = address_in_block(place, owner), signal = address_in_block(barrier, owner);
+      Sums::save(loop.sums, chunk,
+                 [&](u32 index, const float* four) { send_in_cluster(to + 16 * index, four, signal); });
+    }
+  }
+  if (threadIdx.x == 0)
+    arrive_and_expect(barrier, own_items * (parts - 1) * item_bytes);
+  else
+    arrive(barrier);
+  wait_for_phase(barrier, 0);
 
-  typename Sums::Writer writer(arguments, warp, SharedLayout<Config>::address(SharedLayout<Config>::staging));
-  const u32 parts = cluster_size();
+  typename Sums::Writer writer(arguments, warp, Shared::address(Shared::staging));
 #pragma unroll 1
-  for (u32 chunk = (cluster_rank() + warp * (parts - 1)) % parts; chunk < Sums::Writer::chunks; chunk += parts)
-    Sums::add_up_and_write(writer, corner, chunk, parts, [&](u32 part, u32 index) {
-      const u32 address = partials + index * 16;
-      return part == cluster_rank() ? shared_at<float4>(address) : load_from_cluster(address_in_block(address, part));
-    });
-  synchronize_cluster();  // No block may exit while another still reads its sums.
+  for (u32 i = warp; i < own_items; i += Sums::warps) {
+    const u32 item = i * parts + rank;
+    const Corner shifted{corner.batch, corner.row + (item % Sums::warps - warp) * chunk_rows, corner.column};
+    Sums::add_up_and_write(writer, shifted, item / Sums::warps, &shared_at<float4>(inbox + i * parts * item_bytes),
+                           parts, Sums::item_quads);
+  }
   writer.finish();
 }
 
@@ -77,10 +101,15 @@ void consume_slice_of_cluster(const typename Config::Arguments& arguments, u32 w
 template <class Config, class Loop>
 void consume_parts(const typename Config::Arguments& arguments, u32 warp) {
   Loop loop(warp);
-  for (PartCursor<Config> work(arguments.work); !work.done(); work.advance()) {
+  for (PartCursor<Config> work(arguments.product.work); !work.done(); work.advance()) {
     loop.multiply(work.steps());
-    float4* const slots = static_cast<float4*>(arguments.slots);
-    Partials<Config>::save(loop.sums, slots + u64{work.slot()} * Partials<Config>::quads_per_tile);
+    using Sums = Partials<Config>;
+    float4* const slot = static_cast<float4*>(arguments.product.slots) + u64{work.slot()} * Sums::tile_quads;
+#pragma unroll
+    for (u32 chunk = 0; chunk < Sums::Writer::chunks; ++chunk)
+      Sums::save(loop.sums, chunk, [&](u32 index, const float* four) {
+        slot[(chunk * Sums::warps + warp) * Sums::item_quads + index] = {four[0], four[1], four[2], four[3]};
+      });
   }
 }
 
@@ -88,16 +117,17 @@ void consume_parts(const typename Config::Arguments& arguments, u32 warp) {
 template <class Config>
 void finish_parts(const typename Config::Arguments& arguments) {
   using Sums = Partials<Config>;
-  const HopperWork& work = arguments.work;
+  const HopperWork& work = arguments.product.work;
   let_next_kernel_start();
   wait_for_previous_kernel();
   typename Sums::Writer writer(arguments, warp_index(), SharedLayout<Config>::address(0));
   for (u32 item = blockIdx.x; item < work.shares.tiles() * Sums::Writer::chunks; item += gridDim.x) {
     const u32 tile = item / Sums::Writer::chunks, first = work.shares.first_slot(tile);
-    const float4* const slots = static_cast<const float4*>(arguments.slots) + u64{first} * Sums::quads_per_tile;
-    Sums::add_up_and_write(writer, corner_at<Config>(work, work.whole_patches + tile), item % Sums::Writer::chunks,
-                           work.shares.last_slot(tile) - first + 1,
-                           [&](u32 part, u32 index) { return slots[u64{part} * Sums::quads_per_tile + index]; });
+    const u32 chunk = item % Sums::Writer::chunks;
+    const float4* const slot = static_cast<const float4*>(arguments.product.slots) + u64{first} * Sums::tile_quads;
+    Sums::add_up_and_write(writer, corner_at<Config>(work, work.whole_patches + tile), chunk,
+                           slot + (chunk * Sums::warps + warp_index()) * Sums::item_quads,
+                           work.shares.last_slot(tile) - first + 1, Sums::tile_quads);
   }
   writer.finish();
 }

@@ -10,8 +10,6 @@
 
 namespace stiletto::gpu {
 
-inline constexpr u32 step_bytes = 128;
-
 extern __shared__ __align__(1024) u8 shared_memory[];
 
 // Offsets in bytes. Stages and staging buffers are swizzled, and so start on 1 KiB.
@@ -23,10 +21,13 @@ struct SharedLayout {
   static constexpr u32 scale_bytes = a_scale_bytes + round_up(Config::B::scale_count * 4, 16);
 
   static constexpr u32 staging = Config::stages * stage_bytes;
-  static constexpr u32 scales = staging + Config::Output::staging_bytes;
+  // Where a cluster that splits K collects its sums: in room of its own, or else where the stages were.
+  static constexpr u32 inbox = Config::inbox_bytes > 0 ? staging + Config::Output::staging_bytes : 0;
+  static constexpr u32 scales = staging + Config::Output::staging_bytes + Config::inbox_bytes;
   static constexpr u32 full_barriers = scales + Config::stages * scale_bytes;
   static constexpr u32 empty_barriers = full_barriers + Config::stages * 8;
-  static_assert(empty_barriers + Config::stages * 8 == Config::shared_bytes, "the planner counted differently");
+  static constexpr u32 inbox_barrier = empty_barriers + Config::stages * 8;
+  static_assert(inbox_barrier + 8 == Config::shared_bytes, "the planner counted differently");
 
   static u32 address(u32 offset) { return shared_address(shared_memory) + offset; }
 };
@@ -42,6 +43,7 @@ class Stage {
       initialize_barrier(stage.full_barrier(), loaders);
       initialize_barrier(stage.empty_barrier(), Config::consumers * 4 * (own_releases + Cluster<Config>::size - 1));
     }
+    if constexpr (Config::splits_k) initialize_barrier(Shared::address(Shared::inbox_barrier), Config::consumers * 128);
     publish_barriers();
   }
 

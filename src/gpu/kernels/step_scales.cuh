@@ -1,7 +1,7 @@
 // The scales that one thread needs for one step, in registers.
 #pragma once
 
-#include "gpu/kernels/fragment.cuh"
+#include "gpu/kernels/chunk.cuh"
 #include "gpu/kernels/piece.cuh"
 
 namespace stiletto::gpu {
@@ -21,7 +21,7 @@ class StepScales {
   StepScales(const Stage<Config>& stage, const Pieces<Config>& pieces) {
 #pragma unroll
     for (int i = 0; i < 2 * Config::slabs; ++i) {
-      const u32 row = pieces.warp_row(i / 2 * Pieces<Config>::across) + Fragment::lane_row() + i % 2 * 8;
+      const u32 row = pieces.warp_row(i / 2) + lane_row() + i % 2 * 8;
       of_rows_[i] = A::scale_count > 0 ? shared_at<float>(stage.a_scales() + row / A::scale_granule * 4) : 1;
     }
     if constexpr (B::scale_count > 0 && !reads_stage) of_columns_ = shared_at<Columns>(stage.b_scales());
@@ -34,7 +34,7 @@ class StepScales {
     if constexpr (B::scale_count == 0) {
       return of_row;
     } else if constexpr (reads_stage) {
-      const float2 pair = shared_at<float2>(stage.b_scales() + (column + Fragment::lane_column()) * 4);
+      const float2 pair = shared_at<float2>(stage.b_scales() + (column + lane_column()) * 4);
       return of_row * (i % 2 == 0 ? pair.x : pair.y);
     } else {
       return of_row * of_columns_.at[column / B::scale_granule];

@@ -1,0 +1,210 @@
+#include "gpu/epilogue_source.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "gpu/node_source.h"
+
+namespace stiletto::gpu {
+namespace {
+
+using namespace epilogue;
+
+// Each step is an array. Steps of one length that follow each other, and work element by element, share a loop.
+class SectionWriter {
+ public:
+  SectionWriter(const ChunkPlan& plan, const Section& section, const std::vector<StagedStore>& stores, int columns)
+      : plan_(plan), fusion_(*plan.fusion), section_(section), stores_(stores), chunk_columns_(columns) {}
+
+  std::string text(std::size_t number) {
+    for (int step = 0; step < std::ssize(section_.steps); ++step) add(step);
+    close_loop();
+    std::string stores;
+    std::vector<std::string> names;
+    for (const StagedStore& store : stores_) {
+      names.push_back(fmt::format("Store{}", store.argument));
+      stores += store_struct(store);
+    }
+    const bool has_all = section_.first == 0 && section_.end == fusion_.columns;
+    return fmt::format(R"(    struct Section{} {{
+      static constexpr int first = {}, end = {};
+{}      using Stores = List<{}>;
+      struct Loads {{
+{}        template <class Chunk>
+        __forceinline__ void fetch(const Chunk& chunk, const InputArgument* inputs) {{
+{}        }}
+        template <class Chunk>
+        static __forceinline__ void prefetch(const Chunk& chunk, const InputArgument* inputs) {{
+{}        }}
+      }};
+      template <class Chunk, class Store>
+      static __forceinline__ void apply(const Chunk& chunk, const InputArgument* inputs, const Loads& loads,
+                                        const float* sums, const float* partners, Store store) {{
+{}      }}
+    }};
+)",
+                       number, section_.first, has_all ? 0 : section_.end, stores, fmt::join(names, ", "), members_,
+                       fetches_, prefetches_, body_);
+  }
+
+ private:
+  int columns_of(const View& view) const {
+    return View{.shift = view.shift + (view.is_of_blocks ? 3 : 0)}.scaled(chunk_columns_);
+  }
+  static std::string chunk_of(const View& view) {
+    return view.shift == 0 ? "chunk" : fmt::format("chunk.template scaled<{}>()", view.shift);
+  }
+  std::string format_of(int argument) const { return format_name(fusion_.arguments[argument].stored.storage.type); }
+
+  std::string access(const Step& step) const {
+    const Access access = access_of(fusion_, section_, step, plan_.swapped);
+    return fmt::format("Access{{{}, {}, {}, {}}}", access.rows, access.columns, access.contiguous, access.paired);
+  }
+  std::string window(const View& view) const {
+    return fmt::format("Window{{{}, {}, {}, {}}}", columns_of(view), view.first, view.period, view.phase);
+  }
+  std::string column(const View& view) const {
+    return view.is_broadcast ? "0" : fmt::format("logical_column<{}>({}, i)", window(view), chunk_of(view));
+  }
+  static std::string row(std::int64_t rows) { return rows == 1 ? "0" : "logical_row(chunk, i)"; }
+
+  std::string store_struct(const StagedStore& store) const {
+    return fmt::format(R"(      struct Store{0} {{
+        static constexpr Format format = {1};
+        static constexpr bool row_major = {2};
+        static constexpr int argument = {0}, map = {3}, shift = {4}, columns = {5}, box_columns = {6}, first_word = {7}, first_byte = {8};
+      }};
+)",
+                       store.argument, format_of(store.argument), store.lines.along_rows, store.map, store.shift,
+                       store.columns, store.box_columns, store.first_word, store.first_byte);
+  }
+
+  std::string load(int id, const Step& step) {
+    const int argument = step.argument;
+    if (fusion_.arguments[argument].kind == Argument::Kind::value) return fmt::format("inputs[{}].value", argument);
+    if (picks(fusion_, step))
+      return fmt::format("pick<{}, {}, {}>({}, i, logical_row(chunk, i), inputs[{}].tensor)", format_of(argument),
+                         access(step), window(step.view), chunk_of(step.view), argument);
+    const std::string type =
+        fmt::format("Loaded<{}, {}, {}>", format_of(argument), access(step), columns_of(step.view));
+    const std::string call = fmt::format("({}, inputs[{}].tensor);\n", chunk_of(step.view), argument);
+    members_ += fmt::format("        {} v{};\n", type, id);
+    fetches_ += fmt::format("          v{}.fetch{}", id, call);
+    if (const Access axes = access_of(fusion_, section_, step, plan_.swapped); axes.rows && axes.columns)
+      prefetches_ += fmt::format("          {}::prefetch{}", type, call);
+    return fmt::format("loads.v{}[i]", id);
+  }
+
+  std::string draw(const Random& random, const Step& step) const {
+    std::string seed = fmt::format("u64(inputs[{}].whole)", step.argument);
+    if (const int input = step.argument + 1; random.seed_input)
+      seed += fusion_.arguments[input].kind == Argument::Kind::seed
+                  ? fmt::format(" + inputs[{}].whole", input)
+                  : fmt::format(
+                        " + load_integer<{0}>(inputs[{1}].tensor.data, chunk.batch * inputs[{1}].tensor.batch_stride)",
+                        format_of(input), input);
+    return fmt::format("epilogue::draw(epilogue::row_key({}, chunk.batch, {}), {})", seed, row(random.shape.rows),
+                       column(step.view));
+  }
+
+  std::string element(int id, const Step& step) {
+    const View& view = step.view;
+    return std::visit(
+        Match{[&](const Accumulator&) { return std::string(view.first == section_.first ? "sums[i]" : "partners[i]"); },
+              [&](const Load&) { return load(id, step); },
+              [&](const Lookup&) {
+                return fmt::format("look_up<{}, {}, {}, {}>({}, i, inputs + {})", format_of(step.argument),
+                                   format_of(step.argument + 1), access(step), window(view), chunk_of(view),
+                                   step.argument);
+              },
+              [&](const Index& index) {
+                return fmt::format("float({})", index.axis == Axis::row ? row(index.count) : column(view));
+              },
+              [&](const Random& random) { return draw(random, step); },
+              [&](const Spread& spread) {
+                return fmt::format("v{}[i / {} * 4 + i % 4]", spread.operand, spread.block.columns / 2);
+              },
+              [&](const auto& /*function*/) {
+                std::vector<std::string> operands;
+                for (const NodeId operand : operands_of(step.node)) operands.push_back(fmt::format("v{}[i]", operand));
+                return node_expression(step.node, operands);
+              }},
+        step.node);
+  }
+
+  // Empty for a step that works element by element.
+  std::string move(int id, const Step& step) const {
+    if (const auto* take = std::get_if<Take>(&step.node))
+      return fmt::format("take<{}, {}>(v{}, v{});", take->run, take->first / take->run, take->operand, id);
+    if (const auto* join = std::get_if<Join>(&step.node))
+      return fmt::format("give<{0}, 0>(v{1}, v{3}), give<{0}, 1>(v{2}, v{3});", join->runs[0], join->operands[0],
+                         join->operands[1], id);
+    if (const auto* reduce = std::get_if<Reduce>(&step.node))
+      return fmt::format("reduce_blocks<{}>({}, v{}, v{});", reduction_type(reduce->reduction),
+                         chunk_of(section_.steps[reduce->operand].view), reduce->operand, id);
+    return {};
+  }
+
+  std::string statement(const Sink& sink) const {
+    const std::string rest = fmt::format("({}, v{}, inputs[{}].tensor);", chunk_of(section_.steps[sink.step].view),
+                                         sink.step, sink.argument);
+    switch (sink.kind) {
+      case Sink::Kind::staged: return fmt::format("store(Store{}{{}}, chunk, v{});", sink.argument, sink.step);
+      case Sink::Kind::elements: return fmt::format("store_elements<{}>{}", format_of(sink.argument), rest);
+      case Sink::Kind::bits: return fmt::format("store_bits<{}>{}", format_of(sink.argument), rest);
+      case Sink::Kind::blocks: return fmt::format("store_blocks<{}>{}", format_of(sink.argument), rest);
+      case Sink::Kind::partial: break;
+    }
+    const auto& reduce = std::get<Reduce>(fusion_.pass.graph.nodes[sink.node]);
+    const bool over_rows = reduce.block.rows != 1, over_columns = reduce.block.columns != 1;
+    return fmt::format("store_partials<{}, {}, {}>{}", reduction_type(reduce.reduction),
+                       plan_.swapped ? over_columns : over_rows, plan_.swapped ? over_rows : over_columns, rest);
+  }
+
+  void add(int id) {
+    const Step& step = section_.steps[id];
+    const int count = columns_of(step.view) / 2;
+    const std::string moving = move(id, step);
+    if (!moving.empty() || count != loop_count_ || std::holds_alternative<Spread>(step.node)) close_loop();
+    body_ += fmt::format("        float v{}[{}];\n", id, count);
+    if (moving.empty()) {
+      loop_count_ = count;
+      loop_ += fmt::format("          v{}[i] = {};\n", id, element(id, step));
+    } else {
+      body_ += fmt::format("        {}\n", moving);
+    }
+    for (const Sink& sink : section_.sinks)
+      if (sink.step == id) after_loop_ += fmt::format("        {}\n", statement(sink));
+  }
+
+  void close_loop() {
+    if (!loop_.empty())
+      body_ +=
+          fmt::format("#pragma unroll\n        for (int i = 0; i < {}; ++i) {{\n{}        }}\n", loop_count_, loop_);
+    body_ += after_loop_;
+    loop_.clear(), after_loop_.clear();
+  }
+
+  const ChunkPlan& plan_;
+  const Fusion& fusion_;
+  const Section& section_;
+  const std::vector<StagedStore>& stores_;
+  int chunk_columns_, loop_count_ = 0;
+  std::string members_, fetches_, prefetches_, body_, loop_, after_loop_;
+};
+
+}  // namespace
+
+std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns) {
+  const ChunkLayout layout = plan.lay_out(chunk_columns);
+  const std::vector<Section>& sections = plan.fusion->sections;
+  std::string text;
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < sections.size(); ++i) {
+    text += SectionWriter(plan, sections[i], layout.stores[i], chunk_columns).text(i);
+    names.push_back(fmt::format("Section{}", i));
+  }
+  return fmt::format("  struct Epilogue {{\n{}    using Sections = List<{}>;\n  }};\n", text, fmt::join(names, ", "));
+}
+
+}  // namespace stiletto::gpu
