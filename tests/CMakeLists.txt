@@ -28,6 +28,13 @@ target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::n
 add_dependencies(profiler_tests stiletto_program)
 add_dependencies(cli_tests stiletto_program)
 
+# The tests run the manual's recipes. They carry the page with them, so that they need no source tree.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/epilogues.md)
+file(READ ${PROJECT_SOURCE_DIR}/docs/epilogues.md page)
+file(CONFIGURE OUTPUT pages/epilogues_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+target_include_directories(gemm_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pages)
+target_link_libraries(gemm_tests PRIVATE stiletto_profiling)
+
 target_link_libraries(numeric_tests PRIVATE hwy::hwy)
 if(STILETTO_MPFR_HEADERS AND STILETTO_MPFR_LIBRARY AND STILETTO_GMP_LIBRARY)
   target_include_directories(numeric_tests SYSTEM PRIVATE ${STILETTO_MPFR_HEADERS})

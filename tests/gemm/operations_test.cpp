@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "gemm/plan_kinds.h"
 #include "gemm/trials.h"
 #include "support/backends.h"
 
@@ -54,7 +55,7 @@ GemmArguments rows_of(GemmArguments arguments, std::int64_t first, std::int64_t 
 
 class BatchInvariance : public OnEachBackend {
  protected:
-  enum class Plans { chosen, all };
+  enum class Plans { chosen, kinds, all };
 
   // Row 500 is computed alone, and at several places among 31, 32, 33 and 1000 rows.
   static void expect_same_bits(GemmProblem problem, Plans plans) {
@@ -68,7 +69,8 @@ class BatchInvariance : public OnEachBackend {
     for (const auto& [first, count] : {std::pair{0, 1000}, {500, 1}, {496, 31}, {476, 32}, {468, 33}}) {
       problem.m = count;
       std::vector<Operation> offered = {Operation(problem, {.backend = GetParam()})};
-      if (plans == Plans::all) offered = Manifest(problem, {.backend = GetParam()}).operations();
+      if (plans != Plans::chosen) offered = Manifest(problem, {.backend = GetParam()}).operations();
+      if (plans == Plans::kinds) offered = of_every_kind(offered, 5);
       operations.insert(operations.end(), offered.begin(), offered.end());
       calls.resize(operations.size(), rows_of(tensors.arguments(), first, count));
     }
@@ -100,6 +102,12 @@ TEST_P(BatchInvariance, HoldsInBf16) {
 TEST_P(BatchInvariance, HoldsWithBlockScales) {
   expect_same_bits({.a = blockwise_a, .b = blockwise_b}, Plans::chosen);
   expect_same_bits(with_bias({.a = blockwise_a, .b = blockwise_b, .d = {bf16}}, "acc + bias"), Plans::all);
+}
+
+TEST_P(BatchInvariance, HoldsForGatesAndSumsAlongRows) {
+  for (const char* epilogue : {"gate, up = halves(acc); silu(gate) * up", "sum(acc * acc, axis=-1)",
+                               "acc * rsqrt(mean(acc * acc, axis=-1, block=128))"})
+    expect_same_bits({.a = bf16_rows, .b = bf16_columns, .epilogue = epilogue}, Plans::kinds);
 }
 
 class SmallMatrices : public OnEachBackend {};

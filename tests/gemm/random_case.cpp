@@ -1,10 +1,13 @@
 #include "gemm/random_case.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "gemm/random_epilogue.h"
 
 namespace stiletto {
 namespace {
@@ -38,8 +41,6 @@ const std::vector<EpilogueSample> epilogues = {
     {"gelu(acc) + tanh(u)", {{"u", per_column}}},
     {"h = abs(acc) + 1; log(h) / sqrt(h) + rsqrt(h) * exp(-h)", {}},
 };
-
-Layout random_layout(Dice& dice) { return dice.one_in(2) ? Layout::row_major : Layout::column_major; }
 
 Operand random_result(Dice& dice) { return {dice.pick<DataType>({f16, bf16, f32}), random_layout(dice)}; }
 
@@ -108,17 +109,19 @@ void choose_operands(GemmProblem& problem, std::uint64_t index, Dice& dice) {
   if (fp8 ? !dice.one_in(6) : dice.one_in(10)) choose_scales(problem, index, dice);
 }
 
+void choose_c(GemmCase& gemm, bool is_d, Dice& dice) {
+  gemm.d_is_c = is_d;
+  gemm.problem.c = is_d ? gemm.problem.d : random_result(dice);
+  gemm.beta = dice.pick<double>({0, 1, 1, -2, 0.5, 0.7});
+}
+
 void choose_results(GemmCase& gemm, Dice& dice) {
   GemmProblem& problem = gemm.problem;
   problem.d = random_result(dice);
   // The last alpha brings Gaussian sums into the range where activations bend.
   if (dice.one_in(2))
     gemm.alpha = dice.pick<double>({-1, 0.25, 3, 0.3, 1 / std::sqrt(static_cast<double>(problem.k + 1))});
-  if (dice.one_in(2)) {
-    gemm.d_is_c = dice.one_in(3);
-    problem.c = gemm.d_is_c ? problem.d : random_result(dice);
-    gemm.beta = dice.pick<double>({0, 1, 1, -2, 0.5, 0.7});
-  }
+  if (dice.one_in(2)) choose_c(gemm, dice.one_in(3), dice);
   if (dice.one_in(2)) {
     const EpilogueSample sample = dice.pick(epilogues);
     problem.epilogue = sample.text;
@@ -129,6 +132,61 @@ void choose_results(GemmCase& gemm, Dice& dice) {
   }
 }
 
+Numbers random_numbers(Dice& dice) {
+  return dice.pick<Numbers>({Numbers::whole, Numbers::whole, Numbers::whole, Numbers::positive_whole, Numbers::gaussian,
+                             Numbers::gaussian, Numbers::positive});
+}
+
+PlanOptions random_planning(Dice& dice) {
+  return {.sm_limit = dice.pick<int>({0, 0, 0, 0, 0, 1, 2, 2, 3, 4, 7, 20}),
+          .pdl = !dice.one_in(4),
+          .constant_weights = dice.one_in(3)};
+}
+
+void choose_order_of_sums(GemmProblem& problem, PlanOptions& planning, Dice& dice) {
+  problem.batch_invariant = dice.one_in(6);
+  if (!problem.batch_invariant && dice.one_in(2))
+    planning.split_k = dice.pick<SplitK>({SplitK::none, SplitK::serial, SplitK::parallel, SplitK::stream});
+}
+
+void choose_graph_sizes(GemmCase& gemm, GraphKind kind, std::int64_t most_elements, Dice& dice) {
+  GemmProblem& problem = gemm.problem;
+  const bool fusable = kind == GraphKind::fusable;
+  gemm.shares_operands = dice.one_in(2);
+  gemm.spacing = dice.pick<Spacing>({Spacing::packed, Spacing::padded, fusable ? Spacing::packed : Spacing::odd,
+                                     fusable ? Spacing::padded : Spacing::odd});
+  problem.batch_count = dice.one_in(4) ? dice.between(2, 3) : 1;
+  const std::int64_t multiple =
+      fusable ? dice.pick<std::int64_t>({16, 64, 128, 256, 256}) : dice.pick<std::int64_t>({1, 2, 2, 4, 12, 32});
+  // A graph without a product has other kernels for rows that are too long for one warp, or one block.
+  const std::int64_t widest = dice.pick<std::int64_t>({40, 300, 700, problem.has_product ? 1100 : 20'000});
+  problem.n = round_up(dice.between(2, std::min(widest, most_elements / problem.batch_count / 2)), multiple);
+  const std::int64_t room = std::max<std::int64_t>(most_elements / problem.batch_count / problem.n, 2);
+  problem.m = dice.between(1, std::min(room, dice.pick<std::int64_t>({20, 70, 300, 700, 700})));
+  if (problem.has_product) {
+    const std::int64_t depth = dice.between(1, dice.pick<std::int64_t>({150, 300, 600, 1400}));
+    problem.k = round_up(depth, fusable || !dice.one_in(3) ? 16 : 1);
+  }
+  if (!fusable && dice.one_in(20)) *dice.pick<std::int64_t*>({&problem.m, &problem.k, &problem.batch_count}) = 0;
+}
+
+// It brings `acc` to about 1. Being a power of two, it keeps whole sums exact.
+double normalising_alpha(const GemmCase& gemm) {
+  const double k = static_cast<double>(gemm.problem.k + 1);
+  const double size = std::array{4 * std::sqrt(k), 6 * k, std::sqrt(k), k / 4}[int(gemm.numbers)];
+  return std::exp2(-std::round(std::log2(size * (gemm.problem.a.scales ? 1.5 : 1))));
+}
+
+bool d_can_be_c(const GemmProblem& problem) {
+  const auto moves_columns = [](const epilogue::Node& node) {
+    return std::holds_alternative<epilogue::Take>(node) || std::holds_alternative<epilogue::Join>(node);
+  };
+  if (std::ranges::any_of(epilogue::parse(problem).nodes, moves_columns)) return false;
+  const OutputDescription d = outputs_of(problem).front();
+  return d.rows == problem.m && d.columns == problem.n && d.has_row_axis && d.has_column_axis &&
+         (d.type == f32 || d.type == f16 || d.type == bf16);
+}
+
 }  // namespace
 
 RandomCase random_case(std::uint64_t seed, std::uint64_t index) {
@@ -137,16 +195,29 @@ RandomCase random_case(std::uint64_t seed, std::uint64_t index) {
   choose_sizes(gemm, dice);
   choose_operands(gemm.problem, index, dice);
   choose_results(gemm, dice);
-  gemm.numbers = dice.pick<Numbers>({Numbers::whole, Numbers::whole, Numbers::whole, Numbers::positive_whole,
-                                     Numbers::gaussian, Numbers::gaussian, Numbers::positive});
-  PlanOptions planning = {.sm_limit = dice.pick<int>({0, 0, 0, 0, 0, 1, 2, 2, 3, 4, 7, 20}),
-                          .pdl = !dice.one_in(4),
-                          .constant_weights = dice.one_in(3)};
+  gemm.numbers = random_numbers(dice);
+  PlanOptions planning = random_planning(dice);
   if (dice.one_in(12)) make_thin(gemm.problem, dice);
-  gemm.problem.batch_invariant = dice.one_in(6);
-  if (!gemm.problem.batch_invariant && dice.one_in(2))
-    planning.split_k = dice.pick<SplitK>({SplitK::none, SplitK::serial, SplitK::parallel, SplitK::stream});
+  choose_order_of_sums(gemm.problem, planning, dice);
   return {gemm, planning, dice.one_in(3) ? 0 : dice.seed()};
+}
+
+RandomCase random_graph_case(std::uint64_t seed, std::uint64_t index, std::int64_t max_elements) {
+  Dice dice(Dice(seed).seed() - index);
+  const GraphKind kind = index % 2 == 0 ? GraphKind::fusable : GraphKind::any;
+  GemmCase gemm = {.numbers = random_numbers(dice), .seed = dice.seed()};
+  GemmProblem& problem = gemm.problem;
+  PlanOptions planning = random_planning(dice);
+  problem.has_product = !dice.one_in(kind == GraphKind::fusable ? 10 : 4);
+  choose_graph_sizes(gemm, kind, dice.one_in(8) ? max_elements : max_elements / 4, dice);
+  choose_epilogue(gemm, kind, dice);
+  if (problem.has_product) {
+    choose_operands(problem, index, dice);
+    gemm.alpha = normalising_alpha(gemm);
+    if (dice.one_in(3)) choose_c(gemm, dice.one_in(2) && d_can_be_c(problem), dice);
+    choose_order_of_sums(problem, planning, dice);
+  }
+  return {gemm, planning, dice.seed()};
 }
 
 }  // namespace stiletto

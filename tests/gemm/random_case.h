@@ -15,4 +15,7 @@ struct RandomCase {
 // It follows from the seed and the index alone, so any case of a sweep can be run by itself.
 RandomCase random_case(std::uint64_t seed, std::uint64_t index);
 
+// The same with a random epilogue, and at times no product. Most results have far fewer elements than `max_elements`.
+RandomCase random_graph_case(std::uint64_t seed, std::uint64_t index, std::int64_t max_elements);
+
 }  // namespace stiletto

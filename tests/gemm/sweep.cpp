@@ -1,0 +1,129 @@
+#include "gemm/sweep.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <string>
+
+#include "library/precompile.h"
+#include "runtime/threads.h"
+
+namespace stiletto {
+namespace {
+
+// A group's tensors exist at once, because kernels can be compiled ahead only for known strides and alignment.
+constexpr std::uint64_t group_size = 160;
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+class Group {
+ public:
+  explicit Group(std::uint64_t seed) : seed_(seed) {}
+
+  void add(std::uint64_t index, const MakeCase& make_case, Backend backend, const ChooseOperations& choose) {
+    std::string label;
+    try {
+      const RandomCase chosen = make_case(seed_, index);
+      PlanOptions options = chosen.planning;
+      options.backend = backend;
+      label = fmt::format("{} sm_limit={} pdl={} constant_weights={}", describe(chosen.gemm), options.sm_limit,
+                          options.pdl, options.constant_weights);
+      if (Manifest(chosen.gemm.problem, options).operations().empty()) options.split_k = SplitK::automatic;
+      std::vector<Operation> offered = Manifest(chosen.gemm.problem, options).operations();
+      if (offered.empty()) offered.emplace_back(chosen.gemm.problem, options);  // It says why there is no offer.
+      GemmTensors& tensors = tensors_.emplace_back(chosen.gemm, offered.front().device());
+      for (const Operation& operation : choose(offered, chosen.operation)) {
+        // Arguments that are refused would otherwise keep the whole group from being compiled ahead.
+        static_cast<void>(operation.workspace_bytes(tensors.arguments()));
+        runs_.push_back({index, label + " on " + operation.name(), operation, &tensors});
+      }
+    } catch (const Error& error) {
+      report(index, label, error.what());
+    }
+  }
+
+  void compile() const {
+    std::vector<Operation> operations;
+    std::vector<GemmArguments> arguments;
+    for (const Run& run : runs_) {
+      operations.push_back(run.operation);
+      arguments.push_back(run.tensors->arguments());
+    }
+    try {
+      precompile(operations, arguments);
+    } catch (const Error&) {
+      // The others must not be left to compile one after another. Running a case reports its own fault.
+      parallel_for(std::ssize(operations), [&](std::int64_t index) {
+        EXPECT_NO_THROW(precompile({&operations[index], 1}, {&arguments[index], 1})) << "case " << runs_[index].index;
+      });
+    }
+  }
+
+  void run(bool verbose) {
+    const auto tell = [&](const std::string& line) {
+      if (!verbose) return;
+      std::puts(line.c_str());
+      std::fflush(stdout);  // The next kernel may never end.
+    };
+    for (const auto& [index, label, operation, tensors] : runs_) {
+      tell(fmt::format("case {}: {}", index, label));
+      try {
+        const reference::Verdict verdict = tensors->run_and_verify(operation);
+        tell("  " + verdict.summary);
+        if (!verdict.passed) report(index, label, verdict.summary);
+      } catch (const Error& error) {
+        report(index, label, error.what());
+        // A kernel's fault spoils the context. Then this throws too, and ends the sweep.
+        synchronize(operation.device());
+      }
+    }
+  }
+
+ private:
+  struct Run {
+    std::uint64_t index;
+    std::string label;
+    Operation operation;
+    GemmTensors* tensors;
+  };
+
+  void report(std::uint64_t index, const std::string& label, const std::string& fault) const {
+    const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+    ADD_FAILURE() << fmt::format(
+        "STILETTO_SWEEP_SEED={} STILETTO_SWEEP_FIRST={} STILETTO_SWEEP_COUNT=1 gemm_tests --gtest_filter={}.{}  # {}\n "
+        " {}",
+        seed_, index, test.test_suite_name(), test.name(), label, fault);
+  }
+
+  std::uint64_t seed_;
+  std::deque<GemmTensors> tensors_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace
+
+SweepRange sweep_range(std::uint64_t default_count) {
+  return {setting("STILETTO_SWEEP_SEED", 0), setting("STILETTO_SWEEP_FIRST", 0),
+          setting("STILETTO_SWEEP_COUNT", default_count)};
+}
+
+void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_case, const ChooseOperations& choose) {
+  const auto [seed, first, count] = sweep_range(default_count);
+  const std::uint64_t end = first + count;
+  for (std::uint64_t start = first; start < end; start += group_size) {
+    Group group(seed);
+    for (std::uint64_t index = start; index < std::min(end, start + group_size); ++index)
+      group.add(index, make_case, backend, choose);
+    group.compile();
+    group.run(setting("STILETTO_SWEEP_VERBOSE", 0) != 0);
+  }
+}
+
+}  // namespace stiletto

@@ -1,0 +1,28 @@
+// Runs random cases, and checks each against the reference. The environment can choose others, or a few of them:
+//
+//   STILETTO_SWEEP_SEED, STILETTO_SWEEP_FIRST, STILETTO_SWEEP_COUNT
+//   STILETTO_SWEEP_VERBOSE=1   prints each case before it runs, and its verdict after
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "gemm/random_case.h"
+
+namespace stiletto {
+
+struct SweepRange {
+  std::uint64_t seed, first, count;
+};
+SweepRange sweep_range(std::uint64_t default_count);
+
+using MakeCase = std::function<RandomCase(std::uint64_t seed, std::uint64_t index)>;
+// Those of the offered operations that are to run. `choice` is the case's `operation`.
+using ChooseOperations =
+    std::function<std::vector<Operation>(const std::vector<Operation>& offered, std::uint64_t choice)>;
+
+// A case that fails is reported with the command that repeats it, and the sweep goes on.
+void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_case, const ChooseOperations& choose);
+
+}  // namespace stiletto
