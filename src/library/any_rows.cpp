@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
+#include <vector>
 
 #include "quantize/job.h"
 #include "runtime/integers.cuh"
@@ -11,35 +13,36 @@ namespace {
 
 enum class Kind { values, scales };
 
-std::int64_t pitch_multiple(std::int64_t pitch, std::int64_t tight_pitch, DataType type, Kind kind) {
-  if (kind == Kind::values && pitch == tight_pitch) return 1;
-  const std::int64_t multiple = kind == Kind::scales ? 4 : std::max(128 / bits_of(type), 1);
-  return pitch % multiple == 0 ? multiple : 1;
+// What the stride of an axis is rounded up to, judging by the example's, which steps over `span` elements.
+std::int64_t padding_of(std::int64_t stride, std::int64_t span, DataType type, bool is_column_of_scales) {
+  if (stride == span && !is_column_of_scales) return 1;
+  const std::int64_t multiple = is_column_of_scales ? 4 : std::max(128 / bits_of(type), 1);
+  return stride % multiple == 0 ? multiple : 1;
 }
 
 // A view with one value for each row may lack the axis of its columns.
 void set_rows(TensorView& view, std::int64_t rows, Kind kind, bool is_vector = false) {
-  const int rank = view.shape.rank();
-  const int row_axis = rank == 1 || (is_vector && view.shape[-1] != 1) ? rank - 1 : rank - 2;
+  const int last = view.shape.rank() - 1;
+  const int row_axis = last == 0 || (is_vector && view.shape[last] != 1) ? last : last - 1;
   // A single row of blocks may have any stride, which says nothing of the next one.
   if (view.shape[row_axis] == 1 && view.strides[row_axis] == 0)
-    view.strides[row_axis] = row_axis == rank - 1 ? 1 : std::max<std::int64_t>(view.shape[-1] * view.strides[-1], 1);
-  const std::int64_t step = std::abs(view.strides[row_axis]), tight_pitch = step * view.shape[row_axis];
-  view.shape[row_axis] = rows;
+    view.strides[row_axis] = row_axis == last ? 1 : std::max<std::int64_t>(view.shape[last] * view.strides[last], 1);
+  const std::int64_t step = std::abs(view.strides[row_axis]);
+  std::int64_t span = step * std::exchange(view.shape[row_axis], rows), new_span = step * rows;
   if (step == 0) return;
 
-  const auto is_outer = [&](int axis) {
-    return axis != row_axis && view.shape[axis] > 1 && std::abs(view.strides[axis]) >= tight_pitch;
-  };
-  std::int64_t pitch = 0;
-  for (int axis = 0; axis < rank; ++axis)
-    if (is_outer(axis) && (pitch == 0 || std::abs(view.strides[axis]) < pitch)) pitch = std::abs(view.strides[axis]);
-  if (pitch == 0) return;
-  const std::int64_t new_pitch = round_up(step * rows, pitch_multiple(pitch, tight_pitch, view.type, kind));
-  for (int axis = 0; axis < rank; ++axis)
-    if (is_outer(axis))
-      view.strides[axis] =
-          (view.strides[axis] < 0 ? -new_pitch : new_pitch) * divide_up(std::abs(view.strides[axis]), pitch);
+  std::vector<int> outer_axes;
+  for (int axis = 0; axis <= last; ++axis)
+    if (axis != row_axis && view.shape[axis] > 1 && std::abs(view.strides[axis]) >= span) outer_axes.push_back(axis);
+  std::ranges::sort(outer_axes, {}, [&](int axis) { return std::abs(view.strides[axis]); });
+  for (const int axis : outer_axes) {
+    const std::int64_t stride = std::abs(view.strides[axis]);
+    const std::int64_t new_stride =
+        round_up(new_span, padding_of(stride, span, view.type, kind == Kind::scales && axis == last));
+    view.strides[axis] = view.strides[axis] < 0 ? -new_stride : new_stride;
+    span = stride * view.shape[axis];
+    new_span = new_stride * view.shape[axis];
+  }
 }
 
 void set_rows_of_a(OperandView& a, std::int64_t m) {

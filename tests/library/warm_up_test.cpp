@@ -89,6 +89,18 @@ TEST(WarmUp, BatchesColumnsIndicesAndReductionsGrowButTablesDoNot) {
   EXPECT_TRUE(lies_as(grown.extra_outputs[1], {2, 6}, {6, 1}));
 }
 
+TEST(WarmUp, ScalesKeepTheirPaddingOrTheirLackOfIt) {
+  const Tensor codes(e4m3, {2, 4, 256}), scales(f32, {64}), b(e4m3, {256, 8}), d(bf16, {2, 4, 8});
+  const auto grown = [&](const Extents& strides) {
+    const OperandView a(codes, {scales.view().data, f32, {2, 4, 2}, strides}, {1, 128});
+    return *resized({a, b, d, {}}, 5).a.scales;
+  };
+  EXPECT_TRUE(lies_as(grown({8, 1, 4}), {2, 5, 2}, {16, 1, 8}));
+  EXPECT_TRUE(lies_as(grown({4, 1, 8}), {2, 5, 2}, {5, 1, 12}));
+  EXPECT_TRUE(lies_as(grown({10, 1, 5}), {2, 5, 2}, {10, 1, 5}));
+  EXPECT_TRUE(lies_as(grown({8, 2, 1}), {2, 5, 2}, {10, 2, 1}));
+}
+
 TEST(WarmUp, EveryExampleOfALayerNeedsTheSameKernels) {
   const auto keys_for = [](std::int64_t m) {
     std::vector<std::string> keys;
