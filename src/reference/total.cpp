@@ -8,7 +8,6 @@
 namespace stiletto::reference {
 namespace {
 
-using epilogue::Primitive;
 using epilogue::Reduction;
 using F32 = std::numeric_limits<float>;
 

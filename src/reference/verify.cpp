@@ -16,7 +16,8 @@ namespace stiletto::reference {
 namespace {
 
 // Shares of the likely error. The search for an element's starts at the first, which explains nearly all of them.
-constexpr double first_share = 0.25, last_share = 256;
+constexpr int doublings = 10;
+constexpr double first_share = 0.25, last_share = first_share * (1 << doublings);
 
 bool same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
 
@@ -50,7 +51,7 @@ class Judge {
 
     acquit(worker.likely, first_share, tally);
     convict(worker.worst, tally);
-    for (double share = 2 * first_share; share <= last_share; share *= 2) acquit(worker.likely, share, tally);
+    for (int step = 1; step <= doublings; ++step) acquit(worker.likely, std::ldexp(first_share, step), tally);
     for (const std::int64_t column : suspects_) tally.add_deviation(deviation_at(column, last_share));
     tally_.add_row(tally);
   }
