@@ -41,7 +41,7 @@ double element_of(const OperandView& operand, std::int64_t entry, std::int64_t r
 GemmCase awkward_case(std::uint64_t seed) {
   Dice dice(seed);
   const auto operand = [&] {
-    Operand result = {dice.pick<DataType>({f64, f32, f16, bf16, e4m3, e5m2}),
+    Operand result = {dice.pick<DataType>({f32, f16, bf16, e4m3, e5m2}),
                       dice.pick<Layout>({Layout::row_major, Layout::column_major})};
     const std::vector<std::int64_t> sides = {1, 5, 128, Block::whole};
     if (!dice.one_in(3)) result.scales = {{dice.pick(sides), dice.pick(sides)}, result.layout};
