@@ -33,11 +33,16 @@ class Packed:
     @property
     def mT(self) -> Packed:
         """With the last two axes swapped. It has the same `data`, whose rows are now its columns."""
-        result = Packed(self.data, self.dtype, self.length)
-        result.is_transposed = not self.is_transposed and len(self.data.shape) > 1
-        return result
+        return assemble_packed(self.data, self.dtype, self.length, not self.is_transposed and len(self.data.shape) > 1)
 
     T = mT
 
     def __repr__(self) -> str:
         return f"Packed({self.dtype}, shape={self.shape})"
+
+
+def assemble_packed(data: Array, dtype: str, length: int, is_transposed: bool) -> Packed:
+    """Without the checks, which torch.compile cannot trace, for parts that are known to fit."""
+    result = object.__new__(Packed)
+    result.data, result.dtype, result.length, result.is_transposed = data, dtype, length, is_transposed
+    return result
