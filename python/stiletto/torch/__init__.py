@@ -1,0 +1,23 @@
+"""Stiletto in PyTorch models: layers, and calls that work under torch.compile and autograd."""
+
+from ._checkpoint import load_checkpoint
+from ._conversion import convert
+from ._functional import apply, dequantize, matmul, quantize
+from ._gated import GatedMLP
+from ._layers import Linear, QuantizedLinear
+from ._linear import linear
+from ._scaled_mm import scaled_mm
+
+__all__ = [
+    "GatedMLP",
+    "Linear",
+    "QuantizedLinear",
+    "apply",
+    "convert",
+    "dequantize",
+    "linear",
+    "load_checkpoint",
+    "matmul",
+    "quantize",
+    "scaled_mm",
+]

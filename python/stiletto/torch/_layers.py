@@ -1,0 +1,180 @@
+"""Linear layers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .. import Packed, Quantized
+from .._quantization import _assemble
+from .._types import type_name
+from ._forms import Flat, restore
+from ._functional import quantize
+from ._linear import WEIGHT_BLOCK, linear
+
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Whether calling the module does more than its class's `forward`."""
+    hooks = (module._forward_pre_hooks, module._forward_hooks, module._backward_pre_hooks, module._backward_hooks)
+    return any(len(each) > 0 for each in hooks) or "forward" in module.__dict__
+
+
+def _main_grad_of(weight: Tensor) -> Tensor | None:
+    if not (weight.requires_grad and torch.is_grad_enabled()):
+        return None
+    if getattr(weight, "main_grad", None) is None:
+        raise RuntimeError(
+            "the layer was made with main_grad=True, but its weight has none; "
+            "set weight.main_grad = torch.zeros_like(weight, dtype=torch.float32)"
+        )
+    main_grad: Tensor = weight.main_grad  # type: ignore[attr-defined]
+    return main_grad
+
+
+class Linear(nn.Linear):
+    """`torch.nn.Linear` on Stiletto, with the same parameters.
+
+    Args:
+        fp8: Runs the forward pass and both products of the backward pass in blockwise FP8.
+        main_grad: Adds the weight's gradient to `weight.main_grad`, an F32 tensor that the caller attaches and zeroes,
+            and leaves `weight.grad` alone.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+        *,
+        fp8: bool = False,
+        main_grad: bool = False,
+    ) -> None:
+        super().__init__(in_features, out_features, bias, device, dtype)
+        self.fp8, self.main_grad = fp8, main_grad
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight
+        main_grad = _main_grad_of(weight) if self.main_grad else None
+        return linear(input, weight, self.bias, fp8=self.fp8, main_grad=main_grad)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, fp8={self.fp8}, main_grad={self.main_grad}"
+
+
+class TransposedLinear(nn.Module):
+    """A `Linear` whose weight is [inputs, outputs], as in GPT-2. So it must not pass for a `torch.nn.Linear`."""
+
+    def __init__(self, weight: nn.Parameter, bias: nn.Parameter | None, *, fp8: bool, main_grad: bool) -> None:
+        super().__init__()
+        self.weight, self.bias = weight, bias
+        self.fp8, self.main_grad = fp8, main_grad
+
+    def forward(self, x: Tensor) -> Tensor:
+        main_grad = _main_grad_of(self.weight) if self.main_grad else None
+        return linear(x, self.weight.T, self.bias, fp8=self.fp8, main_grad=None if main_grad is None else main_grad.T)
+
+    def extra_repr(self) -> str:
+        return f"weight={tuple(self.weight.shape)}, fp8={self.fp8}, main_grad={self.main_grad}"
+
+
+class QuantizedLinear(nn.Module):
+    """A linear layer that holds only codes and scales, as the buffers `weight` and `weight_scale_inv`.
+
+    With FP8 codes, each call quantizes its input in blocks of 1 x 128. Gradients reach the input and the bias.
+
+    Args:
+        weight: [outputs, inputs], in any scheme. Its memory is shared. A plain tensor is quantized to blockwise FP8.
+        transposed: `weight` and the buffers are [inputs, outputs], as in GPT-2.
+    """
+
+    _BUFFERS = ("weight", "weight_scale_inv", "weight_zero_point", "weight_tensor_scale")
+
+    def __init__(self, weight: Quantized | Tensor, bias: Tensor | None = None, *, transposed: bool = False) -> None:
+        super().__init__()
+        if len(weight.shape) != 2:
+            raise ValueError(f"weight has shape {tuple(weight.shape)}; pass a matrix")
+        self.transposed = transposed
+        self.out_features, self.in_features = weight.shape[::-1] if transposed else weight.shape
+        if bias is not None and bias.shape != (self.out_features,):
+            raise ValueError(
+                f"bias has shape {tuple(bias.shape)}; pass one value for each of {self.out_features} outputs"
+            )
+        if isinstance(weight, Tensor):
+            weight = self._turned(quantize(self._turned(weight.detach()), "e4m3", WEIGHT_BLOCK))
+        elif isinstance(weight.data, Tensor) and self._turned(weight.data).stride(1) != 1:
+            data = self._turned(self._turned(weight.data).contiguous())  # Or each call would repack it.
+            weight = _assemble(data, weight.scales, weight.block, weight.zero_points, weight.tensor_scale)
+        # Widening is exact, and only F32 scales are applied by the FP8 kernels. Files want tensors without gaps.
+        scales = weight.scales
+        if scales.dtype in (torch.bfloat16, torch.float16) and not isinstance(weight.data, Packed):
+            scales = scales.float()
+        parts = (weight.data, scales.contiguous(), _without_gaps(weight.zero_points), weight.tensor_scale)
+        flat = Flat()
+        self._form = flat.take(_assemble(*parts[:2], weight.block, *parts[2:]))
+        self._names = tuple(name for name, part in zip(self._BUFFERS, parts, strict=True) if part is not None)
+        for name, tensor in zip(self._names, flat.tensors, strict=True):
+            self.register_buffer(name, tensor.detach())
+        self.bias = bias if bias is None or isinstance(bias, nn.Parameter) else nn.Parameter(bias, bias.requires_grad)
+
+    def _turned(self, matrix: Any) -> Any:
+        return matrix.T if self.transposed else matrix
+
+    def quantized_weight(self) -> Quantized:
+        """[outputs, inputs], in the buffers' memory."""
+        weight: Quantized = self._turned(restore(self._form, [getattr(self, name) for name in self._names]))
+        return weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.quantized_weight(), self.bias)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "QuantizedLinear":
+        """`to(dtype)` and `half()` would cast codes and scales. As integers, they only change device."""
+        types = {name: getattr(self, name).dtype for name in self._names}
+        for name, dtype in types.items():
+            setattr(self, name, getattr(self, name).view(_INTEGERS[dtype.itemsize]))
+        try:
+            super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        finally:
+            for name, dtype in types.items():
+                setattr(self, name, getattr(self, name).view(dtype))
+        return self
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        """Copying would cast a weight of another type, and so round it without scales."""
+        loaded, own = state_dict.get(prefix + "weight"), self.get_buffer("weight")
+        if isinstance(loaded, Tensor) and loaded.dtype != own.dtype:
+            if loaded.dtype.itemsize == 1 or not loaded.is_floating_point() or prefix + self._names[1] in state_dict:
+                errors = arguments[-1]
+                errors.append(f"{prefix}weight has type {loaded.dtype}, but the layer holds codes of {own.dtype}")
+                return
+            fresh = self._quantized_like_own(loaded.detach() if own.is_meta else loaded.detach().to(own.device))
+            state_dict.update({prefix + name: fresh.get_buffer(name) for name in self._names})
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+    def _quantized_like_own(self, values: Tensor) -> "QuantizedLinear":
+        own = self.quantized_weight()
+        weight = quantize(
+            self._turned(values),
+            own.data.dtype,
+            own.block,
+            scale_type=own.scales.dtype,
+            zero_points=own.zero_points is not None,
+            tensor_scale=own.tensor_scale is not None,
+        )
+        return QuantizedLinear(self._turned(weight), transposed=self.transposed)
+
+    def extra_repr(self) -> str:
+        weight = self.quantized_weight()
+        return (
+            f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}, "
+            f"codes={type_name(weight.data.dtype)}, block={weight.block}"
+        )
+
+
+def _without_gaps(part: Any) -> Any:
+    return part.contiguous() if isinstance(part, Tensor) else part

@@ -1,0 +1,169 @@
+"""The results of a call on fake tensors, whose sizes may be symbols.
+
+The library describes results only for sizes that are numbers. So it is asked for the sizes at hand, and again with each
+symbol made huge. An axis that follows a symbol, as ceil(symbol / block), stays symbolic. A symbol that acts in any
+other way is fixed at its value, and PyTorch compiles again when it changes.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, TypeAlias
+
+import torch
+from torch import SymInt, Tensor
+
+from .. import Packed, Quantized, _core
+from .._frameworks.base import HOST
+from .._frameworks.placeholder import Placeholder, Placeholders
+from .._frameworks.torch import torch_dtype
+from .._quantization import _assemble, _blocks_in
+from .._types import Block, Shape
+
+Size: TypeAlias = Any  # An int or a SymInt.
+Role: TypeAlias = Literal["batch", "row", "column", "depth"]
+
+_HUGE = 2**30
+_UNKNOWN = 2**10  # Stands for a size that depends on data.
+
+_ROLES: dict[str, tuple[Role, Role]] = {
+    "a": ("row", "depth"),
+    "b": ("depth", "column"),
+    "gate": ("depth", "column"),
+    "up": ("depth", "column"),
+}
+
+
+def _hint(size: Size) -> int:
+    """The size at hand, without a guard on it."""
+    hint = size.node.hint if isinstance(size, SymInt) else size
+    return _UNKNOWN if hint is None else int(hint)
+
+
+def _axes(name: str, array: Any) -> list[tuple[Role, Size]]:
+    roles: tuple[Role, ...] = _ROLES.get(name, ("row", "column"))
+    if len(array.shape) == 1:
+        # A vector of integers names a table's row for each row.
+        is_index = isinstance(array, Tensor) and not array.is_floating_point()
+        roles = ("depth" if "depth" in roles else "row" if is_index else "column",)
+    batch: list[Role] = ["batch"] * (len(array.shape) - 2)
+    return list(zip([*batch, *roles], array.shape, strict=False))
+
+
+def _all_axes(arguments: Mapping[str, Any]) -> Iterator[list[tuple[Role, Size]]]:
+    for name, value in [*arguments.items(), *(("", each) for each in (arguments.get("inputs") or {}).values())]:
+        if isinstance(value, Tensor | Packed | Quantized):
+            yield _axes(name, value)
+
+
+def _placeholder(name: str, value: Any, enlarged: tuple[Role, int] | None) -> Any:
+    """The argument without memory. The axes that have this role and size are made huge."""
+    if isinstance(value, Mapping):
+        return {key: _placeholder("", each, enlarged) for key, each in value.items()}
+    if isinstance(value, SymInt | torch.SymFloat):
+        return 1
+    if isinstance(value, Tensor | Packed):
+        sizes = [(role, _hint(size)) for role, size in _axes(name, value)]
+        return Placeholder(tuple(_HUGE if axis == enlarged else axis[1] for axis in sizes), value.dtype)
+    if not isinstance(value, Quantized):
+        return value
+    data = _placeholder(name, value.data, enlarged)
+
+    def beside(part: Any, matrix: Shape) -> Placeholder | None:
+        return None if part is None else Placeholder((*map(_hint, part.shape[:-2]), *matrix), part.dtype)
+
+    blocks = _blocks_in(data.shape, value.block)
+    scales, zero_points = beside(value.scales, blocks), beside(value.zero_points, blocks)
+    return _assemble(data, scales, value.block, zero_points, beside(value.tensor_scale, (1, 1)))
+
+
+def _each(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _follow(shapes: list[list[Size]], now: Any, then: Any, symbol: SymInt) -> bool:
+    """Puts `symbol` into the axes that differ between the two descriptions. False if one does not follow it."""
+    changes = []
+    for shape, small, large in zip(shapes, _each(now), _each(then), strict=True):
+        for axis, (before, after) in enumerate(zip(small.shape, large.shape, strict=True)):
+            if before != after:
+                block = round(_HUGE / after) if after else 0
+                if block == 0 or _blocks_in((_hint(symbol), _HUGE), (block, block)) != (before, after):
+                    return False
+                changes.append((shape, axis, block))
+    for shape, axis, block in changes:
+        shape[axis] = (symbol + block - 1) // block
+    return True
+
+
+class _TorchTypes(Placeholders):
+    """Packs what PyTorch has no type for, by the rule of a real call."""
+
+    def native_allocator(self, dtype: str, shape: Shape, strides: Shape, device: int) -> Any:
+        native = torch_dtype(dtype)
+        return native and functools.partial(torch.empty, shape, dtype=native, device="meta")
+
+
+def _scale_strides(shape: list[Size], block: Block) -> list[Size]:
+    """Lines of scales are padded. With one more than a round number in each, the padding shows its multiple."""
+    round_number = 1024
+    row_stride, column_stride = _core.scale_strides((round_number + 1, round_number + 1), block)
+    multiple = max(row_stride, column_stride) - round_number
+    lines, length = shape[-2:] if column_stride == 1 else shape[:-3:-1]
+    pitch = (length + multiple - 1) // multiple * multiple
+    strides = [pitch, 1] if column_stride == 1 else [1, pitch]
+    for entries in shape[-3::-1]:
+        strides.insert(0, pitch * lines)
+        lines = lines * entries
+    return strides
+
+
+def _fake(like: Tensor, described: Any, shape: list[Size], block: Block | None = None) -> Any:
+    """A result of this shape. `block` is set for scales and zero points."""
+    if described is None:
+        return None
+    if isinstance(described, Quantized):
+        blocks = [*shape[:-2], *_blocks_in(tuple(shape), described.block)]
+        return _assemble(
+            _fake(like, described.data, shape),
+            _fake(like, described.scales, blocks, described.block),
+            described.block,
+            _fake(like, described.zero_points, blocks, described.block),
+            _fake(like, described.tensor_scale, [*shape[:-2], 1, 1]),
+        )
+    dtype = torch_dtype(described.dtype)
+    if dtype is None:
+        length = int(shape[-1])
+        (byte_count,) = _TorchTypes().allocator(described.dtype, (length,), None, HOST)().data.shape
+        return Packed(like.new_empty([*shape[:-1], byte_count], dtype=torch.uint8), described.dtype, length)
+    if block is None:
+        return like.new_empty(shape, dtype=dtype)
+    return like.new_empty_strided(shape, _scale_strides(shape, block), dtype=dtype)
+
+
+def fake_results(function: Callable[..., Any], arguments: Mapping[str, Any], like: Tensor) -> Any:
+    """What `function(**arguments)` would return, or raise, as empty tensors on the device of `like`."""
+
+    def describe(enlarged: tuple[Role, int] | None) -> Any:
+        return function(**{name: _placeholder(name, value, enlarged) for name, value in arguments.items()})
+
+    described = describe(None)
+    arrays = list(_all_axes(arguments))
+    batches = [[size for role, size in axes if role == "batch"] for axes in arrays]
+    batch = torch.broadcast_shapes(*batches)  # type: ignore[no-untyped-call]
+    shapes = [[*batch, *each.shape[len(batch) :]] for each in _each(described)]
+
+    groups: dict[tuple[Role, int], list[Size]] = {}
+    for role, size in (axis for axes in arrays for axis in axes if axis[0] in ("row", "column")):
+        groups.setdefault((role, _hint(size)), []).append(size)
+    for group, sizes in groups.items():
+        # They grow together, so the answer holds only while they are equal. Comparing them makes that a guard.
+        if all(size == sizes[0] for size in sizes) and isinstance(symbol := sizes[0], SymInt):
+            try:
+                follows = _follow(shapes, described, describe(group), symbol)
+            except ValueError:
+                follows = False
+            if not follows:
+                int(symbol)
+
+    results = tuple(_fake(like, each, shape) for each, shape in zip(_each(described), shapes, strict=True))
+    return results if isinstance(described, tuple) else results[0]

@@ -1,0 +1,118 @@
+import importlib.util
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+from stiletto import deep_gemm
+from stiletto.deep_gemm import alias
+from torch_support import DEVICES, assert_near, randn, rounded, seeded  # noqa: F401
+
+M, N, K = 20, 200, 384
+
+MOCK = """
+from .utils import per_token_cast_to_fp8
+
+calls = []
+
+def _recorder(name):
+    return lambda *positional, **named: calls.append(name)
+
+fp8_gemm_nt, m_grouped_fp8_gemm_nt_masked, set_num_sms = map(_recorder, ["dense", "grouped", "sms"])
+"""
+
+
+def operands(device: str = "cpu") -> tuple[Any, Any, torch.Tensor]:
+    x, w = randn(M, K, device=device), randn(N, K, device=device)
+    a, b = deep_gemm.per_token_cast_to_fp8(x, False), deep_gemm.per_block_cast_to_fp8(w, False)
+    return a, b, rounded(x, 1, 128) @ rounded(w, 128, 128).T
+
+
+@pytest.fixture
+def unimported() -> Iterator[None]:
+    yield
+    for name in ("deep_gemm", "deep_gemm.utils"):
+        sys.modules.pop(name, None)
+    deep_gemm.set_num_sms(0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_forward_product_takes_scales_in_either_order(device: str) -> None:
+    (codes, scales), b, expected = operands(device)
+    assert scales.is_contiguous()
+    aligned = deep_gemm.get_mn_major_tma_aligned_tensor(scales[:19])
+    assert aligned.stride() == (1, 20) and deep_gemm.get_mn_major_tma_aligned_tensor(aligned) is aligned
+    for each in (scales[:19], aligned):
+        d = torch.full((19, N), torch.nan, dtype=torch.bfloat16, device=device)
+        deep_gemm.fp8_gemm_nt((codes[:19], each), b, d, disable_ue8m0_cast=True)
+        assert_near(d, expected[:19], 3e-3)
+
+
+@pytest.mark.parametrize("layout", ["nt", "nn", "tn", "tt"])
+def test_a_name_says_which_operands_are_transposed(layout: str) -> None:
+    a, b, expected = operands()
+    a = tuple(each.T for each in a) if layout[0] == "t" else a
+    b = tuple(each.T for each in b) if layout[1] == "n" else b
+    d = torch.empty(M, N)
+    getattr(deep_gemm, f"fp8_gemm_{layout}")(a, b, d)
+    assert_near(d, expected, 1e-5)
+
+    x, w = randn(M, K), randn(N, K)
+    getattr(deep_gemm, f"bf16_gemm_{layout}")(x.T if layout[0] == "t" else x, w.T if layout[1] == "n" else w, d, d)
+    assert_near(d, expected + x.float() @ w.float().T, 1e-5)
+
+
+@pytest.mark.parametrize("recipes", [{"recipe": (1, 1, 128)}, {"recipe_a": (1, 128), "recipe_b": (1, 128)}])
+def test_the_weight_gradient_is_added_to_c(recipes: dict[str, Any]) -> None:
+    dy, x, d = randn(K, M), randn(K, N), torch.ones(M, N)
+    a, b = (deep_gemm.per_channel_cast_to_fp8(each, False) for each in (dy, x))
+    deep_gemm.fp8_gemm_tn(a, b, d, c=d, **recipes)
+    assert_near(d, 1 + rounded(dy, 128, 1).T @ rounded(x, 128, 1), 1e-5)
+
+
+def test_ue8m0_scales_are_powers_of_two() -> None:
+    _, scales = deep_gemm.per_token_cast_to_fp8(randn(M, K), use_ue8m0=True)
+    assert scales.dtype == torch.float32 and (scales.frexp().mantissa == 0.5).all()
+
+
+def test_a_recipe_must_fit() -> None:
+    a, b, _ = operands()
+    with pytest.raises(ValueError, match="scales has shape"):
+        deep_gemm.fp8_gemm_nt(a, b, torch.empty(M, N), recipe=(1, 1, 128))
+    with pytest.raises(ValueError, match="both the others"):
+        deep_gemm.fp8_gemm_nt(a, b, torch.empty(M, N), recipe_a=(1, 128))
+
+
+@pytest.mark.usefixtures("unimported")
+def test_the_alias_leaves_the_real_package_what_we_lack(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    (tmp_path / "deep_gemm").mkdir()
+    (tmp_path / "deep_gemm" / "__init__.py").write_text(MOCK)
+    (tmp_path / "deep_gemm" / "utils.py").write_text("def per_token_cast_to_fp8(): return 'theirs'")
+    monkeypatch.syspath_prepend(tmp_path)
+    alias.install()
+    alias.install()
+    module = importlib.import_module("deep_gemm")
+
+    a, b, expected = operands()
+    d = torch.empty(M, N)
+    module.fp8_gemm_nt(a, b=b, d=d)
+    assert_near(d, expected, 1e-5)
+    assert module.calls == [] and module.per_token_cast_to_fp8() == "theirs"
+
+    module.fp8_gemm_nt((a[0], a[1].view(torch.int32)), b, d)
+    module.fp8_gemm_nt(a, b, d, alpha=2.0)
+    module.m_grouped_fp8_gemm_nt_masked()
+    module.set_num_sms(8)
+    assert module.calls == ["dense", "dense", "grouped", "sms"] and deep_gemm.get_num_sms() == 8
+
+
+@pytest.mark.skipif(importlib.util.find_spec("deep_gemm") is not None, reason="DeepGEMM is installed")
+@pytest.mark.usefixtures("unimported")
+def test_the_alias_stands_in_for_a_missing_package() -> None:
+    alias.install()
+    assert importlib.util.find_spec("deep_gemm") is not None
+    assert importlib.import_module("deep_gemm").fp8_gemm_nt is deep_gemm.fp8_gemm_nt
+    assert importlib.import_module("deep_gemm.utils").ceil_div(5, 2) == 3
+    assert not hasattr(sys.modules["deep_gemm"], "m_grouped_fp8_gemm_nt_masked")
