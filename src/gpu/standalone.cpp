@@ -28,6 +28,27 @@ std::vector<bool> reached_by(const Graph& graph, Property has_property) {
   return reached;
 }
 
+// For each node, whether `wanted` need it, if nothing is needed for those that are known.
+template <class IsKnown>
+std::vector<bool> needed_for(const Graph& graph, const std::vector<Destination>& wanted, IsKnown is_known) {
+  std::vector<bool> needed(graph.nodes.size());
+  for (const Destination& destination : wanted) needed[destination.node] = true;
+  for (NodeId id = static_cast<NodeId>(graph.nodes.size()) - 1; id >= 0; --id)
+    if (needed[id] && !is_known(id))
+      for (const NodeId operand : operands_of(graph.nodes[id])) needed[operand] = true;
+  return needed;
+}
+
+// The known nodes that `wanted` need.
+template <class IsKnown>
+std::vector<NodeId> needed_among(const Graph& graph, const std::vector<Destination>& wanted, IsKnown is_known) {
+  const std::vector<bool> needed = needed_for(graph, wanted, is_known);
+  std::vector<NodeId> nodes;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id)
+    if (needed[id] && is_known(id)) nodes.push_back(id);
+  return nodes;
+}
+
 bool runs_down(const Graph& graph, NodeId id) { return direction_of(graph.nodes[id]) == Direction::down; }
 
 std::vector<bool> after_strips(const Graph& graph) {
@@ -131,18 +152,11 @@ class Planner {
       return is_ending[id] || (takes_more && !is_after[id] && graph.shapes[id].rows == rows);
     });
     if (late.empty()) return plan_kernel(pass);
-    std::vector<NodeId> handed_on;
-    for (NodeId id = first; id < std::ssize(graph.nodes); ++id) {
-      if (!is_alike(id)) continue;
-      const std::vector<bool> needs = reached_by(graph, [&](NodeId other) { return other == id; });
-      if (std::ranges::any_of(late, [&](const Destination& output) { return needs[output.node]; }))
-        handed_on.push_back(id);
-    }
-    plan_in_turn(pass, early, late, handed_on);
+    plan_in_turn(pass, early, late, needed_among(graph, late, is_alike));
   }
 
   void plan_kernel(const Pass& pass) {
-    const standalone::Layout layout(pass);
+    const standalone::Layout layout(pass, target_);
     Program program = write_program(pass, layout);
     if (program.obstacle) return plan_around(pass, *program.obstacle);
     if (std::ssize(program.parameters) > max_arguments) return plan_around(pass, middle_computed_node(pass.graph));
@@ -153,24 +167,28 @@ class Planner {
   void plan_around(const Pass& pass, NodeId obstacle) {
     const Graph& graph = pass.graph;
     const auto uses_it = [&](const Node& node) { return std::ranges::count(operands_of(node), obstacle) > 0; };
-    if (std::ranges::any_of(graph.nodes, uses_it)) {
-      const std::vector<bool> waits =
-          reached_by(graph, [&](NodeId id) { return id == obstacle || runs_down(graph, id); });
-      const auto [early, late] = sort_outputs(
-          pass, [&](NodeId id) { return !waits[id] && graph.shapes[id].rows == graph.shapes[obstacle].rows; });
-      return plan_in_turn(pass, early, late, {obstacle});
-    }
-    if (graph.outputs.size() > 1) {
-      Destinations others = destinations_of(pass);
-      const auto own = std::ranges::find(others, obstacle, &Destination::node);
-      const Destination alone = *own;
-      others.erase(own);
-      return plan_in_turn(pass, {alone}, others, {});
-    }
-    // Any node can be worked out from operands that lie in memory.
+    if (std::ranges::any_of(graph.nodes, uses_it)) return cut_at(pass, obstacle);
+    // Any node can be worked out from operands that lie in memory, by a kernel that does nothing else.
     for (const NodeId operand : operands_of(graph.nodes[obstacle]))
-      if (!operands_of(graph.nodes[operand]).empty()) return plan_around(pass, operand);
-    fail(Status::not_supported, "no standalone kernel can work out node {} of the epilogue's graph", obstacle);
+      if (!operands_of(graph.nodes[operand]).empty()) return cut_at(pass, operand);
+    Destinations others = destinations_of(pass);
+    if (others.size() == 1)
+      fail(Status::not_supported, "no kernel can work out node {} of the epilogue's graph", obstacle);
+    const auto own = std::ranges::find(others, obstacle, &Destination::node);
+    const Destination alone = *own;
+    others.erase(own);
+    plan_in_turn(pass, {alone}, others, {});
+  }
+
+  // Reductions that both parts need are handed on too. They are small, and each might cost both parts a launch.
+  void cut_at(const Pass& pass, NodeId cut) {
+    const Graph& graph = pass.graph;
+    const std::vector<bool> waits = reached_by(graph, [&](NodeId id) { return id == cut || runs_down(graph, id); });
+    const auto [early, late] =
+        sort_outputs(pass, [&](NodeId id) { return !waits[id] && graph.shapes[id].rows == graph.shapes[cut].rows; });
+    const std::vector<bool> is_before = needed_for(graph, {{cut, {}}}, [](NodeId) { return false; });
+    const auto may_hand_on = [&](NodeId id) { return id == cut || (is_before[id] && direction_of(graph.nodes[id])); };
+    plan_in_turn(pass, early, late, needed_among(graph, late, may_hand_on));
   }
 
   Arena& arena_;

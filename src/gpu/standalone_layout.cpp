@@ -8,7 +8,7 @@ namespace {
 
 using namespace epilogue;
 
-constexpr int usual_threads = 128;
+constexpr int small_block_threads = 128;
 constexpr int warp_columns = warp_lanes * packet_columns;
 
 // What a thread takes of a row that is reduced: the first if a block of max_threads then covers the row.
@@ -86,7 +86,7 @@ bool is_elementwise(const Node& node) {
 
 int lanes_in_tall_strip(std::int64_t columns) { return std::min(lanes_for(columns), 4); }
 
-Layout::Layout(const Pass& pass) : grains(grains_of(pass.graph)) {
+Layout::Layout(const Pass& pass, const Target& target) : grains(grains_of(pass.graph)) {
   const Graph& graph = pass.graph;
   rows = graph.shapes[graph.outputs.front().node].rows;
   for (const Node& node : graph.nodes) {
@@ -107,6 +107,8 @@ Layout::Layout(const Pass& pass) : grains(grains_of(pass.graph)) {
       widths.push_back(graph.shapes[std::get<Reduce>(node).operand].columns);
   columns = std::ranges::max(widths);
 
+  // Under a limit an SM gets only one block.
+  const int usual_threads = target.limited ? max_threads : small_block_threads;
   if (reduces_segments) {
     for (const std::int64_t width : widths) lanes = std::max(lanes, sweep(width).threads);
   } else {

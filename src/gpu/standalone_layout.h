@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gpu/kernels/standalone_arguments.cuh"
+#include "gpu/launch.h"
 #include "problem/pass.h"
 
 namespace stiletto::gpu::standalone {
@@ -42,7 +43,7 @@ struct Sweep {
 
 struct Layout {
   // The pass has one number of rows, apart from values that are broadcast and from the results of one kind of strip.
-  explicit Layout(const Pass& pass);
+  Layout(const Pass& pass, const Target& target);
 
   Sweep sweep(std::int64_t width) const;
   bool team_is_block() const { return lanes > warp_lanes; }

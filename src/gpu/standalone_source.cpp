@@ -7,13 +7,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "gpu/node_source.h"
+#include "gpu/standalone_shares.h"
 #include "gpu/standalone_values.h"
 
 namespace stiletto::gpu::standalone {
@@ -21,13 +20,6 @@ namespace {
 
 using namespace epilogue;
 using Position = Statements::Position;
-
-// Neighbouring columns that one thread works out, each if its condition holds and it lies within the row.
-struct Share {
-  Column first;
-  std::vector<std::string> conditions;
-  int number = 0;  // Among the thread's shares of the row.
-};
 
 struct Row {
   std::string name, exists;
@@ -47,18 +39,13 @@ struct StripTotal {
   int shares = 0, count = 0;
 };
 
-std::string all_of(std::initializer_list<std::string> conditions) {
-  std::vector<std::string> given = conditions;
-  std::erase(given, "");
-  return fmt::format("{}", fmt::join(given, " && "));
-}
-
 class ProgramWriter {
  public:
   ProgramWriter(const Pass& pass, const Layout& layout)
       : graph_(pass.graph),
         layout_(layout),
         tensors_(pass, layout.columns, statements_),
+        shares_(layout, tensors_, statements_),
         values_(graph_, layout, tensors_, statements_) {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       int stage = 0;
@@ -103,67 +90,6 @@ class ProgramWriter {
     }
   }
 
-  // Whether a value has at most one column for each segment, which the first lane then stores.
-  bool is_single(const Grain& grain) const {
-    return grain.columns == 1 || (layout_.reduces_segments && grain.block == layout_.segment);
-  }
-
-  // A sweep's threads and length, which the widest one takes from the arguments.
-  std::string threads_text(std::int64_t width) const {
-    const int threads = layout_.sweep(width).threads;
-    const bool varies = layout_.segment == Block::whole && width == layout_.columns && threads >= warp_lanes &&
-                        layout_.sweep(width).packets > 1;
-    return varies ? "arguments.sweep_threads" : std::to_string(threads);
-  }
-
-  Share own_packet(std::int64_t width, int number) {
-    const Sweep sweep = layout_.sweep(width);
-    const bool has_segments = layout_.segment != Block::whole;
-    const auto define = [&](const std::string& text) {
-      return statements_.define("Column", text, Position::addresses);
-    };
-    const std::string place = define(fmt::format("{}(team.lane() + {} * {}) * {}", sweep.loops ? "step + " : "", number,
-                                                 threads_text(width), packet_columns));
-    Share share{{.base = has_segments ? define(fmt::format("team.segment * {} + {}", layout_.segment, place)) : place,
-                 .multiple = has_segments ? std::gcd(layout_.segment, packet_columns) : packet_columns,
-                 .is_own = true},
-                {},
-                number};
-    for (int level = 0; level < std::ssize(share.first.spans); ++level) {
-      const std::int64_t span = packet_columns << level;
-      share.first.spans[level] = !has_segments || layout_.segment % span == 0 ? span : 0;
-    }
-    const std::string has_packets =
-        sweep.threads < layout_.lanes ? fmt::format("team.lane() < {}", threads_text(width)) : "";
-    const bool overshoots =
-        has_segments && layout_.segment % (std::int64_t{sweep.threads} * sweep.packets * packet_columns) != 0;
-    const auto count = std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(width, packet_columns)));
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t deciding = i / share.first.multiple * share.first.multiple;
-      share.conditions.push_back(
-          all_of({has_packets, overshoots ? fmt::format("{} + {} < {}", place, deciding, layout_.segment) : ""}));
-    }
-    return share;
-  }
-
-  // Those that a thread has at one time.
-  std::vector<Share> shares_of(const Grain& grain) {
-    if (is_single(grain)) {
-      if (grain.columns == 1) return {{{}, {"team.lane() == 0 && team.segment == 0"}}};
-      return {{segment_column(), {"team.lane() == 0"}}};
-    }
-    std::vector<Share> shares;
-    for (int number = 0; number < layout_.sweep(grain.columns).packets; ++number) {
-      Share share = own_packet(grain.columns, number);
-      if (grain.block > 1)
-        share = {block_holding(share.first, grain.block, statements_),
-                 {all_of({share.conditions.front(), fmt::format("{} % {} == 0", share.first.base, grain.block)})},
-                 number};
-      shares.push_back(std::move(share));
-    }
-    return shares;
-  }
-
   void store(int output, const Row& row, const Share& share) {
     const int total = static_cast<int>(share.conditions.size()), count = std::min(total, share.first.aligned_count());
     for (int first = 0; first < total; first += count) {
@@ -199,18 +125,14 @@ class ProgramWriter {
   // Tasks of one width share a loop, if they need one.
   void write_tasks(const std::vector<Task>& tasks, const Row& row) {
     std::map<std::int64_t, std::vector<const Task*>> by_width;
-    for (const Task& task : tasks) by_width[is_single(task.grain) ? 1 : task.grain.columns].push_back(&task);
+    for (const Task& task : tasks) by_width[shares_.is_single(task.grain) ? 1 : task.grain.columns].push_back(&task);
     for (const auto& [width, alike] : by_width) {
       const Sweep sweep = layout_.sweep(width);
       const bool loops = sweep.loops && width != 1;
-      if (loops)
-        statements_.open_loop(
-            fmt::format("Column step = 0; step < {}; step += {} * {}",
-                        layout_.segment == Block::whole ? tensors_.width(width) : std::to_string(layout_.segment),
-                        threads_text(width), sweep.packets * packet_columns));
+      if (loops) statements_.open_loop(shares_.loop_header(width));
       for (int number = 0; number < sweep.packets; ++number)
         for (const Task* task : alike)
-          if (const std::vector<Share> shares = shares_of(task->grain); number < std::ssize(shares))
+          if (const std::vector<Share> shares = shares_.of(task->grain); number < std::ssize(shares))
             task->write(row, shares[number]);
       if (loops) statements_.close_loop();
     }
@@ -269,7 +191,7 @@ class ProgramWriter {
 
   void write_strip() {
     for (StripTotal& total : strip_totals_) {
-      const std::vector<Share> shares = shares_of(grain_of(total.output));
+      const std::vector<Share> shares = shares_.of(grain_of(total.output));
       total.name = statements_.new_name();
       total.shares = static_cast<int>(shares.size());
       total.count = static_cast<int>(shares.front().conditions.size());
@@ -284,7 +206,7 @@ class ProgramWriter {
     statements_.close_loop();
     for (int output = 0; output < std::ssize(graph_.outputs); ++output)
       if (follows_strip(output))
-        for (const Share& share : shares_of(grain_of(output))) store_after_strip(output, share);
+        for (const Share& share : shares_.of(grain_of(output))) store_after_strip(output, share);
   }
 
   void store_after_strip(int output, const Share& share) {
@@ -305,6 +227,7 @@ class ProgramWriter {
   const Layout& layout_;
   Statements statements_;
   Tensors tensors_;
+  Shares shares_;
   Values values_;
   std::vector<int> stages_;  // For each node, the first in which it can be worked out.
   std::vector<StripTotal> strip_totals_;

@@ -56,6 +56,12 @@ TEST(Standalone, TakesNoMoreLaunchesThanTheGraphNeeds) {
     EXPECT_EQ(sources_for(application.problem(300)).size(), application.launches) << application.name;
 }
 
+TEST(Standalone, AChainOfCutsTakesLaunchesInProportionToItsLength) {
+  std::string text = "y = x\n";
+  for (int block = 10; block < 34; ++block) text += "y = max(y, axis=-1, block=" + std::to_string(block) + ") - y\n";
+  EXPECT_LE(sources_for(Application{"", text + "y", 1000, 0}.problem(8)).size(), 2 * 24);
+}
+
 TEST(Standalone, OneKernelServesEveryCountOfRowsAndEntries) {
   for (const Application& application : applications()) {
     if (application.launches > 1 || application.name == "column_totals") continue;  // A mean holds its count.
