@@ -41,13 +41,17 @@ std::vector<std::size_t> first_and_others(const std::vector<std::string>& names,
   Traits missing;
   for (const Traits& plan : plans) missing.insert(plan.begin(), plan.end());
   std::vector<std::size_t> chosen = {0};
-  for (int others = dice.one_in(4) ? 2 : 1; others > 0; --others) {
+  for (int others = missing.contains("not unfused") && !dice.one_in(3) ? 2 : 1; others > 0; --others) {
     for (const std::string& trait : plans[chosen.back()]) missing.erase(trait);
     if (missing.empty()) break;
     const std::string wanted = dice.pick(std::vector(missing.begin(), missing.end()));
     std::vector<std::size_t> fitting;
     for (std::size_t place = 0; place < plans.size(); ++place)
       if (plans[place].contains(wanted)) fitting.push_back(place);
+    // An unfused plan is a bare GEMM and a standalone kernel, in whatever tiling. Fused ones have more that can go
+    // wrong.
+    const auto is_unfused = [&](std::size_t place) { return plans[place].contains("unfused"); };
+    if (!std::ranges::all_of(fitting, is_unfused)) std::erase_if(fitting, is_unfused);
     chosen.push_back(dice.pick(fitting));
   }
   return chosen;

@@ -177,6 +177,13 @@ double normalising_alpha(const GemmCase& gemm) {
   return std::exp2(-std::round(std::log2(size * (gemm.problem.a.scales ? 1.5 : 1))));
 }
 
+bool suits_tensor_cores(const GemmProblem& problem) {
+  const Operand &a = problem.a, &b = problem.b;
+  const auto is_whole_steps = [](std::int64_t depth) { return depth == Block::whole || depth % 128 == 0; };
+  return (bits_of(a.type) == 8 ? bits_of(b.type) == 8 : a.type == b.type && a.type != f32) &&
+         (!a.scales || is_whole_steps(a.scales->block.columns)) && (!b.scales || is_whole_steps(b.scales->block.rows));
+}
+
 bool d_can_be_c(const GemmProblem& problem) {
   const auto moves_columns = [](const epilogue::Node& node) {
     return std::holds_alternative<epilogue::Take>(node) || std::holds_alternative<epilogue::Join>(node);
@@ -212,7 +219,9 @@ RandomCase random_graph_case(std::uint64_t seed, std::uint64_t index, std::int64
   choose_graph_sizes(gemm, kind, dice.one_in(8) ? max_elements : max_elements / 4, dice);
   choose_epilogue(gemm, kind, dice);
   if (problem.has_product) {
-    choose_operands(problem, index, dice);
+    do {
+      choose_operands(problem, index, dice);
+    } while (kind == GraphKind::fusable && !suits_tensor_cores(problem));
     gemm.alpha = normalising_alpha(gemm);
     if (dice.one_in(3)) choose_c(gemm, dice.one_in(2) && d_can_be_c(problem), dice);
     choose_order_of_sums(problem, planning, dice);

@@ -255,8 +255,9 @@ class Writer {
   void join() {
     if (x_.columns > problem_.n) return activate();
     has_joined_ = true;
-    const std::string other = dice_.one_in(2) ? input(full, x_.columns) : filled(dice_.pick(activations), x_.name);
-    if (dice_.one_in(3)) {
+    const std::string other =
+        !fusable_ && dice_.one_in(2) ? input(full, x_.columns) : filled(dice_.pick(activations), x_.name);
+    if (!fusable_ && dice_.one_in(3)) {
       const std::int64_t more = unit() * dice_.between(2, 9);
       return become(fmt::format("concatenate({}, {}, {})", other, input(full, more), x_.name), 2 * x_.columns + more);
     }
@@ -304,7 +305,8 @@ class Writer {
 
   void add_output(const std::string& expression, DataType type) {
     outputs_ += (outputs_.empty() ? "" : ", ") + expression;
-    output_types_.push_back({type, dice_.one_in(fusable_ ? 6 : 2) ? Layout::column_major : Layout::row_major});
+    const bool by_columns = fusable_ ? bits_of(type) >= 8 && dice_.one_in(5) : dice_.one_in(2);
+    output_types_.push_back({type, by_columns ? Layout::column_major : Layout::row_major});
   }
 
   void quantize(const Value& stored) {

@@ -47,8 +47,9 @@ std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen
 }
 
 TEST(RandomGraphsForAnH100, AllHavePlansAndEachKindGetsItsTurn) {
-  std::map<std::string, int> turns = {{"portable", 0}, {"swapped", 0},  {"pingpong", 0},
-                                      {"serial", 0},   {"parallel", 0}, {"stream", 0}};
+  std::map<std::string, int> turns = {{"portable", 0}, {"swapped", 0}, {"pingpong", 0}, {"serial", 0},
+                                      {"parallel", 0}, {"stream", 0},  {"unfused", 0}};
+  int fused = 0;
   for (std::uint64_t index = 0; index < gpu_case_count; ++index) {
     const RandomCase chosen = gpu_case(0, index);
     SCOPED_TRACE(fmt::format("case {}: {}", index, describe(chosen.gemm)));
@@ -57,11 +58,13 @@ TEST(RandomGraphsForAnH100, AllHavePlansAndEachKindGetsItsTurn) {
       EXPECT_FALSE(plans.empty());
       for (const auto& plan : plans) {
         static_cast<void>(plan->sources());
+        fused += plan->describe().tensor_cores && !plan->variant().ends_with("unfused") ? 1 : 0;
         for (auto& [word, count] : turns) count += plan->variant().find(word) != std::string::npos ? 1 : 0;
       }
     });
   }
   for (const auto& [word, count] : turns) EXPECT_GE(count, 10) << word;
+  EXPECT_GE(fused, 120);
 }
 
 TEST(RandomGraphsForAnH100, AHandfulCompile) {
