@@ -5,8 +5,8 @@
     python bench/run.py random --seed 0 --seed 1     # Two draws of random shapes
     python bench/run.py --quick                      # Two cases of each family, and three rounds
 
-Families that race PyTorch need it, and the stiletto package, installed or on PYTHONPATH. Exits with 1 if a result is
-wrong or missing. bench/report.py brings docs/performance.md up to date.
+Families that race PyTorch need it, and the stiletto package: on PYTHONPATH, installed, or else in the build folder.
+Exits with 1 if a result is wrong or missing. bench/report.py brings docs/performance.md up to date.
 """
 
 import argparse
@@ -126,6 +126,7 @@ def main() -> int:
         full_verification=arguments.full_verification,
         profiler_flags=arguments.flag,
     )
+    sys.path.append(str(settings.build / "python"))
     path = arguments.results or (results_file.COMMITTED if settings.on_gpu and not settings.quick else None)
     try:
         chosen = choose(arguments.families, settings)
