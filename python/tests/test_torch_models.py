@@ -12,6 +12,7 @@ import pytest
 import stiletto as st
 import stiletto.torch as stt
 import torch
+from stiletto import _serving
 from stiletto.torch import _gated
 from torch import Tensor, nn
 from torch.nn import functional
@@ -136,7 +137,9 @@ def test_weights_stay_joined_and_the_original_keys_load(fp8: Any, epilogues: lis
 
 def test_a_fused_mlp_trains_and_heeds_later_changes() -> None:
     original, x = mlp(), torch.randn(9, 128)
-    model: Any = stt.convert(copy.deepcopy(original))
+    model: Any = copy.deepcopy(original)
+    with torch.inference_mode():
+        model = stt.convert(model)
     for each in (original, model):
         each(x).sum().backward()
     assert_near(model.b.weight.grad, original.b.weight.grad, 1e-5)
@@ -160,6 +163,14 @@ def test_what_was_tied_or_shared_stays_so(fp8: Any) -> None:
     assert stt.convert(model, fp8) is model
     assert model[1] is model[2] and type(model[1]) is (stt.QuantizedLinear if fp8 == "inference" else stt.Linear)
     assert type(model[3]) is stt.Linear and model[3].weight is weight
+
+
+@torch.no_grad()
+def test_pytorchs_encoder_calls_its_new_layers() -> None:
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(64, 2, 128, batch_first=True), 1).eval()
+    x, padding = torch.randn(2, 3, 64), torch.zeros(2, 3, dtype=torch.bool)
+    expected = model(x)
+    assert_near(stt.convert(model, fp8="inference")(x, src_key_padding_mask=padding), expected, 0.05)
 
 
 def test_skipped_and_hooked_layers_are_left_alone() -> None:
@@ -186,6 +197,28 @@ def test_conv1d_keeps_its_orientation(fp8: Any) -> None:
     model.load_state_dict(original.state_dict())
     assert type(model) is not conv1d
     assert_near(model(x), original(x), 0.06 if fp8 else 1e-5)
+
+
+def test_warming_a_model_up_covers_each_kind_of_call_once(monkeypatch: pytest.MonkeyPatch) -> None:
+    calls = []
+
+    def warm_up(**arguments: Any) -> int:
+        calls.append((arguments["epilogue"], arguments["max_m"]))
+        return st.warm_up(**arguments)
+
+    monkeypatch.setattr(_serving, "warm_up", warm_up)
+    model = stt.convert(nn.Sequential(mlp(bias=False), mlp(bias=False)), fp8="inference")
+    stt.warm_up(lambda: stt.apply("2 * x", {"x": model(torch.randn(4, 128))}), max_m=300)
+    assert "halves" in calls[0][0] and calls[1:] == [(None, 300), ("2 * x", 300)]
+
+
+@pytest.mark.gpu
+def test_a_warm_model_compiles_nothing_more() -> None:
+    model = stt.convert(mlp(bias=False).to("cuda", torch.bfloat16), fp8="inference")
+    stt.warm_up(lambda: model(randn(4, 128, device="cuda")), max_m=300)
+    with torch.no_grad(), st.strict():
+        for rows in (1, 7, 64, 129, 300):
+            assert model(randn(rows, 128, device="cuda")).isfinite().all()
 
 
 class Tied(nn.Module):

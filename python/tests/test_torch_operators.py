@@ -164,6 +164,13 @@ def test_no_gradient_is_lost_in_silence() -> None:
         stt.matmul(x, x, out=torch.empty(4, 4))
 
 
+def test_a_function_as_the_epilogue_is_traced_at_each_call() -> None:
+    x = torch.randn(4, 4)
+    function = torch.compile(lambda x: stt.matmul(x, x, lambda acc: acc * factor), backend="eager")
+    for factor in (2, 3):
+        assert_near(function(x), factor * x @ x, 1e-6)
+
+
 def test_meta_tensors_give_shapes_and_errors() -> None:
     x = torch.empty(6, 256, device="meta")
     q = stt.apply("quantize(x, e4m3, block=(1, 128))", {"x": x})

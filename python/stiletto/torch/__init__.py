@@ -7,6 +7,7 @@ from ._gated import GatedMLP
 from ._layers import Linear, QuantizedLinear
 from ._linear import linear
 from ._scaled_mm import scaled_mm
+from ._warm_up import warm_up
 
 __all__ = [
     "GatedMLP",
@@ -20,4 +21,5 @@ __all__ = [
     "matmul",
     "quantize",
     "scaled_mm",
+    "warm_up",
 ]

@@ -80,6 +80,14 @@ def _with_same_parameters(layer: Any, fp8: bool, main_grad: bool) -> nn.Module:
     return new
 
 
+def _turn_off_fast_path(module: nn.Module) -> None:
+    """In evaluation, PyTorch's encoder would read its layers' weights itself, or pass them nested tensors."""
+    if isinstance(module, nn.TransformerEncoderLayer):
+        module.activation_relu_or_gelu = 0
+    elif isinstance(module, nn.TransformerEncoder):
+        module.use_nested_tensor = False
+
+
 def convert(
     model: nn.Module,
     fp8: Literal["training", "inference"] | None = None,
@@ -108,14 +116,17 @@ def convert(
         warnings.warn(f"convert leaves alone the layers with hooks, which would be lost: {names}", stacklevel=2)
 
     def swap(layer: Any) -> Any:
-        if not is_linear(layer) or type(layer) is QuantizedLinear or id(layer) in skipped or id(layer) in hooked:
+        if not is_linear(layer) or type(layer) is QuantizedLinear or id(layer) in hooked:
             return layer
         if fp8 == "inference" and id(layer.weight) not in tied:
             return QuantizedLinear(layer.weight, layer.bias, transposed=is_transposed(layer))
         return _with_same_parameters(layer, fp8 == "training", main_grad)
 
     def replacement(module: nn.Module) -> nn.Module:
-        return fused(swap(module)) if fuse and id(module) not in skipped else swap(module)
+        if id(module) in skipped:
+            return module
+        _turn_off_fast_path(module)
+        return fused(swap(module)) if fuse else swap(module)
 
     return replace_modules(model, replacement)
 

@@ -54,10 +54,7 @@ class Flat:
             return ("number", len(self.numbers) - 1)
         if isinstance(value, (int, torch.SymInt)):
             return ("constant", operator.index(value))
-        raise TypeError(
-            f"a {type(value).__name__} cannot be traced or differentiated; pass tensors and numbers, and the epilogue "
-            "as text"
-        )
+        raise TypeError(f"a {type(value).__name__} cannot be traced; pass PyTorch's tensors and Python's numbers")
 
     def _index_of(self, tensor: Tensor) -> int:
         """A tensor is listed once, so that `c` is still `out` after functionalization has copied it."""

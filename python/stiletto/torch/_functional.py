@@ -47,12 +47,12 @@ def matmul(
     inputs: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
-    """`stiletto.matmul`. Without an epilogue and scales it has a derivative. Traced code gives the epilogue as text."""
+    """`stiletto.matmul`. Without an epilogue and scales it has a derivative. `fullgraph` needs epilogues as text."""
     return _matmul(a=a, b=b, epilogue=epilogue, inputs=inputs, **options)
 
 
 def apply(epilogue: Epilogue, inputs: Mapping[str, Any], **options: Any) -> Any:
-    """`stiletto.apply`. Traced code gives the epilogue as text."""
+    """`stiletto.apply`."""
     return _apply(epilogue=epilogue, inputs=inputs, **options)
 
 

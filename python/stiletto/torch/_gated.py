@@ -49,7 +49,9 @@ def _side_by_side(left: Any, right: Any) -> Any:
     return left.as_strided((rows, 2 * columns), (1, rows))
 
 
-def _gated_product(a: Any, gate: Any, up: Any, activation: str, inputs: Any, out_dtype: Any, in_fp8: bool) -> Any:
+def gated_product(
+    a: Any, gate: Any, up: Any, activation: str, inputs: Any, out_dtype: Any, in_fp8: bool, multiply: Any = None
+) -> Any:
     """act(a @ gate + gate_bias) * (a @ up + up_bias). Without `up`, `gate` and its bias hold both halves."""
 
     def epilogue(start: str) -> str:
@@ -57,16 +59,17 @@ def _gated_product(a: Any, gate: Any, up: Any, activation: str, inputs: Any, out
         result = f"{activation}({sums[0]}) * {sums[1]}"
         return f"{start}; quantize({result}, e4m3, block={ACTIVATION_BLOCK})" if in_fp8 else f"{start}; {result}"
 
+    multiply = multiply or matmul
     hidden_dtype = None if in_fp8 else out_dtype
     both = gate if up is None else _side_by_side(gate, up)
     if both is not None:
         start = "gate, up = halves(acc + gate_bias)" if up is None and inputs else "gate, up = halves(acc)"
-        return matmul(a, both, epilogue(start), inputs, out_dtype=hidden_dtype)
-    up_sums = matmul(a, up, out_dtype=out_dtype)
-    return matmul(a, gate, epilogue("gate = acc"), {**inputs, "up": up_sums}, out_dtype=hidden_dtype)
+        return multiply(a, both, epilogue(start), inputs, out_dtype=hidden_dtype)
+    up_sums = multiply(a, up, out_dtype=out_dtype)
+    return multiply(a, gate, epilogue("gate = acc"), {**inputs, "up": up_sums}, out_dtype=hidden_dtype)
 
 
-_gated_matmul = Operator("gated_matmul", _gated_product)
+_gated_matmul = Operator("gated_matmul", gated_product)
 
 
 def _weight_of(layer: Any, dtype: torch.dtype) -> Tensor | Quantized | None:
@@ -135,8 +138,9 @@ class GatedMLP(nn.Module):
             first, second = getattr(gate, name), getattr(up, name)
             kinds = [(each.shape, each.dtype, each.device) for each in (first, second)]
             if kinds[0] == kinds[1] and first is not second and _owns_its_memory(first) and _owns_its_memory(second):
-                both = first.new_empty((2, *first.shape))
-                first.data, second.data = both[0].copy_(first.data), both[1].copy_(second.data)
+                with torch.inference_mode(first.is_inference()):  # What could be trained before still can.
+                    both = first.new_empty((2, *first.shape))
+                    first.data, second.data = both[0].copy_(first.data), both[1].copy_(second.data)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "GatedMLP":
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]

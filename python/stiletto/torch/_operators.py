@@ -5,6 +5,7 @@ that is added to a call needs nothing here.
 """
 
 import ast
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -13,11 +14,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._tracing import text_of
 from ._forms import Flat, Form, restore
 from ._shapes import fake_results
 
 library = torch.library.Library("stiletto", "DEF")  # type: ignore[no-untyped-call]
 _traced = threading.local()
+
+# Dynamo could not guard on all that a function reads, so it is traced outside the graph, at each call.
+_text_of = torch.compiler.disable(text_of, reason="give the epilogue as text")  # type: ignore[no-untyped-call]
 
 NO_DERIVATIVE_REMEDY = "call it under torch.no_grad(), or in a torch.autograd.Function that has the backward pass"
 
@@ -29,6 +34,11 @@ Derivative = Callable[[dict[str, Any], Tensor, set[str]], dict[str, Tensor]]
 def _parse(text: str) -> Form:
     form: Form = ast.literal_eval(text)
     return form
+
+
+def arguments_of(tensors: Sequence[Tensor], numbers: Sequence[Any], form: str) -> dict[str, Any]:
+    arguments: dict[str, Any] = restore(_parse(form), tensors, numbers)
+    return arguments
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
@@ -72,12 +82,15 @@ class Operator:
             return self.function(**arguments)
         except (RuntimeError, TypeError, ValueError):
             flat = Flat()
-            flat.take({name: value for name, value in arguments.items() if not callable(value)})
+            with contextlib.suppress(TypeError):
+                flat.take({**arguments, "epilogue": None})
             if not any(map(_needs_dispatcher, flat.tensors)):
                 raise
         return self._dispatch(arguments)
 
     def _dispatch(self, arguments: dict[str, Any]) -> Any:
+        if callable(epilogue := arguments.get("epilogue")):
+            arguments = {**arguments, "epilogue": _text_of(epilogue, arguments["inputs"])}
         flat = Flat()
         out = arguments.get("out")
         flat.take(out)
@@ -110,11 +123,11 @@ class Operator:
 
     def _compute(self, tensors: Sequence[Tensor], numbers: Sequence[Any], form: str) -> Any:
         with torch.no_grad():
-            return self.function(**restore(_parse(form), tensors, numbers))
+            return self.function(**arguments_of(tensors, numbers, form))
 
     def _fake(self, tensors: Sequence[Tensor], numbers: Sequence[Any], form: str) -> list[Tensor]:
         flat = Flat()
-        _traced.form = flat.take(fake_results(self.function, restore(_parse(form), tensors, numbers), tensors[0]))
+        _traced.form = flat.take(fake_results(self.function, arguments_of(tensors, numbers, form), tensors[0]))
         return flat.tensors
 
     def _backward(self, ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
