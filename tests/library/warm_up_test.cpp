@@ -111,7 +111,7 @@ TEST(WarmUp, EveryExampleOfALayerNeedsTheSameKernels) {
   EXPECT_EQ(keys_for(4), keys_for(131));
 }
 
-TEST(WarmUp, DISABLED_ADozenKernelsServeEveryM) {
+TEST(WarmUp, ADozenKernelsServeEveryM) {
   Layer layer(4, 7168, 2048);
   layer.options = {};
   EXPECT_LE(layer.kernels(default_max_m).size(), 12);
