@@ -6,18 +6,19 @@ code can reach. A function that can reach something mutable, such as `self.limit
 
 from __future__ import annotations
 
-import functools
 import types
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from ._expressions import Function, Value, program, value_of, word
 
 _PURE_BUILTINS = "abs all any bool enumerate float int len list max min range reversed round sum tuple zip".split()
 _PURE_MODULES = ("stiletto", "stiletto.epilogue", "math")
 _REMEMBERED = 1024
+_DEEPEST = 8  # Of functions that call each other, which may go round in a circle.
 
-_texts: dict[Hashable, str] = {}
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 
 class _Mutable(Exception):
@@ -52,8 +53,7 @@ def trace(function: Callable[..., Any], given: Collection[str]) -> str:
     return program(flattened(function(*positional, **keywords)), [*parameters, *given])
 
 
-@functools.lru_cache(maxsize=_REMEMBERED)
-def _global_names(code: types.CodeType) -> tuple[str, ...] | None:
+def _global_names(code: types.CodeType) -> list[str] | None:
     """Those that the code reads. None if it imports, or assigns to a name outside itself."""
     import dis
 
@@ -68,48 +68,73 @@ def _global_names(code: types.CodeType) -> tuple[str, ...] | None:
             if (inner := _global_names(argument)) is None:
                 return None
             names += inner
-    return tuple(dict.fromkeys(names))
+    return list(dict.fromkeys(names))
 
 
-def _fingerprint(value: Any, depth: int = 0) -> Hashable:
-    """Equal for values that behave alike. Raises _Mutable if that cannot be known."""
+class _Code:
+    """Stands for a code object, whose own hash is slow, and keeps it alive, so that no other can take its `id`."""
+
+    def __init__(self, code: types.CodeType) -> None:
+        self.code, self.global_names = code, _global_names(code)
+
+
+_codes: dict[int, _Code] = {}
+_texts: dict[Hashable, str] = {}
+
+
+def _remember(cache: dict[_Key, _Value], key: _Key, value: _Value) -> _Value:
+    if len(cache) >= _REMEMBERED:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _add_fingerprint(parts: list[Any], value: Any, depth: int = 0) -> None:
+    """Adds parts that are equal for values that behave alike. Raises _Mutable if that cannot be known."""
     kind = type(value)
-    if kind is Function or value is None or (kind is types.ModuleType and value.__name__ in _PURE_MODULES):
-        return value  # type: ignore[no-any-return]
-    if kind in (float, int, bool, str):
-        return repr(value)  # Tells 1 from 1.0, and 0.0 from -0.0.
-    if depth > 8:
-        raise _Mutable
-    if kind is tuple:
-        return tuple([_fingerprint(each, depth + 1) for each in value])
-    if kind is not types.FunctionType or value.__dict__ or (names := _global_names(value.__code__)) is None:
-        raise _Mutable
-    reachable = [cell.cell_contents for cell in value.__closure__ or ()]
-    for name in names:
-        if name not in value.__globals__ and name not in _PURE_BUILTINS:
+    if kind is types.FunctionType:
+        code = _codes.get(id(value.__code__)) or _remember(_codes, id(value.__code__), _Code(value.__code__))
+        if code.global_names is None or value.__dict__ or depth > _DEEPEST:
             raise _Mutable
-        reachable.append(value.__globals__.get(name))
-    if value.__defaults__ or value.__kwdefaults__:
-        reachable += [value.__defaults__, tuple((value.__kwdefaults__ or {}).items())]
-    return (value.__code__, *[_fingerprint(each, depth + 1) for each in reachable])
+        parts.append(code)
+        for name in code.global_names:
+            if name in value.__globals__:
+                _add_fingerprint(parts, value.__globals__[name], depth + 1)
+            elif name in _PURE_BUILTINS:
+                parts.append(...)
+            else:
+                raise _Mutable
+        for cell in value.__closure__ or ():
+            _add_fingerprint(parts, cell.cell_contents, depth + 1)
+        if value.__defaults__ or value.__kwdefaults__:
+            _add_fingerprint(parts, (value.__defaults__, tuple((value.__kwdefaults__ or {}).items())), depth + 1)
+    elif kind is Function or value is None or (kind is types.ModuleType and value.__name__ in _PURE_MODULES):
+        parts.append(value)
+    elif kind in (float, int, bool, str):
+        parts.append(repr(value))  # Tells 1 from 1.0, and 0.0 from -0.0.
+    elif kind is tuple:
+        parts.append(len(value))
+        for each in value:
+            _add_fingerprint(parts, each, depth + 1)
+    else:
+        raise _Mutable
 
 
-def text_of(epilogue: str | Callable[..., Any], inputs: Mapping[str, Any] | None) -> str:
-    if isinstance(epilogue, str):
-        return epilogue
-    if not callable(epilogue):
-        raise TypeError(f"epilogue is of class {type(epilogue).__name__}; give text such as 'relu(acc)', or a function")
-    if isinstance(epilogue, Function):
-        return f"{epilogue.__name__}(acc)"
-    if inputs is not None and not hasattr(inputs, "items"):
+def text_of(epilogue: Any, inputs: Mapping[str, Any] | None) -> str:
+    if type(epilogue) is not types.FunctionType:
+        if isinstance(epilogue, str):
+            return epilogue
+        if isinstance(epilogue, Function):
+            return f"{epilogue.__name__}(acc)"
+        if not callable(epilogue):
+            raise TypeError(f"epilogue is of class {type(epilogue).__name__}; give text or a function")
+    if inputs is not None and type(inputs) is not dict and not isinstance(inputs, Mapping):
         raise TypeError(f"inputs is of class {type(inputs).__name__}; give a dictionary of arrays and numbers")
-    given = tuple([name for name, value in inputs.items() if value is not None]) if inputs else ()
+    given = [name for name, value in inputs.items() if value is not None] if inputs else []
+    parts = given.copy()
     try:
-        key = _fingerprint(epilogue), given
+        _add_fingerprint(parts, epilogue)
     except (_Mutable, ValueError):  # The latter is for a closure's variable that has no value yet.
         return trace(epilogue, given)
-    if (text := _texts.get(key)) is None:
-        if len(_texts) >= _REMEMBERED:
-            _texts.clear()
-        text = _texts[key] = trace(epilogue, given)
-    return text
+    key = tuple(parts)
+    return _texts.get(key) or _remember(_texts, key, trace(epilogue, given))
