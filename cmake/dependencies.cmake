@@ -45,6 +45,15 @@ target_include_directories(xxhash::xxhash INTERFACE ${STILETTO_XXHASH_HEADERS})
 target_compile_definitions(xxhash::xxhash INTERFACE XXH_INLINE_ALL)
 
 if(STILETTO_BUILD_PYTHON OR (PROJECT_IS_TOP_LEVEL AND NOT DEFINED STILETTO_BUILD_PYTHON))
+  # FindPython and nanobind would keep what they learned of another interpreter.
+  if(PROJECT_IS_TOP_LEVEL AND NOT "${Python_EXECUTABLE}" STREQUAL "${STILETTO_LAST_PYTHON}")
+    get_cmake_property(stale CACHE_VARIABLES)
+    list(FILTER stale INCLUDE REGEX "^(_Python_|NB_|nanobind_DIR)")
+    foreach(name IN LISTS stale)
+      unset(${name} CACHE)
+    endforeach()
+    set(STILETTO_LAST_PYTHON "${Python_EXECUTABLE}" CACHE INTERNAL "")
+  endif()
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
   if(Python_FOUND)
     # A release's archive lacks nanobind's submodules, so it is never fetched.
