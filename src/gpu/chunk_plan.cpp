@@ -91,6 +91,31 @@ ChunkPlan::ChunkPlan(std::shared_ptr<const Fusion> fused, bool swaps) : fusion(s
     waiting_ = std::max(waiting_, most_waiting(section) - halves);
     most_steps = std::max(most_steps, static_cast<int>(section.steps.size()));
   }
+  if (fusion->is_uncut()) find_ring_inputs();
+}
+
+Lines ChunkPlan::lines_of(const Argument& tensor, const Section& section, const View& view) const {
+  const auto width = static_cast<std::int64_t>(std::ldexp(section.end - section.first, view.shift));
+  return {tensor.storage(swapped), fusion->pass.batch_count, swapped ? width : fusion->rows,
+          swapped ? fusion->rows : width};
+}
+
+void ChunkPlan::find_ring_inputs() {
+  constexpr int most_bytes = 4;  // Beyond that a chunk would not fit in a stage.
+  const Section& section = fusion->sections.front();
+  for (int id = 0; id < std::ssize(section.steps); ++id) {
+    const Step& step = section.steps[id];
+    if (!std::holds_alternative<Load>(step.node) || step.view.shift != 0) continue;
+    const Argument& argument = fusion->arguments[step.argument];
+    if (argument.kind != Argument::Kind::tensor) continue;
+    const Access access = access_of(*fusion, section, step, swapped);
+    const Lines lines = lines_of(argument, section, step.view);
+    if (!access.rows || !access.contiguous || !lines.tma_can_load() || maps == max_epilogue_maps ||
+        ring_bytes + lines.element_bytes > most_bytes)
+      continue;
+    ring_inputs.push_back({lines, id, step.argument, maps++, ring_bytes});
+    ring_bytes += lines.element_bytes;
+  }
 }
 
 void ChunkPlan::add_steps(const Section& section, double share) {
@@ -99,14 +124,15 @@ void ChunkPlan::add_steps(const Section& section, double share) {
     double instructions = instructions_of(step.node) + (moves_columns(step.node) ? 2 : 0);
     const bool is_load = std::holds_alternative<Load>(step.node);
     if (std::holds_alternative<Lookup>(step.node) || (is_load && picks(*fusion, step))) {
-      instructions = 8, fixed += 6, ++read;
+      instructions = 4, fixed += 6, ++read;
+      effort.loaded_bytes += share * size_of(step) * bits_of(fusion->arguments[step.argument].stored.storage.type) / 8;
     } else if (is_load && fusion->arguments[step.argument].kind == Argument::Kind::tensor) {
       const Access access = access_of(*fusion, section, step, swapped);
       const int bits = bits_of(fusion->arguments[step.argument].stored.storage.type), rows = access.rows ? 2 : 1;
       if (access.columns) {
         per_16 += rows * std::max(1, step.view.scaled(access.paired && bits <= 16 ? 2 : 4));
         instructions = 0.75 * rows;
-        loads_columns = true, loads_full |= access.rows;
+        ++column_loads;
         if (access.rows) effort.loaded_bytes += share * size_of(step) * bits / 8;
       } else {
         fixed += rows;
@@ -126,10 +152,8 @@ void ChunkPlan::add_sinks(const Section& section, double share) {
     const Step& step = section.steps[sink.step];
     effort.instructions += share * size_of(step) * (sink.kind == Sink::Kind::staged ? 0.5 : 2);
     if (sink.kind != Sink::Kind::staged) continue;
-    const auto width = static_cast<std::int64_t>(std::ldexp(section.end - section.first, step.view.shift));
-    const Lines lines(fusion->argument(sink).storage(swapped), fusion->pass.batch_count, swapped ? width : fusion->rows,
-                      swapped ? fusion->rows : width);
-    const bool by_tma = lines.tma_can_store() && maps < max_output_maps;
+    const Lines lines = lines_of(fusion->argument(sink), section, step.view);
+    const bool by_tma = lines.tma_can_store() && maps < max_epilogue_maps;
     stores.push_back({lines, sink.argument, step.view.shift, by_tma ? maps++ : -1});
     bytes += std::ldexp(lines.element_bytes, step.view.shift);
     effort.stores_by_lanes |= !by_tma, effort.has_column_major |= !lines.along_rows;

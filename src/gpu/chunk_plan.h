@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 #include <vector>
 
 #include "gpu/fusion.h"
@@ -20,7 +21,7 @@ Access access_of(const Fusion& fusion, const Section& section, const Step& step,
 // An epilogue's work for each of a tile's sums, on average.
 struct Effort {
   double instructions = 0;
-  double loaded_bytes = 0, stored_bytes = 0;  // Of full inputs, and of staged outputs.
+  double loaded_bytes = 0, stored_bytes = 0;  // Of full inputs and tables, and of staged outputs.
   bool stores_by_lanes = false, has_column_major = false;
   bool operator==(const Effort&) const = default;
 };
@@ -31,6 +32,15 @@ struct StagedStore {
   int argument, shift;
   int map;  // Its place among the kernel's tensor maps, or -1 if TMA cannot write it.
   int columns = 0, box_columns = 0, first_word = 0, first_byte = 0;
+};
+
+// A full input that TMA can bring; see kernels/ring_inputs.cuh.
+struct RingInput {
+  Lines lines;
+  int step, argument, map;
+  int bytes_before;  // For each element, of the inputs before it.
+
+  int box_columns(int chunk_columns) const { return std::gcd(chunk_columns, 128 / lines.element_bytes); }
 };
 
 struct ChunkLayout {
@@ -55,12 +65,16 @@ class ChunkPlan {
   Effort effort;
   double code_size = 0;     // Like effort.instructions, but of all sections together.
   double column_bytes = 0;  // That a section stages for each sum of a row, at most.
+  std::vector<RingInput> ring_inputs;
+  int ring_bytes = 0;  // Of all those, for each element.
   int maps = 0, tensors = 0, most_steps = 0;
-  bool loads_columns = false, loads_full = false;
+  int column_loads = 0;  // Of inputs that vary along the accumulator's columns.
 
  private:
   void add_steps(const Section& section, double share);
   void add_sinks(const Section& section, double share);
+  void find_ring_inputs();
+  Lines lines_of(const Argument& tensor, const Section& section, const View& view) const;
 
   std::vector<std::vector<StagedStore>> stores_;
   int fixed_loads_ = 0, loads_per_16_ = 0;

@@ -25,8 +25,8 @@ constexpr double uneven_penalty = 0.178, tall_penalty = 0.222, sharpness = 2.73;
 constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_gemm = 2;
 constexpr double serial_area = 5.8, slot_area = 0.0696, slot_slice = 0.1;
 // Not part of the fit, but read off single measurements.
-constexpr double epilogue_instruction = 0.14, loaded_byte = 1.5, early_byte = 0.3, stored_byte = 0.5,
-                 store_by_lanes = 5;
+constexpr double epilogue_instruction = 0.14, lag_gain = 0.15, loaded_byte = 2.5, early_byte = 1, stored_byte = 1,
+                 input_stage = 0.2, store_by_lanes = 5;
 constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.025, unshared_penalty = 0.006;
 constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
 constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
@@ -107,13 +107,14 @@ class Model {
   // Beyond that of a bare GEMM, which multiplies by alpha and stores.
   double longer_epilogue() const {
     const Effort& effort = config_.effort;
-    const bool loads_early = config_.output.early_chunks == config_.chunks();
-    const double unheld =
-        config_.promotes || tiling_.teams > 1 ? 0 : 1 - 1.0 * config_.output.held_chunks / config_.chunks();
-    return area_ * (epilogue_instruction * std::max(effort.instructions - 1.5, 0.0) +
-                    (loads_early ? early_byte : loaded_byte) * effort.loaded_bytes +
-                    (config_.plain ? unheld * stored_byte * effort.stored_bytes : 0) +
-                    (effort.stores_by_lanes ? store_by_lanes : 0));
+    const HopperConfig::Output& output = config_.output;
+    const double computing = epilogue_instruction * std::max(effort.instructions - 1.5, 0.0);
+    const double unheld = config_.promotes || tiling_.teams > 1 ? 0 : 1 - 1.0 * output.held_chunks / config_.chunks();
+    return area_ * (computing - std::min(computing / 2, lag_gain * config_.lag) +
+                    (output.early_chunks == config_.chunks() ? early_byte : loaded_byte) * effort.loaded_bytes +
+                    (effort.stored_bytes > 2 || config_.plain ? unheld * stored_byte * effort.stored_bytes : 0) +
+                    (effort.stores_by_lanes ? store_by_lanes : 0)) +
+           input_stage * output.input_stages;
   }
 
   double whole_tiles() const {

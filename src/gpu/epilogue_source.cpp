@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "gpu/node_source.h"
 
 namespace stiletto::gpu {
@@ -13,8 +15,14 @@ using namespace epilogue;
 // Each step is an array. Steps of one length that follow each other, and work element by element, share a loop.
 class SectionWriter {
  public:
-  SectionWriter(const ChunkPlan& plan, const Section& section, const std::vector<StagedStore>& stores, int columns)
-      : plan_(plan), fusion_(*plan.fusion), section_(section), stores_(stores), chunk_columns_(columns) {}
+  SectionWriter(const ChunkPlan& plan, const Section& section, const std::vector<StagedStore>& stores, int columns,
+                bool uses_ring)
+      : plan_(plan),
+        fusion_(*plan.fusion),
+        section_(section),
+        stores_(stores),
+        chunk_columns_(columns),
+        uses_ring_(uses_ring) {}
 
   std::string text(std::size_t number) {
     for (int step = 0; step < std::ssize(section_.steps); ++step) add(step);
@@ -25,7 +33,6 @@ class SectionWriter {
       names.push_back(fmt::format("Store{}", store.argument));
       stores += store_struct(store);
     }
-    const bool has_all = section_.first == 0 && section_.end == fusion_.columns;
     return fmt::format(R"(    struct Section{} {{
       static constexpr int first = {}, end = {};
 {}      using Stores = List<{}>;
@@ -37,14 +44,15 @@ class SectionWriter {
         static __forceinline__ void prefetch(const Chunk& chunk, const InputArgument* inputs) {{
 {}        }}
       }};
+{}      using RingInputs = List<{}>;
       template <class Chunk, class Store>
       static __forceinline__ void apply(const Chunk& chunk, const InputArgument* inputs, const Loads& loads,
                                         const float* sums, const float* partners, Store store) {{
 {}      }}
     }};
 )",
-                       number, section_.first, has_all ? 0 : section_.end, stores, fmt::join(names, ", "), members_,
-                       fetches_, prefetches_, body_);
+                       number, section_.first, fusion_.is_uncut() ? 0 : section_.end, stores, fmt::join(names, ", "),
+                       members_, fetches_, prefetches_, ring_structs_, fmt::join(ring_names_, ", "), body_);
   }
 
  private:
@@ -85,14 +93,32 @@ class SectionWriter {
     if (picks(fusion_, step))
       return fmt::format("pick<{}, {}, {}>({}, i, logical_row(chunk, i), inputs[{}].tensor)", format_of(argument),
                          access(step), window(step.view), chunk_of(step.view), argument);
+    const auto ringed = std::ranges::find(plan_.ring_inputs, id, &RingInput::step);
+    const bool is_ringed = uses_ring_ && ringed != plan_.ring_inputs.end();
     const std::string type =
-        fmt::format("Loaded<{}, {}, {}>", format_of(argument), access(step), columns_of(step.view));
-    const std::string call = fmt::format("({}, inputs[{}].tensor);\n", chunk_of(step.view), argument);
+        fmt::format("Loaded<{}, {}, {}>", format_of(argument),
+                    is_ringed ? "Access{true, true, true, true}" : access(step), columns_of(step.view));
     members_ += fmt::format("        {} v{};\n", type, id);
-    fetches_ += fmt::format("          v{}.fetch{}", id, call);
-    if (const Access axes = access_of(fusion_, section_, step, plan_.swapped); axes.rows && axes.columns)
+    if (is_ringed) {
+      add_ring_input(*ringed);
+    } else {
+      const std::string call = fmt::format("({}, inputs[{}].tensor);\n", chunk_of(step.view), argument);
+      fetches_ += fmt::format("          v{}.fetch{}", id, call);
       prefetches_ += fmt::format("          {}::prefetch{}", type, call);
+    }
     return fmt::format("loads.v{}[i]", id);
+  }
+
+  void add_ring_input(const RingInput& input) {
+    ring_names_.push_back(fmt::format("Input{}", input.argument));
+    ring_structs_ += fmt::format(R"(      struct Input{0} {{
+        static constexpr Format format = {1};
+        static constexpr int argument = {0}, map = {2}, box_columns = {3}, bytes_before = {4};
+        static auto& of(Loads& loads) {{ return loads.v{5}; }}
+      }};
+)",
+                                 input.argument, format_of(input.argument), input.map,
+                                 input.box_columns(chunk_columns_), input.bytes_before, input.step);
   }
 
   std::string draw(const Random& random, const Step& step) const {
@@ -190,18 +216,20 @@ class SectionWriter {
   const Section& section_;
   const std::vector<StagedStore>& stores_;
   int chunk_columns_, loop_count_ = 0;
-  std::string members_, fetches_, prefetches_, body_, loop_, after_loop_;
+  bool uses_ring_;
+  std::vector<std::string> ring_names_;
+  std::string ring_structs_, members_, fetches_, prefetches_, body_, loop_, after_loop_;
 };
 
 }  // namespace
 
-std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns) {
+std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns, bool uses_ring) {
   const ChunkLayout layout = plan.lay_out(chunk_columns);
   const std::vector<Section>& sections = plan.fusion->sections;
   std::string text;
   std::vector<std::string> names;
   for (std::size_t i = 0; i < sections.size(); ++i) {
-    text += SectionWriter(plan, sections[i], layout.stores[i], chunk_columns).text(i);
+    text += SectionWriter(plan, sections[i], layout.stores[i], chunk_columns, uses_ring).text(i);
     names.push_back(fmt::format("Section{}", i));
   }
   return fmt::format("  struct Epilogue {{\n{}    using Sections = List<{}>;\n  }};\n", text, fmt::join(names, ", "));

@@ -10,6 +10,6 @@ namespace stiletto::gpu {
 
 // `struct Epilogue`, with a struct for each section: its staged `Stores`, its `Loads`, and an `apply` that takes a
 // chunk's sums to the sinks.
-std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns);
+std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns, bool uses_ring = false);
 
 }  // namespace stiletto::gpu

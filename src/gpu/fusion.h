@@ -84,6 +84,7 @@ struct Fusion {
   bool can_swap = true;  // No step or sink needs a lane to hold neighbouring columns.
   bool reduces = false;  // Some sink is partial.
 
+  bool is_uncut() const { return sections.front().first == 0 && sections.front().end == columns; }
   const Argument& argument(const Sink& sink) const { return arguments[sink.argument]; }
 };
 

@@ -13,6 +13,7 @@ namespace {
 // TMA's coordinates are 32-bit and signed, and a cluster's patch may overhang the matrix.
 constexpr std::int64_t max_extent = (std::int64_t{1} << 31) - 1024;
 constexpr int min_stages = 3, enough_stages = 4, max_stages = 16;
+constexpr int most_inbox_bytes = 40 << 10;  // A larger one takes the stages' place, once all blocks are done with them.
 constexpr int most_unrolled_instructions = 4000;  // Of an epilogue, for a whole tile.
 
 bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
@@ -68,37 +69,51 @@ int register_limit(const Tiling& tiling) {
 }
 
 // Narrows the chunks until their inputs fit beside the sums, and says how many registers are left, which may be fewer
-// than none. Those can hold a tile's results, and at other times its inputs.
-int divide_registers(HopperConfig& config, const Contraction& contraction, const ChunkPlan& chunks) {
+// than none.
+int fit_chunks(HopperConfig& config, const Contraction& contraction, const ChunkPlan& chunks) {
   const Tiling& tiling = config.tiling;
   const int sums = tiling.slabs * tiling.columns() / 2;
   const int partial = config.promotes ? tiling.piece_columns / 2 : 0;
+  const int room = register_limit(tiling) - working_registers(contraction, chunks, config) - sums - partial;
   // All of a plan's kernels must leave the partial results of reductions in the same places.
   const bool keeps_sums = config.role == Role::whole_tiles || chunks.fusion->reduces;
-  const int room = register_limit(tiling) - working_registers(contraction, chunks, config) - sums - partial;
   const int freed = !keeps_sums ? partial + sums / 2 : config.plain ? partial : 0;
 
-  HopperConfig::Output& output = config.output;
-  const auto needed = [&] {
-    return chunks.loaded_registers(output.chunk_columns) + chunks.waiting_registers(output.chunk_columns);
-  };
-  while (needed() > room + freed && output.chunk_columns > chunks.fusion->column_multiple)
-    output.chunk_columns = output.chunk_columns % 32 == 0 ? output.chunk_columns / 2 : 16;
-  output.words = chunks.words(output.chunk_columns);
-  if (room < 0 || needed() > room + freed) return std::min(room, room + freed - needed());
+  int& columns = config.output.chunk_columns;
+  const auto left = [&] { return room + freed - chunks.loaded_registers(columns) - chunks.waiting_registers(columns); };
+  while (left() < 0 && columns > chunks.fusion->column_multiple) columns = columns % 32 == 0 ? columns / 2 : 16;
+  return room < 0 ? room : left();
+}
 
-  if (!config.promotes && config.role == Role::whole_tiles && tiling.teams == 1 && !config.plain) {
-    const int loaded = chunks.loaded_registers(output.chunk_columns),
-              spare = room - chunks.waiting_registers(output.chunk_columns);
-    if (chunks.loads_columns &&
-        chunks.fusion->sections.front().end - chunks.fusion->sections.front().first == chunks.fusion->columns)
-      output.early_chunks = std::min(config.chunks(), spare / loaded);
-    if (getenv("X_EARLY")) output.early_chunks = std::min(output.early_chunks, atoi(getenv("X_EARLY")));
-    if (output.words > 0)
-      output.held_chunks =
-          std::min(config.chunks(), (output.early_chunks > 0 ? spare : room - needed()) / output.words);
-  }
-  return room + freed - needed();
+// A stage takes as many chunks as fit. The other team of a ping-pong would be held up by them.
+int input_stages(const HopperConfig& config, const ChunkPlan& chunks) {
+  const Tiling& tiling = config.tiling;
+  if (chunks.ring_inputs.empty() || config.role != Role::whole_tiles || tiling.teams > 1 || getenv("X_NORING"))
+    return 0;
+  const int chunk_bytes = 64 * tiling.consumers * config.output.chunk_columns * chunks.ring_bytes;
+  for (int count = (tiling.rows() + tiling.columns()) * int{step_bytes} / chunk_bytes; count > 0; --count)
+    if (config.chunks() % count == 0) return config.chunks() / count;
+  return 0;
+}
+
+// The direct loop's spare registers hold a tile's results, and at other times the next one's inputs.
+void use_spare_registers(HopperConfig& config, const ChunkPlan& chunks, int left) {
+  HopperConfig::Output& output = config.output;
+  const int loaded = chunks.loaded_registers(output.chunk_columns);
+  const int ringed = output.input_stages > 0 ? static_cast<int>(chunks.ring_inputs.size()) : 0;
+  if (chunks.column_loads > ringed && chunks.fusion->is_uncut())
+    output.early_chunks = std::min(config.chunks(), left / loaded + 1);
+  if (getenv("X_EARLY")) output.early_chunks = std::min(output.early_chunks, atoi(getenv("X_EARLY")));
+  if (output.words > 0)
+    output.held_chunks = std::min(config.chunks(), (left + (chunks.fusion->is_uncut() ? loaded : 0)) / output.words);
+}
+
+// Stages that the second consumer holds back are missing from the ring, which matters more if inputs need it too.
+int lag_of(const HopperConfig& config) {
+  if (getenv("X_LAG")) return atoi(getenv("X_LAG"));
+  const bool loads = config.output.input_stages > 0 || config.effort.loaded_bytes > 0;
+  if (config.tiling.consumers == 1 || config.sum_bytes() < 128 * 192 * 4 || loads) return 0;
+  return config.stages < enough_stages ? 1 : config.effort.instructions > 4 ? 3 : 2;
 }
 
 // Each block of a cluster that splits K may be sent up to seven items more than its even share.
@@ -110,8 +125,7 @@ int inbox_size(const HopperConfig& config) {
 void divide_shared_memory(HopperConfig& config, const Target& target) {
   const Tiling& tiling = config.tiling;
   HopperConfig::Output& output = config.output;
-  const int own_inbox = getenv("X_INBOX") ? atoi(getenv("X_INBOX")) << 10 : 40 << 10;
-  if (config.role == Role::slice_of_cluster && inbox_size(config) * tiling.resident <= own_inbox)
+  if (config.role == Role::slice_of_cluster && tiling.resident == 1 && inbox_size(config) <= most_inbox_bytes)
     config.inbox_bytes = inbox_size(config);
   // The driver keeps 1 KiB of each block.
   const int available = (target.shared_bytes + 1024) / tiling.resident - 1024 - config.inbox_bytes - 8;
@@ -135,6 +149,58 @@ std::optional<std::string> misfit(const HopperConfig& config, const Target& targ
   if (tiling.slabs % tiling.a_halves != 0) return "no lane would hold both halves of a gate";
   if (config.output.chunk_columns == 0) return "the epilogue's blocks or gates do not fit the tile's width";
   return std::nullopt;
+}
+
+std::variant<HopperConfig, std::string> configure_with(bool plain, const Contraction& contraction,
+                                                       const ChunkPlan& chunks, const Tiling& tiling, Role role,
+                                                       const Target& target) {
+  // Unrolled, a long epilogue is slow to compile, or has so many of its loads moved forward that registers spill.
+  const bool is_long = chunks.most_steps > 8 || chunks.column_loads > 0 || !chunks.fusion->is_uncut();
+  HopperConfig config{
+      .tiling = tiling,
+      .role = role,
+      .a = configure_operand(contraction.a, contraction, contraction.m, tiling.rows(), tiling.a_halves,
+                             tiling.cluster_n),
+      .b = configure_operand(contraction.b, contraction, contraction.n, tiling.columns(), tiling.b_halves,
+                             tiling.cluster_m),
+      .output = {.chunk_columns = widest_chunk(chunks, tiling, role != Role::whole_tiles && !chunks.fusion->reduces)},
+      .effort = chunks.effort,
+      .promotes = promotes(contraction),
+      .compact = is_long || (promotes(contraction) && contraction.k <= step_depth(contraction.a.storage.type))};
+  if (auto reason = misfit(config, target)) return *reason;
+
+  HopperConfig::Output& output = config.output;
+  const int pieces = tiling.slabs * tiling.pieces_across;
+  const bool by_pieces = tiling.a_halves * tiling.b_halves == 1 && tiling.piece_columns % output.chunk_columns == 0;
+  output.groups = by_pieces ? pieces : tiling.slabs / tiling.a_halves;
+  config.plain = plain || (config.promotes && output.groups != pieces);
+  const int left = fit_chunks(config, contraction, chunks), limit = register_limit(tiling);
+  if (left < 0) return fmt::format("needs about {} registers a thread, and has {}", limit - left, limit);
+  output.words = chunks.words(output.chunk_columns);
+  output.buffer_bytes = chunks.buffer_bytes(output.chunk_columns);
+  output.input_stages = input_stages(config, chunks);
+  if (output.input_stages > 0)
+    config.effort.loaded_bytes -= 1.0 * chunks.ring_bytes / tiling.a_halves / tiling.b_halves;
+  const bool overlaps_stores = !config.promotes && role == Role::whole_tiles && tiling.teams == 1 && !config.plain;
+  if (overlaps_stores) use_spare_registers(config, chunks, left);
+  output.prefetches = output.early_chunks < config.chunks() && !getenv("X_NOPF") &&
+                      chunks.tensors > (output.input_stages > 0 ? std::ssize(chunks.ring_inputs) : 0);
+
+  divide_shared_memory(config, target);
+  // With a bare epilogue and room for it, a promoting consumer sends a whole piece after one fence.
+  if (config.promotes && role == Role::whole_tiles && chunks.fusion->arguments.size() <= 2 && !config.compact &&
+      chunks.most_steps <= 3 && !chunks.fusion->reduces &&
+      output.buffers * output.chunk_columns == tiling.piece_columns)
+    output = {tiling.piece_columns, output.groups, chunks.words(tiling.piece_columns),
+              chunks.buffer_bytes(tiling.piece_columns)};
+  // A promoting consumer still holds a tile's last step and its inputs when it waits for the next tile's first.
+  const int least = std::max(min_stages, config.promotes && !config.plain ? output.input_stages + 2 : 0);
+  if (config.stages < least) return fmt::format("fewer than {} stages fit in shared memory", least);
+  if (role == Role::slice_of_cluster && config.inbox_bytes == 0 &&
+      inbox_size(config) > config.stages * (tiling.rows() + tiling.columns()) * int{step_bytes})
+    return "a tile's sums do not fit where its stages were";
+  if (overlaps_stores) config.lag = lag_of(config);
+  return config;
 }
 
 }  // namespace
@@ -172,46 +238,12 @@ bool promotes(const Contraction& contraction) {
 
 std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const ChunkPlan& chunks,
                                                   const Tiling& tiling, Role role, const Target& target) {
-  // Unrolled, a long epilogue is slow to compile, or has so many of its loads moved forward that registers spill.
-  const bool is_long = chunks.most_steps > 8 || chunks.loads_columns || chunks.fusion->sections.size() > 1;
-  HopperConfig config{
-      .tiling = tiling,
-      .role = role,
-      .a = configure_operand(contraction.a, contraction, contraction.m, tiling.rows(), tiling.a_halves,
-                             tiling.cluster_n),
-      .b = configure_operand(contraction.b, contraction, contraction.n, tiling.columns(), tiling.b_halves,
-                             tiling.cluster_m),
-      .output = {.chunk_columns = widest_chunk(chunks, tiling, role != Role::whole_tiles && !chunks.fusion->reduces)},
-      .effort = chunks.effort,
-      .promotes = promotes(contraction),
-      .compact = is_long || (promotes(contraction) && contraction.k <= step_depth(contraction.a.storage.type))};
-  if (auto reason = misfit(config, target)) return *reason;
-
-  HopperConfig::Output& output = config.output;
-  const int pieces = tiling.slabs * tiling.pieces_across;
-  const bool by_pieces = tiling.a_halves * tiling.b_halves == 1 && tiling.piece_columns % output.chunk_columns == 0;
-  output.groups = by_pieces ? pieces : tiling.slabs / tiling.a_halves;
-  config.plain = config.promotes ? output.groups != pieces
-                                 : chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
-  if (const int left = divide_registers(config, contraction, chunks); left < 0)
-    return fmt::format("needs about {} registers a thread, and has {}", register_limit(tiling) - left,
-                       register_limit(tiling));
-  output.buffer_bytes = chunks.buffer_bytes(output.chunk_columns);
-
-  divide_shared_memory(config, target);
-  // With a bare epilogue and room for it, a promoting consumer sends a whole piece after one fence.
-  if (config.promotes && role == Role::whole_tiles && chunks.fusion->arguments.size() <= 2 && !config.compact &&
-      chunks.most_steps <= 3 && !chunks.fusion->reduces &&
-      output.buffers * output.chunk_columns == tiling.piece_columns)
-    output = {tiling.piece_columns, output.groups, chunks.words(tiling.piece_columns),
-              chunks.buffer_bytes(tiling.piece_columns)};
-  if (config.stages < min_stages) return fmt::format("fewer than {} stages fit in shared memory", min_stages);
-  if (role == Role::slice_of_cluster && config.inbox_bytes == 0 &&
-      inbox_size(config) > config.stages * (tiling.rows() + tiling.columns()) * int{step_bytes})
-    return "a tile's sums do not fit where its stages were";
-  if (role == Role::whole_tiles && !config.promotes && !config.plain && tiling.consumers == 2)
-    config.lag = std::min(config.stages - 1, getenv("X_LAG") ? atoi(getenv("X_LAG")) : 0);
-  return config;
+  const bool plain =
+      !promotes(contraction) && chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
+  auto config = configure_with(plain || getenv("X_PLAIN"), contraction, chunks, tiling, role, target);
+  // A promoting loop that stops for its epilogue has more registers and stages to give it.
+  if (std::holds_alternative<HopperConfig>(config) || !promotes(contraction) || chunks.tensors == 0) return config;
+  return configure_with(true, contraction, chunks, tiling, role, target);
 }
 
 }  // namespace stiletto::gpu

@@ -55,7 +55,8 @@ struct HopperConfig {
   // kernels/result_writer.cuh explains the terms.
   struct Output {
     int chunk_columns = 0, groups = 1, words = 0, buffer_bytes = 0, buffers = 1;
-    int held_chunks = 0, early_chunks = 0;
+    int held_chunks = 0, early_chunks = 0, input_stages = 0;
+    bool prefetches = false;
     bool operator==(const Output&) const = default;
   };
 
@@ -63,7 +64,7 @@ struct HopperConfig {
   Role role = Role::whole_tiles;
   Operand a, b;
   Output output;
-  Effort effort;
+  Effort effort;  // Without the bytes that come through the ring.
   bool promotes = false;
   bool compact = false;  // Loops in place of copies of the epilogue and of a step.
   bool plain = false;    // No store overlaps with the same consumer's multiplies.

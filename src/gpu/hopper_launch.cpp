@@ -54,18 +54,22 @@ class OperandBinder {
   bool has_second_, in_fours_ = false;
 };
 
-struct OutputMap {
+struct EpilogueMap {
   int argument;
   TensorMapShape shape;
 };
 
-std::vector<OutputMap> output_maps(const ChunkPlan& chunks, int chunk_columns) {
-  std::vector<OutputMap> maps;
+std::vector<EpilogueMap> epilogue_maps(const ChunkPlan& chunks, const HopperConfig& config) {
+  const int chunk_columns = config.output.chunk_columns;
+  std::vector<EpilogueMap> maps;
   for (const std::vector<StagedStore>& stores : chunks.lay_out(chunk_columns).stores)
     for (const StagedStore& store : stores)
       if (const Lines& lines = store.lines; store.map >= 0)
         maps.push_back({store.argument, lines.along_rows ? lines.map_shape(store.box_columns, 16)
                                                          : lines.map_shape(16, store.box_columns)});
+  for (const RingInput& input : chunks.ring_inputs)
+    maps.push_back(
+        {input.argument, input.lines.map_shape(input.box_columns(chunk_columns), 64 * config.tiling.consumers)});
   return maps;
 }
 
@@ -91,7 +95,7 @@ LaunchShape shape_of(const HopperConfig& config, const HopperSchedule& schedule,
   return finishing;
 }
 
-using LargestArguments = HopperArguments<max_output_maps, max_epilogue_arguments>;
+using LargestArguments = HopperArguments<max_epilogue_maps, max_epilogue_arguments>;
 static_assert(sizeof(LargestArguments) <= 4096);
 
 class HopperLaunch final : public Launch {
@@ -106,7 +110,7 @@ class HopperLaunch final : public Launch {
         shape_(shape_of(config, schedule, target)),
         a_(contraction.a, contraction, m_, config.a, setting.a),
         b_(contraction.b, contraction, n_, config.b, setting.b),
-        maps_(output_maps(*setting.chunks, config.output.chunk_columns)) {}
+        maps_(epilogue_maps(*setting.chunks, config)) {}
 
   KernelSource source() const override { return hopper_source(*setting_.chunks, config_); }
   unsigned shared_bytes() const override { return shape_.shared_bytes; }
@@ -118,10 +122,10 @@ class HopperLaunch final : public Launch {
     InputArgument* const inputs = arguments.epilogue.inputs;
     bind_epilogue(setting_.epilogue, setting_.chunks->swapped, call, inputs);
     for (std::size_t i = 0; i < maps_.size(); ++i)
-      arguments.output_maps[i] = encode_tensor_map(inputs[maps_[i].argument].tensor.data, maps_[i].shape);
+      arguments.maps[i] = encode_tensor_map(inputs[maps_[i].argument].tensor.data, maps_[i].shape);
     // The kernel declares only the maps that it has, so what follows them moves up.
-    std::memmove(static_cast<void*>(arguments.output_maps + std::max<std::size_t>(maps_.size(), 1)),
-                 &arguments.epilogue, 2 * sizeof(i64) + setting_.epilogue.size() * sizeof(InputArgument));
+    std::memmove(static_cast<void*>(arguments.maps + std::max<std::size_t>(maps_.size(), 1)), &arguments.epilogue,
+                 2 * sizeof(i64) + setting_.epilogue.size() * sizeof(InputArgument));
     kernel.launch(shape_, call.stream, &arguments);
   }
 
@@ -132,7 +136,7 @@ class HopperLaunch final : public Launch {
   HopperSetting setting_;
   LaunchShape shape_;
   OperandBinder a_, b_;
-  std::vector<OutputMap> maps_;
+  std::vector<EpilogueMap> maps_;
 };
 
 }  // namespace

@@ -27,11 +27,13 @@ std::string output_struct(const ChunkPlan& chunks, const HopperConfig& config) {
   return fmt::format(R"(  struct Output {{
     static constexpr int chunk_columns = {}, groups = {}, words = {}, buffer_bytes = {}, buffers = {}, staging_bytes = {};
     static constexpr int held_chunks = {}, early_chunks = {}, maps = {};
+    static constexpr int input_stages = {}, chunks_per_input_stage = {}, input_bytes = {};
     static constexpr bool prefetches = {};
   }};
 )",
                      output.chunk_columns, output.groups, output.words, output.buffer_bytes, output.buffers,
-                     config.staging_bytes(), output.held_chunks, output.early_chunks, chunks.maps, chunks.loads_full);
+                     config.staging_bytes(), output.held_chunks, output.early_chunks, chunks.maps, output.input_stages,
+                     config.chunks() / std::max(1, output.input_stages), chunks.ring_bytes, output.prefetches);
 }
 
 // The instruction names each of its sums, so no template can spell it for every width. The four instructions of a step
@@ -100,7 +102,7 @@ KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config) 
                   config.inbox_bytes, config.shared_bytes(), producer_registers, consumer_registers,
                   tiling.trades_registers(), config.role != Role::whole_tiles, chunks.swapped, config.compact) +
       operand_struct('A', config.a) + operand_struct('B', config.b) + output_struct(chunks, config) +
-      wgmma_function(config) + epilogue_struct(chunks, config.output.chunk_columns);
+      wgmma_function(config) + epilogue_struct(chunks, config.output.chunk_columns, config.output.input_stages > 0);
   const Entry entry = entry_of(config);
   return assemble({fmt::format("stiletto_hopper_{}_{}x{}", entry.name, tiling.rows(), tiling.columns()),
                    {"hopper_gemm.cuh", config.promotes ? "promoting_loop.cuh" : "direct_loop.cuh", "ping_pong.cuh",

@@ -24,6 +24,17 @@ std::optional<std::string> obstacle_to_gate(const Source& weights, std::int64_t 
   return std::nullopt;
 }
 
+// The kernels of one plan leave the partial results of reductions in the same places.
+void keep_to_one_chunk_width(HopperWay::Kernels& kernels) {
+  int columns = 0;
+  for (auto& kernel : kernels.of_roles) {
+    const auto* config = std::get_if<HopperConfig>(&kernel);
+    if (config == nullptr) continue;
+    if (columns == 0) columns = config->output.chunk_columns;
+    if (columns != config->output.chunk_columns) kernel = "its kernels would reduce chunks of different widths";
+  }
+}
+
 }  // namespace
 
 std::vector<Role> roles_of(const HopperSchedule& schedule) {
@@ -58,6 +69,7 @@ HopperWay::HopperWay(const Contraction& product, Route route, bool swapped, cons
     for (int role = 0; role < 4; ++role)
       kernels.of_roles[role] =
           role < roles ? configure(repacked, *chunks_, tiling, static_cast<Role>(role), target) : "";
+    if (fusion.reduces) keep_to_one_chunk_width(kernels);
   }
 }
 

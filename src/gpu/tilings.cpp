@@ -28,7 +28,7 @@ std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
     add_widths({}, {256, 240, 224, 176, 144, 112, 80});
     add_widths({.slabs = 2, .cluster_n = 2}, {192});
     add_widths({.pieces_across = 2, .cluster_m = 2}, {160});
-    add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192, 128});
+    add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192});
     add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192, 128});
     add_widths({.consumers = 1, .teams = 2}, {64});
   }

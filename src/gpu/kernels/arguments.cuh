@@ -28,7 +28,7 @@ union InputArgument {
 };
 
 // A kernel's arguments may not exceed 4 KiB.
-inline constexpr int max_epilogue_arguments = 72, max_output_maps = 6;
+inline constexpr int max_epilogue_arguments = 72, max_epilogue_maps = 6;
 
 // This ends each kernel's arguments. The host fills one with room for the most inputs, and the driver copies as much
 // of it as the kernel declares.
@@ -75,7 +75,7 @@ struct HopperProduct {
 template <int Maps, int Inputs>
 struct HopperArguments {
   HopperProduct product;
-  TensorMap output_maps[Maps];
+  TensorMap maps[Maps];  // Of staged outputs, and of inputs that come through the ring.
   EpilogueArguments<Inputs> epilogue;
 };
 

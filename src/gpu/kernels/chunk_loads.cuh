@@ -3,6 +3,7 @@
 
 #include "epilogue/draws.cuh"
 #include "gpu/kernels/chunk.cuh"
+#include "gpu/kernels/ptx.cuh"
 
 namespace stiletto::gpu {
 
@@ -34,19 +35,39 @@ class Loaded {
     }
   }
 
-  // Brings a full input's part into L2.
+  // From the 16 rows of some SwizzledBoxes that begin with `row`.
+  template <class Boxes>
+  void fetch_shared(u32 start, u32 row) {
+    const u32 lane = lane_index();
+#pragma unroll
+    for (int j = 0; j < per_row; j += 2) {
+      if constexpr (format.bits == 16) {
+        load_matrices(Boxes::address(start, Boxes::offset_of(row + lane % 16, lane / 16 * 8), 0, 8 * j), items_[0][j],
+                      items_[1][j], items_[0][j + 1], items_[1][j + 1]);
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i)
+          items_[i % 2][j + i / 2] = shared_at<Item>(
+              Boxes::address(start, Boxes::offset_of(row + lane_row(), lane_column()), i % 2 * 8, 8 * (j + i / 2)));
+      }
+    }
+  }
+
+  // Asks for every sector of a vector, which L1 has room for, or for every other one of a matrix.
   template <class Chunk>
   static void prefetch(const Chunk& chunk, const Strided& input) {
-    constexpr int per_line = 128 / sizeof(Code), along = access.contiguous ? divide_up(Columns, per_line) : 1;
-    constexpr int lines = access.contiguous ? chunk_rows * along : Columns;
-#pragma unroll
-    for (int turn = 0; turn < divide_up(lines, 32); ++turn) {
-      const int line = turn * 32 + threadIdx.x % 32;
-      const auto row = chunk.row + (access.contiguous ? line / along : 0);
-      const auto column = chunk.column + (access.contiguous ? line % along * per_line : line);
-      if (line < lines && row < chunk.rows && column < chunk.columns)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(input.at<Code>(chunk.batch, row, column)));
+    constexpr bool is_full = access.rows && access.columns;
+    constexpr int down = access.rows && (access.contiguous || !is_full) ? chunk_rows : 1;
+    constexpr int apart = access.contiguous ? (is_full ? 64 : 32) / sizeof(Code) : 1;
+    constexpr int along = access.columns ? divide_up(Columns, apart) : 1;
+#pragma unroll 1
+    for (int i = lane_index(); i < down * along; i += 32) {
+      const auto row = access.rows ? chunk.row + i / along : 0,
+                 column = access.columns ? chunk.column + i % along * apart : 0;
+      if (row < chunk.rows && column < chunk.columns)
+        (is_full ? prefetch_into_l2 : prefetch_into_l1)(input.at<Code>(chunk.batch, row, column));
     }
+    __syncwarp();
   }
 
   float operator[](int i) const {

@@ -80,7 +80,7 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
     };
     loop.first_step();
     const Corner corner = tile.corner();
-    if constexpr (early < Writer::chunks) writer.prefetch(corner);
+    writer.prefetch(corner);
 #pragma unroll 1
     while (left > early || stored < Writer::chunks) {
       if (stored < Writer::chunks) {
@@ -102,6 +102,7 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
     }
     if (staggers && !follows) pass_turn(1);
     loop.finish();
+    loop.skip(Config::Output::input_stages);
 #pragma unroll
     for (int chunk = 0; chunk < Writer::chunks; ++chunk) {
       if (early > 0 && chunk < early)

@@ -33,7 +33,7 @@ void hopper_gemm(const typename Config::Arguments& arguments) {
     prefetch_maps(arguments.product.a, Config::A::halves);
     prefetch_maps(arguments.product.b, Config::B::halves);
 #pragma unroll
-    for (int map = 0; map < Config::Output::maps; ++map) prefetch_tensor_map(arguments.output_maps[map]);
+    for (int map = 0; map < Config::Output::maps; ++map) prefetch_tensor_map(arguments.maps[map]);
   }
   if (threadIdx.x == 0) Stage<Config>::initialize_barriers();
   __syncthreads();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/kernels/arguments.cuh"
-#include "gpu/kernels/stage_ring.cuh"
+#include "gpu/kernels/ring_inputs.cuh"
 #include "runtime/dependent_launch.cuh"
 
 namespace stiletto::gpu {
@@ -108,6 +108,13 @@ void load_operands(const typename Config::Arguments& arguments) {
       stage.expect_rows(a.rows + b.rows);
       a.load(stage.a(), step, stage.full_barrier());
       b.load(stage.b(), step, stage.full_barrier());
+    }
+    if constexpr (Config::Output::input_stages > 0) {
+#pragma unroll 1
+      for (u32 index = 0; index < Config::Output::input_stages; ++index, stage.advance()) {
+        stage.wait_until_empty();
+        RingInputs<Config>::load(arguments, corner, index, stage);
+      }
     }
   }
   // Not sooner, so that the next kernel's first fetches fill the lull in memory traffic that is about to begin.

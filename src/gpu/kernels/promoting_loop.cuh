@@ -40,15 +40,19 @@ class PromotingLoop {
     }
   }
 
-  void finish_step(bool more, bool overwrites = false) {
-    const Ready upcoming = Config::trades_registers && more ? wait_for(stage_.next()) : ready_;
+  // A tile's last step is followed by `skipped` stages of the epilogue's inputs.
+  void finish_step(bool more, bool overwrites = false, u32 skipped = 0) {
+    const Stage<Config> next = stage_.next(skipped);
+    const Ready upcoming = Config::trades_registers && more ? wait_for(next) : ready_;
     wait_for_partial();
     if constexpr (!Scales::reads_stage) stage_.release();
     promote(last_piece, overwrites);
     if constexpr (Scales::reads_stage) stage_.release();
-    stage_.advance();
+    stage_ = next;
     ready_ = upcoming;
   }
+
+  void skip(u32 steps) { stage_.skip(steps); }
 
   // Steps that are followed by another, with nothing else going on.
   void plain_steps(u32 count) {
@@ -127,7 +131,7 @@ void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, cons
 
     loop.start_step();
     if (last_piece > 0) writer.write_and_clear(corner, 0, loop.sums);
-    loop.finish_step(!tile.is_last());
+    loop.finish_step(!tile.is_last(), false, Config::Output::input_stages);
   }
   writer.write_and_clear(corner, last_piece, loop.sums);
   writer.finish();
@@ -153,7 +157,7 @@ void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, cons
         writer.prefetch(corner);
       }
       if (last_piece > 0 && left == 1) writer.write_and_clear(corner, 0, loop.sums);
-      loop.finish_step(left > 1 || !tile.is_last());
+      loop.finish_step(left > 1 || !tile.is_last(), false, left == 1 ? Config::Output::input_stages : 0);
       loop.plain_steps(max(left, 2U) - 2);
     }
   }

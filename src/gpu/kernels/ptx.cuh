@@ -100,6 +100,11 @@ inline void wait_for_phase(u32 barrier, u32 parity) {
                : "memory");
 }
 
+// ---- Global memory
+
+inline void prefetch_into_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+inline void prefetch_into_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 // ---- Asynchronous copies of a few words
 
 // Copies 4 or 16 bytes. Unless they are `present`, it reads nothing and writes zeros.
@@ -187,6 +192,13 @@ void store_matrices(u32 line, const u32* words) {
                  :
                  : "r"(line), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                  : "memory");
+}
+
+inline void load_matrices(u32 line, u32& first, u32& second, u32& third, u32& fourth) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(first), "=r"(second), "=r"(third), "=r"(fourth)
+               : "r"(line)
+               : "memory");
 }
 
 template <class Value>

@@ -2,7 +2,7 @@
 // staging buffers, so no warp ever waits for another. A buffer holds a chunk of all of a section's staged outputs.
 #pragma once
 
-#include "gpu/kernels/piece.cuh"
+#include "gpu/kernels/ring_inputs.cuh"
 #include "gpu/kernels/staged_store.cuh"
 
 namespace stiletto::gpu {
@@ -28,7 +28,10 @@ class ResultWriter {
   }
 
   ResultWriter(const typename Config::Arguments& arguments, u32 warp, u32 staging)
-      : arguments_(arguments), pieces_(warp), buffers_(staging + warp * Output::buffers * Output::buffer_bytes) {}
+      : arguments_(arguments),
+        pieces_(warp),
+        ring_inputs_(warp),
+        buffers_(staging + warp * Output::buffers * Output::buffer_bytes) {}
 
   void prefetch(const Corner& tile) const {
     if constexpr (Output::prefetches)
@@ -43,15 +46,17 @@ class ResultWriter {
 
   // `sums` are the chunk's own, and under a gate their partners lie `Partners` further on.
   template <int Partners = Tile::partner_distance>
-  void encode(const Corner& tile, u32 chunk, const float* sums, Words& words) const {
+  void encode(const Corner& tile, u32 chunk, const float* sums, Words& words) {
     in_section<Sections>(place_of(tile, chunk), [&]<class Section>(Section, const Place& place) {
       typename Section::Loads loads;
       loads.fetch(place, inputs());
+      ring_inputs_.fetch(chunk, arguments_.product.work.k_steps, loads);
       Section::apply(place, inputs(), loads, sums, sums + Partners, Encoder{words});
     });
   }
 
-  void encode(const Corner& tile, u32 chunk, const float* sums, const Loads& loads, Words& words) const {
+  void encode(const Corner& tile, u32 chunk, const float* sums, Loads& loads, Words& words) {
+    ring_inputs_.fetch(chunk, arguments_.product.work.k_steps, loads);
     Config::Epilogue::Section0::apply(place_of(tile, chunk), inputs(), loads, sums, sums + Tile::partner_distance,
                                       Encoder{words});
   }
@@ -76,8 +81,7 @@ class ResultWriter {
     __syncwarp();
     if (Output::maps > 0 && elect_one()) {
       for_each_store(tile, chunk, [&]<class Store>(Store, const Place& place) {
-        if constexpr (Store::map >= 0)
-          StagedStore<Store>::send_by_tma(buffer, place, arguments_.output_maps[Store::map]);
+        if constexpr (Store::map >= 0) StagedStore<Store>::send_by_tma(buffer, place, arguments_.maps[Store::map]);
       });
       commit_box_stores();
     }
@@ -153,6 +157,7 @@ class ResultWriter {
 
   const typename Config::Arguments& arguments_;
   Tile pieces_;
+  RingInputs<Config> ring_inputs_;
   u32 buffers_;
   u32 turn_ = 0;
 };
@@ -166,6 +171,7 @@ void consume_tiles_plainly(const typename Config::Arguments& arguments, u32 warp
     const Corner corner = tile.corner();
     writer.prefetch(corner);
     loop.multiply(tile.steps());
+    loop.skip(Config::Output::input_stages);
     writer.write_all(corner, loop.sums);
   }
   writer.finish();

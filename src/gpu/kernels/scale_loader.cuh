@@ -93,6 +93,11 @@ void load_scales(const HopperProduct& product) {
       load_scales_of_tile<Config, true>(product, work, corner, stage);
     else if constexpr (A::gains_by_fours || B::gains_by_fours)
       load_scales_of_tile<Config, false>(product, work, corner, stage);
+#pragma unroll 1
+    for (int i = 0; i < Config::Output::input_stages; ++i, stage.advance()) {
+      stage.wait_until_empty();
+      arrive(stage.full_barrier());
+    }
   }
   wait_for_word_copies();
 }

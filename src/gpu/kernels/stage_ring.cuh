@@ -78,13 +78,16 @@ class Stage {
   }
 
   void skip(u32 steps) {
+    if (steps == 0) return;
     lap_ ^= (index_ + steps) / Config::stages % 2;
     index_ = (index_ + steps) % Config::stages;
   }
 
-  Stage next() const {
+  // The one after this and so many others.
+  Stage next(u32 skipped = 0) const {
     Stage stage = *this;
     stage.advance();
+    stage.skip(skipped);
     return stage;
   }
 

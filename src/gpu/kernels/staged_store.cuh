@@ -7,6 +7,7 @@
 
 #include "gpu/kernels/chunk.cuh"
 #include "gpu/kernels/ptx.cuh"
+#include "gpu/kernels/swizzle.cuh"
 
 namespace stiletto::gpu {
 
@@ -47,7 +48,7 @@ class StagedStore {
     for (u32 box = 0; box < Store::columns / Store::box_columns; ++box) {
       const u32 column = chunk.column + box * Store::box_columns;
       store_box(map, Store::row_major ? BoxOrigin{column, row, batch} : BoxOrigin{row, column, batch},
-                buffer + Store::first_byte + box * box_bytes);
+                buffer + Store::first_byte + box * Boxes::box_bytes);
     }
   }
 
@@ -69,8 +70,8 @@ class StagedStore {
       Code codes[batch];
 #pragma unroll
       for (u32 i = 0; i < batch; ++i)
-        codes[i] = shared_at<Code>(address(buffer + Store::first_byte, offset_of(row, column),
-                                           by_rows ? offset_of(i * abreast, 0) : offset_of(0, i * abreast)));
+        codes[i] = shared_at<Code>(Boxes::address(buffer + Store::first_byte, Boxes::offset_of(row, column),
+                                                  by_rows ? i * abreast : 0, by_rows ? 0 : i * abreast));
       const int lines_left = along < (by_rows ? columns : rows) ? (by_rows ? rows : columns) - line : 0;
       Code* to = output.at<Code>(chunk.batch, chunk.row + row, chunk.column + column);
 #pragma unroll
@@ -80,36 +81,20 @@ class StagedStore {
   }
 
  private:
-  // In its buffer the chunk is a row of TMA boxes. A box is made of lines, which run along the contiguous axis.
-  static constexpr u32 box_bytes = chunk_rows * Store::box_columns * code_bytes;
-  static constexpr u32 line_bytes = (Store::row_major ? Store::box_columns : chunk_rows) * code_bytes;
-
-  // Where an element of the chunk lies in its buffer, under the swizzle that is as wide as a line. The offset of a sum
-  // of coordinates with no bits in common is the XOR of their offsets, within one box.
-  static constexpr u32 offset_of(u32 row, u32 column) {
-    const u32 in_box = column % Store::box_columns;
-    const u32 plain =
-        Store::row_major ? row * line_bytes + in_box * code_bytes : in_box * line_bytes + row * code_bytes;
-    return column / Store::box_columns * box_bytes + (plain ^ (plain >> 3 & (line_bytes - 16)));
-  }
-
-  // Only the bits within a line take part in the XOR, which leaves the rest to the instructions' constant offsets.
-  static u32 address(u32 buffer, u32 of_lane, u32 constant) {
-    return buffer + (of_lane ^ constant % line_bytes) + constant / line_bytes * line_bytes;
-  }
+  using Boxes = SwizzledBoxes<code_bytes, Store::row_major, chunk_rows, Store::box_columns>;
 
   // The 16 columns from `column` on.
   static void stage_square(u32 buffer, u32 column, const u32* words) {
     if constexpr (code_bytes == 2) {
       const u32 lane = lane_index();
-      const u32 line = Store::row_major ? offset_of(lane % 16, lane / 16 * 8)
-                                        : offset_of(lane / 8 % 2 * 8, lane / 16 * 8 + lane % 8);
-      store_matrices<!Store::row_major>(address(buffer, line, offset_of(0, column)), words);
+      const u32 line = Store::row_major ? Boxes::offset_of(lane % 16, lane / 16 * 8)
+                                        : Boxes::offset_of(lane / 8 % 2 * 8, lane / 16 * 8 + lane % 8);
+      store_matrices<!Store::row_major>(Boxes::address(buffer, line, 0, column), words);
     } else {
-      const u32 first = offset_of(lane_row(), lane_column());
+      const u32 first = Boxes::offset_of(lane_row(), lane_column());
 #pragma unroll
       for (int i = 0; i < 8; i += Store::row_major ? 2 : 1) {
-        const u32 to = address(buffer, first, offset_of(row_of_value(i), column + column_of_value(i)));
+        const u32 to = Boxes::address(buffer, first, row_of_value(i), column + column_of_value(i));
         if constexpr (code_bytes == 1)
           shared_at<Word<Store::row_major ? 16 : 8>>(to) = words[i / 4] >> i % 4 * 8;
         else if constexpr (Store::row_major)
