@@ -124,7 +124,7 @@ Column start_of_block(const Column& number, std::int64_t block, Statements& stat
 std::optional<Column> share_of_block(const Column& number, std::int64_t block, Statements& statements) {
   const std::int64_t lanes = block / packet_columns;
   const int level = std::countr_zero(static_cast<std::uint64_t>(lanes));
-  if (number.spans[level] != 1) return std::nullopt;
+  if (number.spans.at(level) != 1) return std::nullopt;
   Column share{.base = number.own_base, .multiple = packet_columns, .is_own = number.own_block == block};
   if (!share.is_own)
     share.base =

@@ -69,7 +69,7 @@ void Values::give(NodeId id, Element element, const std::string& name) {
 }
 
 std::string Values::key_of(NodeId id, Element& element) const {
-  if (graph_.shapes[id].rows == 1) element.row = "0";
+  if (graph_.shapes[id].rows == 1) element.row = std::string("0");
   if (graph_.shapes[id].columns == 1) element.column = {};
   return fmt::format("#{} {} {}", id, element.row, element.column.text());
 }

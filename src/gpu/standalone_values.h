@@ -46,7 +46,7 @@ class Values {
   std::string join(const epilogue::Join& join, const Element& element);
   std::string spread(const epilogue::Spread& spread, Element element);
   std::optional<std::string> reduce(epilogue::NodeId id, const Element& element);
-  std::string reduce_run(const epilogue::Reduce& reduce, const Element& first, std::int64_t count);
+  std::string reduce_run(const epilogue::Reduce& node, const Element& first, std::int64_t count);
 
   const epilogue::Graph& graph_;
   const Layout& layout_;
