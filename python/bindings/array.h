@@ -31,6 +31,7 @@ struct Array {
   Device device = {};
   std::vector<Axis> axes = {};
   Label label = {};
+  bool is_overwritten = false;  // Memory of the caller's that the call writes.
 
   int rank() const { return static_cast<int>(axes.size()); }
   // The last axis is -1. One that the array lacks has length 1, and any of length 1 has a stride of 0.

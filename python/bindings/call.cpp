@@ -207,7 +207,7 @@ bool Call::can_fold_batch_into_rows() {
     return array.rank() <= 2 ||
            std::all_of(array.axes.begin(), array.axes.end() - 2, [](const Axis& axis) { return axis.length == 1; });
   };
-  if (!has_product || is_shared(a.data)) return false;
+  if (!has_product || is_shared(a.data) || std::ranges::count(a.data.axes, 0, &Axis::length) != 0) return false;
   bool shares_b = true;
   b.for_each_array([&](const Array& part) { shares_b = shares_b && is_shared(part); });
   if (!shares_b) return false;
@@ -267,8 +267,9 @@ Batches Call::batches() {
   if (batch.empty()) return {batch, {}};
   const std::vector<Array*> all = arrays();
   const Batches result(batch, all);
-  if (exchange.computes() && !destinations.empty())
-    for (const Array& output : outputs) result.check_apart(output, all, c && &output == outputs.data() ? &*c : nullptr);
+  for (const Array& output : outputs)
+    if (output.is_overwritten && exchange.computes())
+      result.check_apart(output, all, c && &output == outputs.data() ? &*c : nullptr);
   return result;
 }
 

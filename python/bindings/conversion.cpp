@@ -71,12 +71,10 @@ class Matrices {
     });
   }
 
-  // `is_written` says which arrays belong to the caller and are written.
-  template <class IsWritten>
-  Batches batches(const IsWritten& is_written) const {
+  Batches batches() const {
     const Batches result(batch_, arrays_);
     for (const Array* array : arrays_) {
-      if (result.launches() == 1 || !is_written(*array)) continue;
+      if (result.launches() == 1 || !array->is_overwritten) continue;
       Shape own;
       widen_batch(own, *array);
       if (own != batch_)
@@ -101,18 +99,14 @@ void quantize_matrices(nb::handle x, nb::handle out, nb::handle transposed, bool
 
   Exchange exchange;
   Array values = exchange.array(x, {"x"}, Access::read);
-  ArrayOperand first = exchange.operand(out, {"out"}, access_of(is_new));
+  ArrayOperand first = exchange.operand(out, {"out"}, access_of(is_new), options.given);
   std::optional<ArrayOperand> second;
-  if (!transposed.is_none()) second = exchange.operand(transposed, {"out[1]"}, access_of(is_new));
+  if (!transposed.is_none()) second = exchange.operand(transposed, {"out[1]"}, access_of(is_new), options.given);
 
   Matrices matrices(values);
   matrices.add(first);
   if (second) matrices.add(*second);
-  const Batches batches = matrices.batches([&](const Array& array) {
-    if (is_new || &array == &values) return false;
-    if (options.given == Given::all_but_codes) return array.label.third == ".data";
-    return options.given == Given::nothing || array.label.third != ".tensor_scale";
-  });
+  const Batches batches = matrices.batches();
   exchange.run([&](Stream stream) {
     options.stream = stream;
     for (std::int64_t launch = 0; launch < batches.launches(); ++launch) {
@@ -128,7 +122,7 @@ void dequantize_matrices(nb::handle quantized, nb::handle out, bool is_new, nb::
   Array values = destination(exchange, out, is_new, dtype, from.data);
   Matrices matrices(values);
   matrices.add(from);
-  const Batches batches = matrices.batches([&](const Array& array) { return !is_new && &array == &values; });
+  const Batches batches = matrices.batches();
   exchange.run([&](Stream stream) {
     for (std::int64_t launch = 0; launch < batches.launches(); ++launch)
       dequantize(batches.view(from, launch), batches.view(values, launch), stream);

@@ -130,7 +130,7 @@ void Exchange::meet(nb::handle framework, const Array& array) {
 }
 
 Array Exchange::array(nb::handle object, const Label& label, Access access) {
-  Array result{.label = label};
+  Array result{.label = label, .is_overwritten = access == Access::write};
   // Another thread may take the array out of its dictionary or its Quantized while this one works.
   if (owners_.empty()) owners_.reserve(8);
   owners_.push_back(nb::borrow(object));
@@ -138,16 +138,18 @@ Array Exchange::array(nb::handle object, const Label& label, Access access) {
   return result;
 }
 
-ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access access) {
+ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access access, QuantizeOptions::Given given) {
   if (!is_quantized(object)) return {array(object, label, access)};
-  const auto part = [&](nb::handle name, std::string_view suffix) {
-    return array(nb::getattr(object, name), {label.first, label.second, suffix}, access);
+  const auto part = [&](nb::handle name, std::string_view suffix, bool is_given) {
+    return array(nb::getattr(object, name), {label.first, label.second, suffix}, is_given ? Access::read : access);
   };
-  ArrayOperand result{part(names.data, ".data"), part(names.scales, ".scales"),
+  const auto has = [&](nb::handle name) { return !nb::getattr(object, name).is_none(); };
+  const bool are_scales_given = given == QuantizeOptions::Given::all_but_codes;
+  ArrayOperand result{part(names.data, ".data", false), part(names.scales, ".scales", are_scales_given),
                       block_of(nb::getattr(object, names.block))};
-  if (!nb::getattr(object, names.zero_points).is_none()) result.zero_points = part(names.zero_points, ".zero_points");
-  if (!nb::getattr(object, names.tensor_scale).is_none())
-    result.tensor_scale = part(names.tensor_scale, ".tensor_scale");
+  if (has(names.zero_points)) result.zero_points = part(names.zero_points, ".zero_points", are_scales_given);
+  if (has(names.tensor_scale))
+    result.tensor_scale = part(names.tensor_scale, ".tensor_scale", given != QuantizeOptions::Given::nothing);
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "array.h"
 #include "module.h"
+#include "stiletto/quantize.h"
 
 namespace stiletto::python {
 
@@ -18,7 +19,9 @@ class Exchange {
  public:
   // The memory stays valid for as long as this object does.
   Array array(nb::handle object, const Label& label, Access access);
-  ArrayOperand operand(nb::handle object, const Label& label, Access access);
+  // The parts that are `given` are only read.
+  ArrayOperand operand(nb::handle object, const Label& label, Access access,
+                       QuantizeOptions::Given given = QuantizeOptions::Given::nothing);
 
   // These follow from the first array.
   nb::handle framework() const { return framework_; }

@@ -62,11 +62,17 @@ bool draws_random_numbers(const epilogue::Graph& graph) {
                              [](const auto& node) { return std::holds_alternative<epilogue::Random>(node); });
 }
 
-// Whether each row's results depend neither on other rows nor on its number. It shows only with several rows.
-bool treats_rows_alike(GemmProblem problem) {
+// Whether each row's results depend neither on other rows nor on its number. That is asked of the folded call, because
+// the graph for entries of a single row would not show it.
+bool treats_rows_alike(Call call) {
   using namespace epilogue;
-  problem.m = std::max<std::int64_t>(problem.m, 2);
-  const Graph graph = parse(problem);
+  call.fold_batch_into_rows();
+  Graph graph;
+  try {
+    graph = parse(problem_of(call));
+  } catch (const Error&) {
+    return false;  // The text counts on the number of rows.
+  }
   const auto minds_rows =
       Match{[](const Reduce& node) { return node.block.rows != 1; },
             [](const Index& node) { return node.axis == epilogue::Axis::row; }, [](const Lookup&) { return true; },
@@ -81,7 +87,7 @@ std::shared_ptr<Prepared> describe(Call& call, nb::object& returned) {
   call.align(uses);
   auto prepared = std::make_shared<Prepared>(Prepared{std::move(uses), Results(call)});
   returned = prepared->results.provide(call);
-  prepared->folds_batch = call.can_fold_batch_into_rows() && treats_rows_alike(problem_of(call));
+  prepared->folds_batch = call.can_fold_batch_into_rows() && treats_rows_alike(call);
   if (prepared->folds_batch) call.fold_batch_into_rows();
 
   auto& [problem, options, example] = prepared->request;

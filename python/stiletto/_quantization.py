@@ -15,7 +15,7 @@ from ._types import Array, Block, DType, Shape, stored_as, swapped, transposed, 
 
 def _checked_block(block: Sequence[int | None]) -> Block:
     try:
-        rows, columns = (None if side is None else operator.index(side) for side in block)
+        rows, columns = (None if side in (None, -1) else operator.index(side) for side in block)
     except (TypeError, ValueError):
         raise TypeError(f"block is {block!r}; give (rows, columns), with None for a whole axis") from None
     if not all(side is None or 0 < side < 2**63 for side in (rows, columns)):

@@ -23,7 +23,10 @@ def test_reductions_have_numpys_shapes(a, axis, keepdims):
 def test_each_entry_of_a_batch_has_rows_of_its_own():
     assert_same(st.matmul(A, B, "acc + row()"), PRODUCT + np.arange(5)[:, None])
     assert_same(st.matmul(A, B, "acc - max(acc, axis=-2)"), PRODUCT - PRODUCT.max(-2, keepdims=True))
-    assert_same(st.matmul(A[:, :, :1].copy(), B, "acc + row()"), PRODUCT[:, :, :1])
+    single, x = A[:, :, :1].copy(), whole(2, 3, 1, 8)
+    assert_same(st.matmul(single, B, "acc + row()"), single @ B)
+    assert_same(st.matmul(single, B, "acc + mean(x, axis=-2) + row(x)", {"x": x}), single @ B + x)
+    assert_same(st.matmul(A, B, "acc + row(5)"), PRODUCT + np.arange(5)[:, None])
 
 
 @pytest.mark.parametrize("shape", [(5,), (5, 1), (3, 5), (2, 3, 5), (2, 1, 5, 1)])

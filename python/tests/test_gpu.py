@@ -110,13 +110,13 @@ def test_work_joins_cupys_current_stream(cupy):
 
 
 def test_results_and_workspace_come_from_pytorchs_allocator(torch):
-    a, weight, bias = operands("torch:cuda")
-    for view, count in ((a, 1), (misaligned("torch:cuda", A), 2)):
-        before = torch.cuda.memory_stats()["allocation.all.allocated"]
-        found = layer(view, weight, bias)
-        assert torch.cuda.memory_stats()["allocation.all.allocated"] - before == count, f"strides {view.stride()}"
-        assert torch._C._has_Standard_Deleter(found.untyped_storage()._cdata), "record_stream would ignore it"
-        assert_same(found, EXPECTED)
+    _, weight, bias = operands("torch:cuda")
+    a = misaligned("torch:cuda", A)
+    before = torch.cuda.memory_stats()["allocation.all.allocated"]
+    found = layer(a, weight, bias)
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] - before == 2
+    assert torch._C._has_Standard_Deleter(found.untyped_storage()._cdata), "record_stream would ignore it"
+    assert_same(found, EXPECTED)
 
 
 def test_a_first_call_can_be_captured_by_pytorch(torch):

@@ -177,6 +177,11 @@ def test_misaligned_and_byte_swapped_arrays_are_read_rightly():
     assert_same(st.matmul(records["value"], B.astype(B.dtype.newbyteorder())), A @ B)
 
 
+def test_a_batch_with_one_b_is_planned_as_one_matrix():
+    graph = st.epilogue.graphviz("acc + bias", {"bias": B[0]}, a=whole(7, 11, 1, 6), b=B)
+    assert "77" in graph
+
+
 def test_placeholders_describe_what_arrays_would_give():
     def described(array):
         strides = (

@@ -91,7 +91,7 @@ def test_quantize_writes_into_out_and_reads_what_is_given():
     out = st.quantize(np.zeros_like(X), "nvfp4")
     assert st.quantize(X, "nvfp4", out=out) is out
     assert_same(out, st.quantize(X, "nvfp4"))
-    static = st.Quantized(np.empty(X.shape, np.int8), np.array(0.5, np.float32))
+    static = st.Quantized(np.empty(X.shape, np.int8), np.broadcast_to(np.float32(0.5), (1, 1)))
     assert_same(
         st.quantize(X.swapaxes(0, 1).copy().swapaxes(0, 1), out=static, given="all_but_codes").data, np.rint(X * 2)
     )
