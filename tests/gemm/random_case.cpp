@@ -164,7 +164,8 @@ void choose_graph_sizes(GemmCase& gemm, GraphKind kind, std::int64_t most_elemen
   const std::int64_t room = std::max<std::int64_t>(most_elements / problem.batch_count / problem.n, 2);
   problem.m = dice.between(1, std::min(room, dice.pick<std::int64_t>({20, 70, 300, 700, 700})));
   if (problem.has_product) {
-    const std::int64_t depth = dice.between(1, dice.pick<std::int64_t>({150, 300, 600, 1400}));
+    const std::int64_t deepest = 14 * most_elements / problem.n;  // Filling B would otherwise take most of the time.
+    const std::int64_t depth = dice.between(1, std::min(deepest, dice.pick<std::int64_t>({150, 300, 600, 1400})));
     problem.k = round_up(depth, fusable || !dice.one_in(3) ? 16 : 1);
   }
   if (!fusable && dice.one_in(20)) *dice.pick<std::int64_t*>({&problem.m, &problem.k, &problem.batch_count}) = 0;
