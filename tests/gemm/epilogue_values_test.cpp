@@ -48,7 +48,7 @@ void set_acc(const GemmTensors& tensors, double value) {
 class EpilogueValues : public OnEachBackend {
  protected:
   void add(const GemmCase& gemm, std::size_t plan_limit = 6) {
-    trials_.add(gemm, of_every_kind(Manifest(gemm.problem, {.backend = GetParam()}).operations(), plan_limit));
+    trials.add(gemm, of_every_kind(Manifest(gemm.problem, {.backend = GetParam()}).operations(), plan_limit));
   }
   void add_with_and_without_product(GemmCase gemm) {
     add(gemm);
@@ -56,7 +56,7 @@ class EpilogueValues : public OnEachBackend {
     add(gemm);
   }
 
-  Trials trials_;
+  Trials trials;
 };
 RUN_ON_EACH_BACKEND(EpilogueValues);
 
@@ -67,7 +67,7 @@ TEST_P(EpilogueValues, ReductionsIgnoreThePaddingOfEdgeTiles) {
         fmt::format("return max(acc{0}), min(-acc{0}), prod(acc + 4{0}), amax(acc + 2{0}), sum(acc + 4{0})", axis);
     add_with_and_without_product({.problem = ragged(text), .spacing = Spacing::padded});
   }
-  trials_.for_each([](const Operation& operation, GemmTensors& tensors) {
+  trials.for_each([](const Operation& operation, GemmTensors& tensors) {
     set_acc(tensors, -3);
     tensors.reset_output();
     operation.run(tensors.arguments());
@@ -92,7 +92,7 @@ TEST_P(EpilogueValues, ReductionsRepeatTheirBitsWhateverTheWorkspaceHolds) {
     add(gemm);
     add({.problem = without_product(gemm.problem), .numbers = Numbers::gaussian});
   }
-  trials_.expect_right_and_repeatable();
+  trials.expect_right_and_repeatable();
 }
 
 TEST_P(EpilogueValues, ANewScalarOrSeedCompilesNothing) {
@@ -132,7 +132,7 @@ TEST_P(EpilogueValues, DropoutKeepsItsRateAndDropsTheSameElementsEverywhere) {
   EXPECT_FALSE(std::equal(second_entry, expected.end(), expected.begin())) << "the batch's entries drop alike";
 
   add_with_and_without_product(gemm);
-  trials_.for_each([&](const Operation& operation, GemmTensors& tensors) {
+  trials.for_each([&](const Operation& operation, GemmTensors& tensors) {
     set_acc(tensors, 1);
     tensors.reset_output();
     operation.run(tensors.arguments());
@@ -157,7 +157,7 @@ TEST_P(EpilogueValues, AFusedQuantizeEqualsQuantizeAndFeedsTheNextGemm) {
   const GemmProblem next = {.m = 139, .n = 128, .k = 384, .a = blockwise_a, .b = blockwise_b};
   const GemmTensors next_tensors({.problem = next}, device());
   add(fused);
-  trials_.for_each([&](const Operation& operation, GemmTensors& tensors) {
+  trials.for_each([&](const Operation& operation, GemmTensors& tensors) {
     tensors.reset_output();
     operation.run(tensors.arguments());
     GemmArguments arguments = next_tensors.arguments();
@@ -187,7 +187,7 @@ TEST_P(EpilogueValues, AnIndexOutOfRangeGivesNanAndReadsNothing) {
   write_values(expected, right);
 
   add_with_and_without_product({.problem = problem});
-  trials_.for_each([&](const Operation& operation, GemmTensors& tensors) {
+  trials.for_each([&](const Operation& operation, GemmTensors& tensors) {
     GemmArguments arguments = tensors.arguments();
     arguments.inputs["table"] =
         packed_view(static_cast<float*>(surroundings.view().data) + 200, f32, {5, 200}, Layout::row_major, device());
