@@ -22,7 +22,7 @@ std::int64_t padding_of(std::int64_t stride, std::int64_t span, DataType type, b
 
 // A view with one value for each row may lack the axis of its columns.
 void set_rows(TensorView& view, std::int64_t rows, Kind kind, bool is_vector = false) {
-  const int last = view.shape.rank() - 1;
+  const int last = std::max(view.shape.rank(), 1) - 1;
   const int row_axis = last == 0 || (is_vector && view.shape[last] != 1) ? last : last - 1;
   // A single row of blocks may have any stride, which says nothing of the next one.
   if (view.shape[row_axis] == 1 && view.strides[row_axis] == 0)
