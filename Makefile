@@ -2,6 +2,7 @@
 PRESET ?= release
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+LINT_FLAGS ?=
 FUZZERS ?= csv epilogue npy safetensors
 
 # Expanded late, because `packages` may install ccache.
@@ -47,7 +48,7 @@ fuzz: packages
 lint: packages
 	@scripts/install-wheels --group build
 	cmake --preset release $(FLAGS_WITH_PYTHON)
-	@scripts/lint
+	@scripts/lint $(LINT_FLAGS)
 
 format:
 	@scripts/lint --format

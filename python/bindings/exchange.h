@@ -36,7 +36,7 @@ class Exchange {
   template <class Work>
   void run(const Work& work) {
     if (!computes_) return;
-    const Stream stream = current_stream();
+    Stream stream = current_stream();
     {
       const nb::gil_scoped_release released;
       work(stream);
