@@ -7,6 +7,7 @@
 
 #include "gpu/kernels/arguments.cuh"
 #include "gpu/node_source.h"
+#include "numeric/types.h"
 
 namespace stiletto::gpu {
 namespace {
@@ -19,9 +20,11 @@ double size_of(const Step& step) {
   return std::ldexp(step.view.is_of_blocks ? 4 : 1, step.view.shift);
 }
 
-bool moves_columns(const Node& node) {
-  return std::holds_alternative<Take>(node) || std::holds_alternative<Join>(node) ||
-         std::holds_alternative<Reduce>(node);
+// Runs of columns change places for nothing, but single ones go from lane to lane.
+bool needs_other_lanes(const Node& node) {
+  if (const auto* take = std::get_if<Take>(&node)) return take->run == 1;
+  if (const auto* join = std::get_if<Join>(&node)) return join->runs[0] == 1;
+  return std::holds_alternative<Reduce>(node);
 }
 
 // The most that waits for a block to be reduced, in units of the accumulator.
@@ -118,28 +121,35 @@ void ChunkPlan::find_ring_inputs() {
   }
 }
 
+bool ChunkPlan::fetches_rows(const Step& step) const {
+  if (swapped || !std::holds_alternative<Lookup>(step.node)) return false;
+  const Format& format = format_of(fusion->arguments[step.argument].stored.storage.type);
+  return format.specials != Specials::none && format.bits <= 32;
+}
+
 void ChunkPlan::add_steps(const Section& section, double share) {
   int fixed = 0, per_16 = 0, read = 0;
   for (const Step& step : section.steps) {
-    double instructions = instructions_of(step.node) + (moves_columns(step.node) ? 2 : 0);
-    const bool is_load = std::holds_alternative<Load>(step.node);
-    if (std::holds_alternative<Lookup>(step.node) || (is_load && picks(*fusion, step))) {
-      instructions = 4, fixed += 6, ++read;
-      effort.loaded_bytes += share * size_of(step) * bits_of(fusion->arguments[step.argument].stored.storage.type) / 8;
-    } else if (is_load && fusion->arguments[step.argument].kind == Argument::Kind::tensor) {
-      const Access access = access_of(*fusion, section, step, swapped);
-      const int bits = bits_of(fusion->arguments[step.argument].stored.storage.type), rows = access.rows ? 2 : 1;
-      if (access.columns) {
-        per_16 += rows * std::max(1, step.view.scaled(access.paired && bits <= 16 ? 2 : 4));
-        instructions = 0.75 * rows;
-        ++column_loads;
-        if (access.rows) effort.loaded_bytes += share * size_of(step) * bits / 8;
-      } else {
-        fixed += rows;
-      }
-      ++read;
+    const double size = share * size_of(step);
+    effort.instructions += size * (instructions_of(step.node) + (needs_other_lanes(step.node) ? 2 : 0));
+    const bool is_lookup = std::holds_alternative<Lookup>(step.node);
+    const bool is_load =
+        std::holds_alternative<Load>(step.node) && fusion->arguments[step.argument].kind != Argument::Kind::value;
+    if (!is_lookup && !is_load) continue;
+
+    ++read;
+    const Access access = access_of(*fusion, section, step, swapped);
+    const int bits = bits_of(fusion->arguments[step.argument].stored.storage.type), rows = access.rows ? 2 : 1;
+    if (access.rows && access.columns) effort.loaded_bytes += size * bits / 8;
+    if (is_lookup ? !fetches_rows(step) : picks(*fusion, step)) {
+      effort.instructions += 6 * size, fixed += 8;
+    } else if (access.columns) {
+      effort.instructions += 0.75 * rows * size;
+      per_16 += rows * std::max(1, step.view.scaled(access.paired && bits <= 16 ? 2 : 4));
+      ++column_loads, full_loads += is_load && access.rows ? 1 : 0;
+    } else {
+      fixed += rows;
     }
-    effort.instructions += share * size_of(step) * instructions;
   }
   fixed_loads_ = std::max(fixed_loads_, fixed), loads_per_16_ = std::max(loads_per_16_, per_16);
   tensors = std::max(tensors, read);

@@ -52,6 +52,9 @@ class ChunkPlan {
  public:
   ChunkPlan(std::shared_ptr<const Fusion> fused, bool swaps);
 
+  // Whether the step is a Lookup that loads a chunk's part of its rows at one go.
+  bool fetches_rows(const Step& step) const;
+
   ChunkLayout lay_out(int chunk_columns) const;
   int words(int chunk_columns) const { return static_cast<int>(column_bytes * chunk_columns / 8); }
   int buffer_bytes(int chunk_columns) const;
@@ -68,7 +71,7 @@ class ChunkPlan {
   std::vector<RingInput> ring_inputs;
   int ring_bytes = 0;  // Of all those, for each element.
   int maps = 0, tensors = 0, most_steps = 0;
-  int column_loads = 0;  // Of inputs that vary along the accumulator's columns.
+  int column_loads = 0, full_loads = 0;  // Of inputs that vary along the accumulator's columns, and along both axes.
 
  private:
   void add_steps(const Section& section, double share);

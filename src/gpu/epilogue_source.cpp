@@ -12,7 +12,8 @@ namespace {
 
 using namespace epilogue;
 
-// Each step is an array. Steps of one length that follow each other, and work element by element, share a loop.
+// Steps of one length that follow each other, and work element by element, share a loop. Only those that are needed
+// beyond it are arrays, which keeps a kernel quick to compile.
 class SectionWriter {
  public:
   SectionWriter(const ChunkPlan& plan, const Section& section, const std::vector<StagedStore>& stores, int columns,
@@ -25,6 +26,7 @@ class SectionWriter {
         uses_ring_(uses_ring) {}
 
   std::string text(std::size_t number) {
+    find_loops();
     for (int step = 0; step < std::ssize(section_.steps); ++step) add(step);
     close_loop();
     std::string stores;
@@ -104,8 +106,21 @@ class SectionWriter {
     } else {
       const std::string call = fmt::format("({}, inputs[{}].tensor);\n", chunk_of(step.view), argument);
       fetches_ += fmt::format("          v{}.fetch{}", id, call);
-      prefetches_ += fmt::format("          {}::prefetch{}", type, call);
+      if (const Access axes = access_of(fusion_, section_, step, plan_.swapped); axes.rows && axes.columns)
+        prefetches_ += fmt::format("          {}::prefetch{}", type, call);
     }
+    return fmt::format("loads.v{}[i]", id);
+  }
+
+  std::string look_up(int id, const Step& step) {
+    const int table = step.argument;
+    if (!plan_.fetches_rows(step))
+      return fmt::format("look_up<{}, {}, {}, {}>({}, i, inputs + {})", format_of(table), format_of(table + 1),
+                         access(step), window(step.view), chunk_of(step.view), table);
+    members_ +=
+        fmt::format("        Loaded<{}, {}, {}> v{};\n", format_of(table), access(step), columns_of(step.view), id);
+    fetches_ += fmt::format("          v{}.template fetch_rows<{}, {}>({}, inputs + {});\n", id, format_of(table + 1),
+                            window(step.view), chunk_of(step.view), table);
     return fmt::format("loads.v{}[i]", id);
   }
 
@@ -137,12 +152,7 @@ class SectionWriter {
     const View& view = step.view;
     return std::visit(
         Match{[&](const Accumulator&) { return std::string(view.first == section_.first ? "sums[i]" : "partners[i]"); },
-              [&](const Load&) { return load(id, step); },
-              [&](const Lookup&) {
-                return fmt::format("look_up<{}, {}, {}, {}>({}, i, inputs + {})", format_of(step.argument),
-                                   format_of(step.argument + 1), access(step), window(view), chunk_of(view),
-                                   step.argument);
-              },
+              [&](const Load&) { return load(id, step); }, [&](const Lookup&) { return look_up(id, step); },
               [&](const Index& index) {
                 return fmt::format("float({})", index.axis == Axis::row ? row(index.count) : column(view));
               },
@@ -152,7 +162,7 @@ class SectionWriter {
               },
               [&](const auto& /*function*/) {
                 std::vector<std::string> operands;
-                for (const NodeId operand : operands_of(step.node)) operands.push_back(fmt::format("v{}[i]", operand));
+                for (const NodeId operand : operands_of(step.node)) operands.push_back(name_of(operand));
                 return node_expression(step.node, operands);
               }},
         step.node);
@@ -187,15 +197,33 @@ class SectionWriter {
                        plan_.swapped ? over_columns : over_rows, plan_.swapped ? over_rows : over_columns, rest);
   }
 
+  void find_loops() {
+    const std::vector<Step>& steps = section_.steps;
+    is_array_.resize(steps.size());
+    for (int id = 0; id < std::ssize(steps); ++id) {
+      const Step& step = steps[id];
+      const bool moves = !move(id, step).empty();
+      const bool continues = id > 0 && !moves && move(id - 1, steps[id - 1]).empty() &&
+                             count_of(id) == count_of(id - 1) && !std::holds_alternative<Spread>(step.node);
+      loop_starts_.push_back(continues ? loop_starts_.back() : id);
+      is_array_[id] = moves;
+      for (const NodeId operand : operands_of(step.node))
+        if (operand < loop_starts_[id]) is_array_[operand] = true;
+    }
+    for (const Sink& sink : section_.sinks) is_array_[sink.step] = true;
+  }
+
+  int count_of(int id) const { return columns_of(section_.steps[id].view) / 2; }
+  std::string name_of(int id) const { return fmt::format("v{}{}", id, is_array_[id] ? "[i]" : ""); }
+
   void add(int id) {
     const Step& step = section_.steps[id];
-    const int count = columns_of(step.view) / 2;
-    const std::string moving = move(id, step);
-    if (!moving.empty() || count != loop_count_ || std::holds_alternative<Spread>(step.node)) close_loop();
-    body_ += fmt::format("        float v{}[{}];\n", id, count);
-    if (moving.empty()) {
-      loop_count_ = count;
-      loop_ += fmt::format("          v{}[i] = {};\n", id, element(id, step));
+    if (loop_starts_[id] == id) close_loop();
+    if (is_array_[id]) body_ += fmt::format("        float v{}[{}];\n", id, count_of(id));
+    if (const std::string moving = move(id, step); moving.empty()) {
+      loop_count_ = count_of(id);
+      loop_ +=
+          fmt::format("          {}{} = {};\n", is_array_[id] ? "" : "const float ", name_of(id), element(id, step));
     } else {
       body_ += fmt::format("        {}\n", moving);
     }
@@ -217,6 +245,8 @@ class SectionWriter {
   const std::vector<StagedStore>& stores_;
   int chunk_columns_, loop_count_ = 0;
   bool uses_ring_;
+  std::vector<int> loop_starts_;
+  std::vector<bool> is_array_;
   std::vector<std::string> ring_names_;
   std::string ring_structs_, members_, fetches_, prefetches_, body_, loop_, after_loop_;
 };

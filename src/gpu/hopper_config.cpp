@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t max_extent = (std::int64_t{1} << 31) - 1024;
 constexpr int min_stages = 3, enough_stages = 4, max_stages = 16;
 constexpr int most_inbox_bytes = 40 << 10;  // A larger one takes the stages' place, once all blocks are done with them.
-constexpr int most_unrolled_instructions = 4000;  // Of an epilogue, for a whole tile.
+constexpr int most_unrolled_instructions = 2800;  // Of an epilogue, for a whole tile.
 
 bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
 
@@ -79,8 +79,12 @@ int fit_chunks(HopperConfig& config, const Contraction& contraction, const Chunk
   const bool keeps_sums = config.role == Role::whole_tiles || chunks.fusion->reduces;
   const int freed = !keeps_sums ? partial + sums / 2 : config.plain ? partial : 0;
 
+  // Vectors come from L1, so the compiler does no harm if it loads them in two goes.
+  const int batches = config.promotes && chunks.effort.loaded_bytes == 0 ? 2 : 1;
   int& columns = config.output.chunk_columns;
-  const auto left = [&] { return room + freed - chunks.loaded_registers(columns) - chunks.waiting_registers(columns); };
+  const auto left = [&] {
+    return room + freed - chunks.loaded_registers(columns) / batches - chunks.waiting_registers(columns);
+  };
   while (left() < 0 && columns > chunks.fusion->column_multiple) columns = columns % 32 == 0 ? columns / 2 : 16;
   return room < 0 ? room : left();
 }
@@ -104,8 +108,7 @@ void use_spare_registers(HopperConfig& config, const ChunkPlan& chunks, int left
   if (chunks.column_loads > ringed && chunks.fusion->is_uncut())
     output.early_chunks = std::min(config.chunks(), left / loaded + 1);
   if (getenv("X_EARLY")) output.early_chunks = std::min(output.early_chunks, atoi(getenv("X_EARLY")));
-  if (output.words > 0)
-    output.held_chunks = std::min(config.chunks(), (left + (chunks.fusion->is_uncut() ? loaded : 0)) / output.words);
+  if (output.words > 0) output.held_chunks = std::min(config.chunks(), (left + loaded) / output.words);
 }
 
 // Stages that the second consumer holds back are missing from the ring, which matters more if inputs need it too.
@@ -113,7 +116,7 @@ int lag_of(const HopperConfig& config) {
   if (getenv("X_LAG")) return atoi(getenv("X_LAG"));
   const bool loads = config.output.input_stages > 0 || config.effort.loaded_bytes > 0;
   if (config.tiling.consumers == 1 || config.sum_bytes() < 128 * 192 * 4 || loads) return 0;
-  return config.stages < enough_stages ? 1 : config.effort.instructions > 4 ? 3 : 2;
+  return config.stages < enough_stages ? 1 : 2;
 }
 
 // Each block of a cluster that splits K may be sent up to seven items more than its even share.
@@ -183,8 +186,8 @@ std::variant<HopperConfig, std::string> configure_with(bool plain, const Contrac
     config.effort.loaded_bytes -= 1.0 * chunks.ring_bytes / tiling.a_halves / tiling.b_halves;
   const bool overlaps_stores = !config.promotes && role == Role::whole_tiles && tiling.teams == 1 && !config.plain;
   if (overlaps_stores) use_spare_registers(config, chunks, left);
-  output.prefetches = output.early_chunks < config.chunks() && !getenv("X_NOPF") &&
-                      chunks.tensors > (output.input_stages > 0 ? std::ssize(chunks.ring_inputs) : 0);
+  output.prefetches = output.early_chunks < config.chunks() &&
+                      chunks.full_loads > (output.input_stages > 0 ? std::ssize(chunks.ring_inputs) : 0);
 
   divide_shared_memory(config, target);
   // With a bare epilogue and room for it, a promoting consumer sends a whole piece after one fence.
@@ -238,8 +241,9 @@ bool promotes(const Contraction& contraction) {
 
 std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const ChunkPlan& chunks,
                                                   const Tiling& tiling, Role role, const Target& target) {
-  const bool plain =
-      !promotes(contraction) && chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
+  const bool plain = promotes(contraction)
+                         ? !chunks.ring_inputs.empty()
+                         : chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
   auto config = configure_with(plain || getenv("X_PLAIN"), contraction, chunks, tiling, role, target);
   // A promoting loop that stops for its epilogue has more registers and stages to give it.
   if (std::holds_alternative<HopperConfig>(config) || !promotes(contraction) || chunks.tensors == 0) return config;

@@ -48,11 +48,14 @@ void give(const float (&from)[Count], float (&to)[2 * Count]) {
 // Of `Count` values from `first` on, those in row r of the lane's two, together with the other three lanes'.
 template <class Reduction, int Count, class Chunk>
 float reduce_row(const Chunk& chunk, const float* values, int first, int r) {
+  const int left = chunk.columns_left();
   float results[2] = {Reduction::identity(), Reduction::identity()};
 #pragma unroll
-  for (int i = first; i < first + Count; ++i)
-    if (i / 2 % 2 == r && column_of_value(i) < chunk.columns_left())
-      results[i % 2] = Reduction::combine(results[i % 2], Reduction::term(values[i]));
+  for (int j = 0; j < Count / 2; ++j) {
+    const int i = first + j / 2 * 4 + j % 2;
+    const float more = Reduction::combine(results[i % 2], Reduction::term(values[i + 2 * r]));
+    results[i % 2] = column_of_value(i) < left ? more : results[i % 2];
+  }
   float result = Reduction::combine(results[0], results[1]);
   result = Reduction::combine(result, __shfl_xor_sync(~0U, result, 1));
   return Reduction::combine(result, __shfl_xor_sync(~0U, result, 2));

@@ -68,6 +68,13 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
   typename Writer::Words words[Writer::chunks];
   int stored = Writer::chunks;
   Corner previous{};
+  const auto store_next = [&] {
+    const u32 buffer = writer.take_buffer(stored);
+#pragma unroll
+    for (int chunk = first_held; chunk < Writer::chunks; ++chunk)  // Registers cannot be indexed at run time.
+      if (chunk == stored) writer.stage(buffer, previous, chunk, words[chunk]);
+    writer.send(buffer, previous, stored++);
+  };
   // Over fewer steps, the first consumer could pass a second turn before the other has taken the first.
   const bool staggers = Config::lag > 0 && work.k_steps > Config::stages, follows = warp_index() >= 4;
 
@@ -83,13 +90,7 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
     writer.prefetch(corner);
 #pragma unroll 1
     while (left > early || stored < Writer::chunks) {
-      if (stored < Writer::chunks) {
-        const u32 buffer = writer.take_buffer(stored);
-#pragma unroll
-        for (int chunk = first_held; chunk < Writer::chunks; ++chunk)  // Registers cannot be indexed at run time.
-          if (chunk == stored) writer.stage(buffer, previous, chunk, words[chunk]);
-        writer.send(buffer, previous, stored++);
-      }
+      if (stored < Writer::chunks) store_next();
       if (left > early) next_step();
     }
     typename Writer::Loads loads[early > 0 ? early : 1] = {};
@@ -109,10 +110,12 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
         writer.encode(corner, chunk, loop.sums + Writer::first_sum(chunk), loads[chunk], words[chunk]);
       else
         writer.encode(corner, chunk, loop.sums + Writer::first_sum(chunk), words[chunk]);
-      if (chunk < first_held || tile.is_last()) writer.store(corner, chunk, words[chunk]);
+      if (chunk < first_held || (!Config::compact && tile.is_last())) writer.store(corner, chunk, words[chunk]);
     }
     previous = corner, stored = first_held;
   }
+#pragma unroll 1
+  while (Config::compact && stored < Writer::chunks) store_next();
   writer.finish();
 }
 

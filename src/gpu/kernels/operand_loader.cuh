@@ -108,6 +108,8 @@ void load_operands(const typename Config::Arguments& arguments) {
       stage.expect_rows(a.rows + b.rows);
       a.load(stage.a(), step, stage.full_barrier());
       b.load(stage.b(), step, stage.full_barrier());
+      if constexpr (Config::Output::input_stages > 0)
+        RingInputs<Config>::prefetch(arguments, corner, step, work.steps());
     }
     if constexpr (Config::Output::input_stages > 0) {
 #pragma unroll 1

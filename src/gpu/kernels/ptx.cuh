@@ -102,7 +102,22 @@ inline void wait_for_phase(u32 barrier, u32 parity) {
 
 // ---- Global memory
 
-inline void prefetch_into_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+// `item` stays as it is unless `present`. A branch around each load would make kernels slower to compile.
+template <class Item>
+void load_if(bool present, const void* from, Item& item) {
+  if constexpr (sizeof(Item) == 8) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.b64 %0, [%1];}"
+                 : "+l"(item)
+                 : "l"(from), "r"(int{present}));
+  } else {
+    u32 word = item;
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.u%3 %0, [%1];}"
+                 : "+r"(word)
+                 : "l"(from), "r"(int{present}), "n"(8 * sizeof(Item)));
+    item = static_cast<Item>(word);
+  }
+}
+
 inline void prefetch_into_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // ---- Asynchronous copies of a few words

@@ -47,6 +47,8 @@ class ResultWriter {
   // `sums` are the chunk's own, and under a gate their partners lie `Partners` further on.
   template <int Partners = Tile::partner_distance>
   void encode(const Corner& tile, u32 chunk, const float* sums, Words& words) {
+#pragma unroll
+    for (u32& word : words) word = 0;  // Or those that the section does not write would have to be kept.
     in_section<Sections>(place_of(tile, chunk), [&]<class Section>(Section, const Place& place) {
       typename Section::Loads loads;
       loads.fetch(place, inputs());
@@ -100,7 +102,7 @@ class ResultWriter {
 
   template <int Partners = Tile::partner_distance>
   void write(const Corner& tile, u32 chunk, const float* sums) {
-    Words words = {};
+    Words words;
     encode<Partners>(tile, chunk, sums, words);
     store(tile, chunk, words);
   }

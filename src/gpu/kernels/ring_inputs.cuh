@@ -22,17 +22,20 @@ class RingInputs {
                    const Stage<Config>& stage) {
     stage.expect_rows(per_stage * chunk_bytes / step_bytes);
 #pragma unroll 1
-    for (u32 i = 0; i < per_stage; ++i) {
-      const u32 chunk = index * per_stage + i, row = tile.row + chunk / chunks_per_band * rows;
-      Inputs::for_each([&]<class Input>(Input) {
-        const u32 batch = arguments.epilogue.inputs[Input::argument].tensor.batch_stride != 0 ? tile.batch : 0;
-#pragma unroll
-        for (u32 column = 0; column < Output::chunk_columns; column += Input::box_columns)
-          load_box(start_of<Input>(stage, i) + Boxes<Input>::offset_of(0, column), arguments.maps[Input::map],
-                   {tile.column + chunk % chunks_per_band * Output::chunk_columns + column, row, batch},
-                   stage.full_barrier());
+    for (u32 i = 0; i < per_stage; ++i)
+      for_each_box(arguments, tile, index * per_stage + i, [&](u32 offset, const TensorMap& map, BoxOrigin at) {
+        load_box(stage.a() + i * chunk_bytes + offset, map, at, stage.full_barrier());
       });
-    }
+  }
+
+  // All SMs reach their inputs at once, which is more than memory can deliver in time. So the chunks are asked into L2
+  // one by one, over the steps before.
+  static void prefetch(const typename Config::Arguments& arguments, const Corner& tile, u32 step, u32 steps) {
+    constexpr u32 chunks = Output::input_stages * per_stage, lead = 16, apart = divide_up(lead - 4, chunks);
+    const u32 since = step - (max(steps, lead) - lead);
+    if (since < chunks * apart && since % apart == 0)
+      for_each_box(arguments, tile, since / apart,
+                   [](u32, const TensorMap& map, BoxOrigin at) { prefetch_box(map, at); });
   }
 
   explicit RingInputs(u32 warp) : warp_(warp) {}
@@ -44,7 +47,8 @@ class RingInputs {
       if (chunk == 0) stage_.skip(steps);
       if (chunk % per_stage == 0) stage_.wait_until_full();
       Inputs::for_each([&]<class Input>(Input) {
-        Input::of(loads).template fetch_shared<Boxes<Input>>(start_of<Input>(stage_, chunk % per_stage), 16 * warp_);
+        Input::of(loads).template fetch_shared<Boxes<Input>>(
+            stage_.a() + chunk % per_stage * chunk_bytes + start_of<Input>, 16 * warp_);
       });
       if (chunk % per_stage == per_stage - 1) {
         __syncwarp();
@@ -61,8 +65,19 @@ class RingInputs {
   using Boxes = SwizzledBoxes<Input::format.bits / 8, true, rows, Input::box_columns>;
 
   template <class Input>
-  static u32 start_of(const Stage<Config>& stage, u32 chunk) {
-    return stage.a() + chunk * chunk_bytes + rows * Output::chunk_columns * Input::bytes_before;
+  static constexpr u32 start_of = rows * Output::chunk_columns * Input::bytes_before;
+
+  template <class Visit>
+  static void for_each_box(const typename Config::Arguments& arguments, const Corner& tile, u32 chunk, Visit visit) {
+    const u32 row = tile.row + chunk / chunks_per_band * rows;
+    const u32 first = tile.column + chunk % chunks_per_band * Output::chunk_columns;
+    Inputs::for_each([&]<class Input>(Input) {
+      const u32 batch = arguments.epilogue.inputs[Input::argument].tensor.batch_stride != 0 ? tile.batch : 0;
+#pragma unroll
+      for (u32 column = 0; column < Output::chunk_columns; column += Input::box_columns)
+        visit(start_of<Input> + Boxes<Input>::offset_of(0, column), arguments.maps[Input::map],
+              {first + column, row, batch});
+    });
   }
 
   u32 warp_;
