@@ -51,8 +51,9 @@ def draw_text(sequences: int) -> Tensor:
     return text
 
 
-def train(fp8: bool, steps: int, device: str, width: int = 256, depth: int = 2, batch: int = 32) -> Tensor:
+def train(fp8: bool, steps: int, device: str) -> Tensor:
     """The loss of each step."""
+    width, depth, batch = (64, 1, 8) if device == "cpu" else (256, 2, 32)  # On most CPUs, PyTorch is slow in BF16.
     torch.manual_seed(0)
     model = Model(width, depth).to(device)
     batches = draw_text(steps * batch).view(steps, batch, -1).to(device)

@@ -269,13 +269,10 @@ def test_the_llama_layers_agree(fp8: bool, device: str) -> None:
         assert llama["worst_error"](layer(*arguments), expected, arguments[0]) < (0.2 if fp8 else 0.03)
 
 
-@pytest.mark.parametrize(
-    ("device", "steps", "size"),
-    [("cpu", 60, {"width": 64, "depth": 1, "batch": 8}), pytest.param("cuda", 300, {}, marks=pytest.mark.gpu)],
-)
-def test_fp8_training_follows_the_bf16_curve(device: str, steps: int, size: dict[str, int]) -> None:
+@pytest.mark.parametrize(("device", "steps"), [("cpu", 60), pytest.param("cuda", 300, marks=pytest.mark.gpu)])
+def test_fp8_training_follows_the_bf16_curve(device: str, steps: int) -> None:
     train = example("fp8_training")["train"]
-    bf16, fp8 = (train(each, steps, device, **size).view(10, -1).mean(1) for each in (False, True))
+    bf16, fp8 = (train(each, steps, device).view(10, -1).mean(1) for each in (False, True))
     fall = bf16[0] - bf16[-1]
     assert fall > 0.2, bf16
     assert 0 < (fp8 - bf16).abs().max() < 0.05 * fall, (bf16, fp8)
