@@ -4,6 +4,7 @@ import copy
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -193,7 +194,9 @@ def test_compiled_layers_share_a_quantized_input_until_it_changes() -> None:
 def test_ddp_and_fsdp_average_the_gradients(tmp_path: Path) -> None:
     script = Path(__file__).with_name("torch_ranks.py")
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
-    run = subprocess.run(
-        [sys.executable, script, tmp_path / "store"], env=environment, capture_output=True, timeout=300
-    )
-    assert run.returncode == 0, run.stderr.decode()
+
+    def run(rank: str) -> None:
+        subprocess.run([sys.executable, script, tmp_path / "store", rank], env=environment, check=True, timeout=300)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, "01"))

@@ -1,4 +1,4 @@
-"""Two ranks on the CPU train a converted model under DDP and FSDP2. The argument names a file for them to meet in."""
+"""One of two ranks that train a converted model under DDP and FSDP2. Takes a file to meet in, and the rank."""
 
 import copy
 import sys
@@ -13,7 +13,10 @@ from torch_support import example
 RANKS = 2
 
 
-def run(rank: int, alone: nn.Module, inputs: torch.Tensor) -> None:
+def run(rank: int) -> None:
+    torch.manual_seed(0)
+    llama = example("llama_layer")
+    alone, inputs = stt.convert(llama["MLP"](llama["TINY"]), fp8="training"), torch.randn(RANKS, 8, llama["TINY"].width)
     distributed.init_process_group("gloo", f"file://{sys.argv[1]}", rank=rank, world_size=RANKS)
     replicated = nn.parallel.DistributedDataParallel(copy.deepcopy(alone))
     sharded = copy.deepcopy(alone)
@@ -34,9 +37,4 @@ def run(rank: int, alone: nn.Module, inputs: torch.Tensor) -> None:
 
 
 if __name__ == "__main__":
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    llama = example("llama_layer")
-    model = stt.convert(llama["MLP"](llama["TINY"]), fp8="training")
-    arguments = (model, torch.randn(RANKS, 8, llama["TINY"].width))
-    torch.multiprocessing.start_processes(run, arguments, RANKS, start_method="fork")  # type: ignore[attr-defined,no-untyped-call]
+    run(int(sys.argv[2]))
