@@ -157,6 +157,13 @@ class Fuser {
     return {};
   }
 
+  // Whether the view has the very columns of the section's sums, or of their partners.
+  bool is_in_place(const View& view, const Section& section) const {
+    const bool starts_there =
+        view.first == section.first || (fusion.is_gated && view.first == section.first + fusion.columns);
+    return starts_there && view.shift == 0 && view.count == section.end - section.first;
+  }
+
   std::string_view admit(Step& step, const Section& section) {
     const View& view = step.view;
     std::int64_t least = view.is_of_blocks ? 1 : 16;
@@ -168,11 +175,8 @@ class Fuser {
     if (view.shift != 0 || std::holds_alternative<Take>(step.node) || std::holds_alternative<Join>(step.node))
       fusion.can_swap = false;
 
-    if (std::holds_alternative<Accumulator>(step.node)) {
-      const bool is_here = view.first == section.first || view.first == section.first + fusion.columns;
-      if (!is_here || view.shift != 0 || view.count != section.end - section.first)
-        return "a cut divides a pair or a block";
-    }
+    if (std::holds_alternative<Accumulator>(step.node) && !is_in_place(view, section))
+      return "a cut divides a pair or a block";
     step.argument = static_cast<int>(fusion.arguments.size());
     return add_arguments(step);
   }
@@ -212,6 +216,9 @@ class Fuser {
       fusion.arguments.push_back({Argument::Kind::tensor});
       return view.is_of_blocks ? "it reduces the results of blocks" : "";
     }
+    const View written{sink.first, view.count, view.shift};
+    if (!is_in_place(written, section) && fusion.pass.may_overwrite_c(*root.to, graph_.shapes[root.node]))
+      return "D may be C, and a tile would write columns that another reads";
     const Storage& storage = root.to->storage;
     const int bits = bits_of(storage.type);
     sink.kind = view.is_of_blocks ? Sink::Kind::blocks : bits > 32 ? Sink::Kind::elements : Sink::Kind::staged;

@@ -16,15 +16,11 @@ bool is_same_matrix(const TensorView& first, const TensorView& second) {
   return first.data == second.data && first.type == second.type && axes_of(first) == axes_of(second);
 }
 
-void check_apart_from_output(const Footprint& tensor, const Footprint& output, bool is_d, bool moves_columns) {
+void check_apart_from_output(const Footprint& tensor, const Footprint& output, bool is_d) {
   if (tensor.end <= output.begin || output.end <= tensor.begin) return;
   const bool is_c_and_d = is_d && tensor.slot->role == Slot::Role::c;
-  if (is_c_and_d && !moves_columns && output.slot->rows == tensor.slot->rows &&
-      is_same_matrix(*tensor.view, *output.view))
-    return;
-  const char* detail = !is_c_and_d     ? ""
-                       : moves_columns ? ", since the epilogue cuts or joins columns"
-                                       : ", or to exactly c, with its address, type, shape and strides";
+  if (is_c_and_d && output.slot->rows == tensor.slot->rows && is_same_matrix(*tensor.view, *output.view)) return;
+  const char* detail = is_c_and_d ? ", or to exactly c, with its address, type, shape and strides" : "";
   if (const Overlap found = overlap(*tensor.view, *output.view); found != Overlap::no)
     fail(Status::invalid_argument, "{} {} {}; write to other memory{}", output.slot->label, verb_for(found),
          tensor.slot->label, detail);
@@ -48,9 +44,8 @@ Footprint::Footprint(const Slot& of, const TensorView& given) : slot(&of), view(
   end = reinterpret_cast<std::intptr_t>(given.data) + span.end;
 }
 
-void check_apart(const Footprint& tensor, std::span<const Footprint> outputs, Workspace workspace, bool moves_columns) {
-  for (const Footprint& output : outputs)
-    check_apart_from_output(tensor, output, &output == outputs.data(), moves_columns);
+void check_apart(const Footprint& tensor, std::span<const Footprint> outputs, Workspace workspace) {
+  for (const Footprint& output : outputs) check_apart_from_output(tensor, output, &output == outputs.data());
   check_apart_from_workspace(tensor, workspace);
 }
 

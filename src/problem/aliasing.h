@@ -18,8 +18,7 @@ struct Footprint {
   std::intptr_t begin, end;
 };
 
-// Throws if the tensor overlaps one of the outputs, or the workspace. Only D may be exactly C, and not if the epilogue
-// moves columns: an engine might then write one that it has yet to read.
-void check_apart(const Footprint& tensor, std::span<const Footprint> outputs, Workspace workspace, bool moves_columns);
+// Throws if the tensor overlaps one of the outputs, or the workspace. Only D may be exactly C.
+void check_apart(const Footprint& tensor, std::span<const Footprint> outputs, Workspace workspace);
 
 }  // namespace stiletto

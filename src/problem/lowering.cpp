@@ -45,9 +45,6 @@ Source transposed(Source source) {
 Lowering::Lowering(GemmProblem problem) : problem_(std::move(problem)) {
   auto [written, slots] = validate(problem_);
   slots_ = std::move(slots);
-  moves_columns_ = std::ranges::any_of(written.nodes, [](const epilogue::Node& node) {
-    return std::holds_alternative<epilogue::Take>(node) || std::holds_alternative<epilogue::Join>(node);
-  });
   without_c_ = compose(written, false);
   if (problem_.c) with_c_ = compose(written, true);
 }
@@ -118,8 +115,8 @@ Contraction Lowering::contraction(const Placement& placement) const {
 }
 
 Lowering::Call Lowering::bind(const Passed& arguments, std::optional<Device> device, Workspace workspace) const {
-  PlacedArguments placed = on_behalf_of_caller(
-      problem_.has_product, [&] { return place(problem_, slots_, moves_columns_, arguments, device, workspace); });
+  PlacedArguments placed =
+      on_behalf_of_caller(problem_.has_product, [&] { return place(problem_, slots_, arguments, device, workspace); });
   const auto operand_of = [&](const OperandView& view, Role scales) {
     const std::optional<std::size_t> position = position_of_block_scales(slots_, scales);
     return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr,

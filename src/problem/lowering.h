@@ -62,7 +62,6 @@ class Lowering {
 
   GemmProblem problem_;
   std::vector<Slot> slots_;
-  bool moves_columns_ = false;
   Epilogue without_c_, with_c_;
 };
 

@@ -70,6 +70,12 @@ Stored Arena::take(std::int64_t batch_count, Shape shape) {
 
 bool Pass::has_product() const { return find_accumulator(graph) < std::ssize(graph.nodes); }
 
+bool Pass::may_overwrite_c(const Stored& output, Shape shape) const {
+  const auto c = std::ranges::find(graph.inputs, "gemm.c", &EpilogueInput::name);
+  return c != graph.inputs.end() && output.place == Place{Place::Kind::output, 0} &&
+         shape == Shape{c->rows, c->columns};
+}
+
 Pass pass_of(const Contraction& contraction) {
   Pass pass{contraction.batch_count, contraction.epilogue};
   for (const Storage& input : contraction.inputs)

@@ -50,6 +50,8 @@ struct Pass {
   std::vector<Stored> inputs, outputs;  // One for each of the graph's.
 
   bool has_product() const;
+  // Whether it reads C and writes a D of the same shape, which may be the same memory.
+  bool may_overwrite_c(const Stored& output, epilogue::Shape shape) const;
 };
 
 // The whole epilogue.

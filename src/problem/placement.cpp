@@ -199,8 +199,8 @@ void follow(const Slot& slot, const TensorView& view, const Axes& axes, Storage&
 
 }  // namespace
 
-PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, bool moves_columns,
-                      const Passed& arguments, std::optional<Device> device, Workspace workspace) {
+PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
+                      std::optional<Device> device, Workspace workspace) {
   check_counts(problem, slots, arguments);
   if (problem.has_product) {
     check_scales("a", problem.a, arguments.a);
@@ -230,7 +230,7 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, b
     check_type(slot, position, *view, problem);
     check_memory(slot, *view, device);
     const Footprint footprint(slot, *view);
-    check_apart(footprint, outputs, workspace, moves_columns);
+    check_apart(footprint, outputs, workspace);
     if (slot.role == Role::output) outputs.push_back(footprint);
     follow(slot, *view, axes, storage);
   }

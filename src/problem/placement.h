@@ -26,9 +26,8 @@ struct PlacedArguments {
   std::vector<Bindings::Input> contents;  // The address or the number in each slot.
 };
 
-// Every tensor must live on `device`, if one is given, and none may overlap the workspace. `moves_columns` says whether
-// the epilogue has a Take or a Join.
-PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, bool moves_columns,
-                      const Passed& arguments, std::optional<Device> device, Workspace workspace);
+// Every tensor must live on `device`, if one is given, and none may overlap the workspace.
+PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
+                      std::optional<Device> device, Workspace workspace);
 
 }  // namespace stiletto

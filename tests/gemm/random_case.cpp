@@ -186,10 +186,6 @@ bool suits_tensor_cores(const GemmProblem& problem) {
 }
 
 bool d_can_be_c(const GemmProblem& problem) {
-  const auto moves_columns = [](const epilogue::Node& node) {
-    return std::holds_alternative<epilogue::Take>(node) || std::holds_alternative<epilogue::Join>(node);
-  };
-  if (std::ranges::any_of(epilogue::parse(problem).nodes, moves_columns)) return false;
   const OutputDescription d = outputs_of(problem).front();
   return d.rows == problem.m && d.columns == problem.n && d.has_row_axis && d.has_column_axis &&
          (d.type == f32 || d.type == f16 || d.type == bf16);

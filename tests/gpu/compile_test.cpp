@@ -94,6 +94,39 @@ TEST(CompilesCleanly, LayoutsOutputsAndEpilogues) {
   spread.expect_clean();
 }
 
+TEST(CompilesCleanly, GatesReductionsAndSeveralOutputs) {
+  SKIP_WITHOUT_NVRTC();
+  const EpilogueInput residual{"x", DataType::bf16, InputShape::full};
+  Spread spread;
+  for (GemmProblem problem : {dense(DataType::bf16), blockwise()}) {
+    problem.epilogue = "gate, up = halves(acc); quantize(silu(gate) * up, e4m3, block=(1, 128))";
+    spread.add_first_choice(problem);
+    problem.epilogue = "h = acc + x; return bf16(h), sum(h * h, axis=-1), mask(h > 0)";
+    problem.inputs = {residual};
+    spread.add_first_choice(problem);
+  }
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, ManyInputs) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (GemmProblem problem : {dense(DataType::bf16), blockwise()}) {
+    problem.epilogue = "acc";
+    for (int i = 0; i < 18; ++i) {
+      const InputShape shape = std::array{InputShape::full, InputShape::per_column, InputShape::per_row}[i % 3];
+      problem.inputs.push_back({"x" + std::to_string(i), i % 2 == 0 ? DataType::bf16 : DataType::f32, shape});
+      problem.epilogue = "(" + problem.epilogue + (i % 2 == 0 ? " + " : " * ") + problem.inputs.back().name + ")";
+    }
+    for (const auto& plan : plan_for_h100(problem).plans) {
+      if (plan->variant().ends_with("_unfused")) continue;
+      spread.add(*plan);
+      break;
+    }
+  }
+  spread.expect_clean();
+}
+
 TEST(CompilesCleanly, EveryPrimitiveOnEveryEngine) {
   SKIP_WITHOUT_NVRTC();
   GemmProblem problem = dense(DataType::bf16, 64, 16, 64);

@@ -113,14 +113,14 @@ TEST(Outputs, EachFaultIsNamed) {
   }
 }
 
-TEST(Outputs, DMayBeCUnlessColumnsMove) {
+TEST(Outputs, DMayBeCWhateverTheEpilogue) {
   GemmProblem problem = problem_with("acc / sum(acc, axis=-1)");
   problem.c = problem.d;
   GemmArguments arguments = described_arguments(problem);
   arguments.c = arguments.d;
   EXPECT_NO_THROW(lower(problem, arguments));
   problem.epilogue = "x, y = halves(acc); join_halves(y, x)";
-  EXPECT_TRUE(is_refused(problem, arguments, "d overlaps c; write to other memory, since the epilogue cuts or joins"));
+  EXPECT_NO_THROW(lower(problem, arguments));
 }
 
 TEST(Inputs, AnOptionalTensorThatIsLeftOutIsPassedByValue) {

@@ -17,13 +17,13 @@ struct Partials {
   static constexpr u32 quads = quads_per_half * Config::A::halves * Config::B::halves;
   static constexpr u32 item_quads = 32 * quads, tile_quads = items * item_quads;
 
-  // Calls `save(index, four)` for this lane's part of an item.
+  // Calls `save(index, four)` for this lane's part of an item. The index counts quads from the lane's first.
   template <class Save>
   static void save(const typename Pieces<Config>::Sums& sums, u32 chunk, Save save) {
 #pragma unroll
     for (u32 quad = 0; quad < quads; ++quad)
-      save(32 * quad + lane_index(), sums + Writer::first_sum(chunk) + quad % quads_per_half * 4 +
-                                         quad / quads_per_half * Pieces<Config>::partner_distance);
+      save(32 * quad, sums + Writer::first_sum(chunk) + quad % quads_per_half * 4 +
+                          quad / quads_per_half * Pieces<Config>::partner_distance);
   }
 
   // The parts of an item lie `pitch` apart. Several are in flight at a time, as many as fit in 64 registers.
@@ -37,7 +37,7 @@ struct Partials {
       for (u32 i = 0; i < batch * quads; ++i) {
         const u32 part = first + i / quads;
         const float4 loaded =
-            batch == 1 || part < parts ? item[part * pitch + i % quads * 32 + lane_index()] : float4{};
+            batch == 1 || part < parts ? (item + lane_index() + part * pitch)[i % quads * 32] : float4{};
         float* four = sums + i % quads * 4;
         four[0] += loaded.x, four[1] += loaded.y, four[2] += loaded.z, four[3] += loaded.w;
       }
@@ -69,7 +69,7 @@ void consume_slice_of_cluster(const typename Config::Arguments& arguments, u32 w
 #pragma unroll
   for (u32 chunk = 0; chunk < Sums::Writer::chunks; ++chunk) {
     const u32 item = chunk * Sums::warps + warp, first = (item * inverse >> 16) * parts, owner = item - first;
-    const u32 place = inbox + (first + rank) * item_bytes;
+    const u32 place = inbox + (first + rank) * item_bytes + 16 * lane_index();
     if (owner == rank) {
       Sums::save(loop.sums, chunk, [&](u32 index, const float* four) {
         shared_at<float4>(place + 16 * index) = {four[0], four[1], four[2], four[3]};
@@ -104,11 +104,12 @@ void consume_parts(const typename Config::Arguments& arguments, u32 warp) {
   for (PartCursor<Config> work(arguments.product.work); !work.done(); work.advance()) {
     loop.multiply(work.steps());
     using Sums = Partials<Config>;
-    float4* const slot = static_cast<float4*>(arguments.product.slots) + u64{work.slot()} * Sums::tile_quads;
+    float4* const slot = static_cast<float4*>(arguments.product.slots) + u64{work.slot()} * Sums::tile_quads +
+                         (warp * Sums::item_quads + lane_index());
 #pragma unroll
     for (u32 chunk = 0; chunk < Sums::Writer::chunks; ++chunk)
       Sums::save(loop.sums, chunk, [&](u32 index, const float* four) {
-        slot[(chunk * Sums::warps + warp) * Sums::item_quads + index] = {four[0], four[1], four[2], four[3]};
+        slot[chunk * Sums::warps * Sums::item_quads + index] = {four[0], four[1], four[2], four[3]};
       });
   }
 }
