@@ -5,7 +5,9 @@ find_package(Threads REQUIRED)
 
 # `package` is the name that find_package knows. The remaining arguments are build options to turn off.
 function(stiletto_fetch package repository revision)
-  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets plain variables stand in for a dependency's options.
+  # These let plain variables stand in for a dependency's options, and for its cache entries.
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
   foreach(option IN LISTS ARGN ITEMS BUILD_SHARED_LIBS BUILD_TESTING)
     set(${option} OFF)
   endforeach()
