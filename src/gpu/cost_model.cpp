@@ -1,44 +1,65 @@
-// A plan's time is that of its slowest resource, softened where two come close, plus what starting and ending cost.
-// The constants are fitted to the times of 12,000 plans on an H100, for some 400 BF16 and blockwise FP8 problems, most
-// of them layers of real models. They are in microseconds and bytes. An `area` of 1 is a tile of 128 x 256.
+// A kernel's time is that of its slowest resource, softened where two come close, plus what starting and ending cost.
+// The constants are fitted to 13,000 timed plans for 600 BF16 and blockwise FP8 problems on an H100, most of them
+// layers of real models, so that the first choice loses least against the fastest. They are in microseconds and bytes,
+// and a penalty is a share of what it applies to. An `area` of 1 is a tile of 128 x 256.
 #include "gpu/cost_model.h"
 
 #include <algorithm>
 #include <cmath>
-#include <initializer_list>
 
 namespace stiletto::gpu {
 namespace {
 
-// One step of one block: the tensor cores, TMA, the wait for memory, and a consumer's own instructions.
-constexpr double tensor_step = 0.528, power_penalty = 0.03;
-constexpr double narrow_penalty = 0.036, shallow_penalty = 0.014;
-constexpr double loaded_row = 0.000693, zero_row = 0.00169, memory_latency = 0.941;
-constexpr double direct_step = 0.114, promoted_column = 0.00245, scaled_column = 0.00468;
-// What of a tile's epilogue is not hidden.
-constexpr double direct_epilogue = 0.012, promoted_epilogue = 0.593, lone_piece = 1.43, narrow_store = 0.6;
-constexpr double drift_penalty = 0.0247, resident_tile = 1.56;
+// One step of one block: the tensor cores; a consumer's own instructions; TMA and the wait for memory.
+constexpr double tensor_step = 0.544, promoted_tensor_step = 0.595, power_penalty = 0.0786, narrow_penalty = 0.0315;
+constexpr double slab_penalty = 0.00487, lone_penalty = 0.0334, scaled_penalty = 0.5, resident_penalty = 0.209;
+constexpr double direct_step = 0.118, promoted_step = 0.0781, promoted_column = 0.00165, scaled_column = 0.00271;
+constexpr double loaded_row = 0.000676, phantom_row = 0.00218, zero_row = 0.00084, ragged_step = 0.0355;
+constexpr double memory_latency = 1.1;
+// What of a tile's epilogue is not hidden: of a bare one, and of a longer one.
+constexpr double tile_start = 0.0928, scaled_start = 0.52, direct_epilogue = 0.914, promoted_epilogue = 0.814;
+constexpr double lone_piece = 0.856, narrow_store = 1.16, free_instructions = 8;
+constexpr double direct_instruction = 0.32, promoted_instruction = 0.213, team_instruction = 0.243;
+constexpr double loaded_byte = 0.935, team_byte = 3.49, stored_byte = 1.63, input_stage = 0.573, ring_stall = 1.39;
+constexpr double plain_stop = 1.02, unheld_results = 1.95, team_share = 0.49, unshared_epilogue = 0.137;
 // The whole card.
-constexpr double l2_bandwidth = 16.5e6, multicast_share = 0.994, memory_bandwidth = 3.86e6, write_share = 0.2;
-constexpr double uneven_penalty = 0.178, tall_penalty = 0.222, sharpness = 2.73;
-// Once for a plan.
-constexpr double start = 2.05, cluster_start = 0.8, early_gain = 0.454, second_gemm = 2;
-constexpr double serial_area = 5.8, slot_area = 0.0696, slot_slice = 0.1;
+constexpr double l2_bandwidth = 14.5e6, split_l2_bandwidth = 11.8e6, l2_drift = 0.0792;
+constexpr double memory_bandwidth = 3.16e6, write_share = 0.54, unshared_bandwidth = 4.56e6, l2_room = 24.4e6;
+constexpr double idle_penalty = 0.186, tall_penalty = 0.0311, early_tall_penalty = 0.0773, crowded_penalty = 0.0608;
+constexpr double reread_penalty = 0.0651, split_reread_penalty = 0.385, ragged_penalty = 0.0475;
+// Once for a kernel.
+constexpr double start = 1.5, promoted_start = 0.203, tile_row = 0.00205, cluster_start = 0.0846, early_gain = 0.273;
+constexpr double last_store = 1.73, last_column_store = 0.217, team_ending = 0.341, second_gemm = 2.14;
+constexpr double serial_area = 4.17, serial_slice = 0.116, hidden_adding = 0.634, jammed_clusters = 3.18;
+constexpr double slots_start = 0.297, slot_area = 0.0785, slot_slice = 0.0904;
 // Not part of the fit, but read off single measurements.
-constexpr double epilogue_instruction = 0.14, lag_gain = 0.15, loaded_byte = 2.5, early_byte = 1, stored_byte = 1,
-                 input_stage = 0.2, store_by_lanes = 5;
-constexpr double crowding = 0.5, lone_ending = 0.6, slab_penalty = 0.025, unshared_penalty = 0.006;
-constexpr double unshared_bandwidth = 4.5e6, l2_room = 30e6;
-constexpr double repack_start = 2, repack_bandwidth = 1.4e6;
+constexpr double store_by_lanes = 5, repack_start = 2, repack_bandwidth = 1.4e6;
 
-// The largest of the terms if it stands out, and more if others come close.
-double soft_maximum(std::initializer_list<double> terms) {
-  double sum = 0;
-  for (const double term : terms) sum += std::pow(term, sharpness);
-  return std::pow(sum, 1 / sharpness);
-}
+double square(double x) { return x * x; }
+
+// The largest of the terms if it stands out, and more if others come close: their 4-norm, and their 16-norm.
+double soft_maximum(auto... terms) { return std::sqrt(std::sqrt((square(square(terms)) + ...))); }
+double sharp_maximum(auto... terms) { return std::sqrt(std::sqrt(soft_maximum(square(square(terms))...))); }
 
 double real(std::int64_t count) { return static_cast<double>(count); }
+double only_if(bool condition, double cost) { return condition ? cost : 0; }
+
+// How the tiles cover the rows of one operand.
+struct Cover {
+  Cover(std::int64_t extent, int tile, int cluster, const HopperConfig::Operand& operand)
+      : tiles(std::ceil(real(extent) / tile)) {
+    const double padded = std::ceil(tiles / cluster) * cluster;
+    const double edge = (real(extent) - (tiles - 1) * tile) * operand.halves;
+    filled = real(extent) / (padded * tile);
+    loaded = tiles == 1 ? edge : operand.rows;
+    zeros = only_if(!operand.has_edge_box(), operand.rows - edge);
+    phantoms = only_if(padded > tiles, edge);
+  }
+
+  double tiles, filled;
+  double loaded;           // Rows, for a step of most tiles.
+  double zeros, phantoms;  // Rows that TMA makes up, slowly: in the last tile, and in one that only fills a cluster.
+};
 
 class Model {
  public:
@@ -48,99 +69,118 @@ class Model {
         tiling_(config.tiling),
         schedule_(schedule),
         work_(schedule.work),
+        a_(contraction.m, tiling_.result_rows(), tiling_.cluster_m, config.a),
+        b_(contraction.n, tiling_.result_columns(), tiling_.cluster_n, config.b),
         area_(tiling_.rows() * tiling_.columns() / 32768.0),
-        a_filled_(real(contraction.m) / real(round_up(contraction.m, tiling_.result_rows() * tiling_.cluster_m))),
-        b_filled_(real(contraction.n) / real(round_up(contraction.n, tiling_.result_columns() * tiling_.cluster_n))) {}
+        sms_(schedule.workers * tiling_.cluster_size()),
+        waves_(std::ceil(real(work_.whole_patches) / schedule.workers)),
+        blocks_(waves_ == 0 ? std::min(work_.shares.count(), schedule.workers)
+                            : std::ceil(work_.whole_patches / waves_) * tiling_.cluster_size()) {}
 
-  double microseconds() const {
-    return start + soft_maximum({whole_tiles() + shared_tiles(), l2_traffic(), memory_traffic()}) + ending() +
-           (tiling_.cluster_size() > 1 ? cluster_start : 0) +
-           (starts_early()         ? -early_gain
-            : tiling_.resident > 1 ? crowding
-                                   : 0);
-  }
+  double microseconds() const { return starting() + whole_tiles() + shared_tiles(); }
 
  private:
-  double blocks() const {
-    if (work_.whole_patches == 0) return std::min(work_.shares.count(), schedule_.workers);
-    return divide_up(work_.whole_patches, divide_up(work_.whole_patches, schedule_.workers)) * tiling_.cluster_size();
-  }
+  bool is_clustered() const { return tiling_.cluster_size() > 1; }
+  bool is_resident() const { return tiling_.resident > 1; }
+  bool scales_columns() const { return config_.b.scale_count > 0 && config_.b.scale_granule == 1; }
+  bool is_ragged() const { return tiling_.cluster_m > 1 && b_.zeros > 0; }
 
   // Whether the blocks find room, and spread evenly, while those of a like kernel are still running.
   bool starts_early() const {
-    return blocks() <= (tiling_.resident > 1 ? 0.79 : 0.5) * schedule_.workers * tiling_.cluster_size();
+    return blocks_ <= (is_resident() ? 0.79 * sms_ : 0.5 * (waves_ > 0 ? sms_ : schedule_.parts_at_once));
   }
 
-  double loading(const HopperConfig::Operand& operand, std::int64_t rows) const {
-    const double missing = real(operand.halves * (round_up(rows, operand.rows / operand.halves) - rows));
-    if (!operand.has_edge_box()) return operand.rows * loaded_row + missing * zero_row;
-    return real(std::min<std::int64_t>(rows, operand.rows)) * loaded_row;
+  double starting() const {
+    return start + only_if(config_.promotes, promoted_start) + tile_row * tiling_.rows() +
+           only_if(is_clustered(), cluster_start) - only_if(starts_early(), early_gain);
   }
 
-  // With so much of the card busy. The more of it multiplies, the lower its clock.
-  double step(double busy) const {
-    const double tensor = area_ * tensor_step *
-                          (1 + power_penalty * busy * a_filled_ * b_filled_ +
-                           narrow_penalty * 256 / tiling_.piece_columns + (config_.stages < 4 ? shallow_penalty : 0));
-    const bool scales_columns = config_.b.scale_count > 0 && config_.b.scale_granule == 1;
-    const double consumer = config_.promotes
-                                ? tiling_.slabs * tiling_.columns() * (scales_columns ? scaled_column : promoted_column)
-                                : direct_step;
-    // Without multicast, neighbours share loads only while they keep in step, and narrow stores seem to break that.
-    const bool is_alone = tiling_.cluster_size() == 1;
-    const bool drifts =
-        is_alone && !config_.promotes && config_.effort.has_column_major && work_.whole_patches > schedule_.workers;
-    const double penalties = (tiling_.slabs > tiling_.teams ? slab_penalty : 0) +
-                             (is_alone ? unshared_penalty * area_ : 0) + (drifts ? drift_penalty : 0);
-    return std::max({std::max(tensor, consumer) * (1 + penalties),
-                     loading(config_.a, contraction_.m) + loading(config_.b, contraction_.n),
-                     memory_latency / config_.stages});
+  // The more of the card multiplies, the lower its clock.
+  double tensor_cores(double blocks) const {
+    return area_ * (config_.promotes ? promoted_tensor_step : tensor_step) *
+           (1 + power_penalty * blocks / sms_ * a_.filled * b_.filled + narrow_penalty * 256 / tiling_.piece_columns +
+            only_if(tiling_.slabs > tiling_.teams, slab_penalty) + only_if(config_.warps() == 4, lone_penalty) +
+            only_if(scales_columns(), scaled_penalty));
+  }
+
+  double step(double blocks) const {
+    const double column = scales_columns() ? scaled_column : promoted_column;
+    const double consumer = config_.promotes ? promoted_step + column * tiling_.slabs * tiling_.columns() : direct_step;
+    const double loading = loaded_row * (a_.loaded + b_.loaded) + phantom_row * (a_.phantoms + b_.phantoms);
+    const double edge = (zero_row * b_.zeros + only_if(is_ragged(), ragged_step)) / b_.tiles;
+    return sharp_maximum(tensor_cores(blocks), consumer, loading, memory_latency / config_.stages) *
+               (1 + only_if(is_resident(), resident_penalty)) +
+           edge;
+  }
+
+  double short_lines() const {
+    return only_if(config_.effort.has_column_major || tiling_.piece_columns % 32 != 0, area_ * narrow_store);
   }
 
   double bare_epilogue() const {
     const bool has_one_piece = tiling_.slabs * tiling_.pieces_across == 1;
-    const bool has_short_lines = config_.effort.has_column_major || tiling_.piece_columns % 32 != 0;
-    const double encoding = config_.promotes ? promoted_epilogue + (has_one_piece ? lone_piece : 0) : direct_epilogue;
-    return area_ * (encoding + (has_short_lines ? narrow_store : 0)) + (tiling_.resident > 1 ? resident_tile : 0);
+    const double encoding = config_.promotes ? promoted_epilogue + only_if(has_one_piece, lone_piece) : direct_epilogue;
+    return tile_start + only_if(scales_columns(), scaled_start) + area_ * encoding + short_lines();
   }
 
   // Beyond that of a bare GEMM, which multiplies by alpha and stores.
   double longer_epilogue() const {
     const Effort& effort = config_.effort;
-    const HopperConfig::Output& output = config_.output;
-    const double computing = epilogue_instruction * std::max(effort.instructions - 1.5, 0.0);
-    const double unheld = config_.promotes || tiling_.teams > 1 ? 0 : 1 - 1.0 * output.held_chunks / config_.chunks();
-    return area_ * (computing - std::min(computing / 2, lag_gain * config_.lag) +
-                    (output.early_chunks == config_.chunks() ? early_byte : loaded_byte) * effort.loaded_bytes +
-                    (effort.stored_bytes > 2 || config_.plain ? unheld * stored_byte * effort.stored_bytes : 0) +
-                    (effort.stores_by_lanes ? store_by_lanes : 0)) +
-           input_stage * output.input_stages;
+    const bool has_teams = tiling_.teams > 1;
+    const double instruction = has_teams          ? team_instruction
+                               : config_.promotes ? promoted_instruction
+                                                  : direct_instruction;
+    // Results that wait in registers are stored during the next tile's steps.
+    const double unheld = only_if(!config_.promotes, 1 - 1.0 * config_.output.held_chunks / config_.chunks());
+    const double computing = instruction * std::max(effort.instructions - free_instructions, 0.0) +
+                             only_if(config_.plain, plain_stop) +
+                             only_if(config_.compact && !has_teams, unheld_results * unheld);
+    const double moving = (has_teams ? team_byte : loaded_byte) * effort.loaded_bytes +
+                          stored_byte * std::max(effort.stored_bytes - 2, 0.0) +
+                          only_if(effort.stores_by_lanes, store_by_lanes);
+    // Inputs that need the whole ring leave no room to load the next tile's first step.
+    const int inputs = config_.output.input_stages;
+    const double ring = input_stage * inputs + only_if(inputs >= config_.stages, ring_stall);
+    return (area_ * (computing + moving) + ring) * (1 + only_if(!is_clustered(), unshared_epilogue));
   }
 
   double whole_tiles() const {
-    if (work_.whole_patches == 0) return 0;
-    const double waves = divide_up(work_.whole_patches, schedule_.workers);
-    const double multiplying = work_.k_steps * step(work_.whole_patches / waves / schedule_.workers);
-    const double epilogue = bare_epilogue() + longer_epilogue();
-    if (tiling_.teams == 1) return waves * (multiplying + epilogue);
-    return waves * std::max(multiplying, multiplying / 2 + epilogue) + longer_epilogue() + lone_ending;
+    if (waves_ == 0) return 0;
+    const double multiplying = work_.k_steps * step(blocks_), bare = bare_epilogue(), longer = longer_epilogue();
+    // One team's epilogue runs beside the other's multiplies, and slows them.
+    const double computing = tiling_.teams == 1 ? waves_ * multiplying + (waves_ - 1) * (bare + longer)
+                                                : waves_ * std::max(multiplying + team_share * (longer + short_lines()),
+                                                                    multiplying / 2 + bare + longer) +
+                                                      team_ending;
+    return with_traffic(computing, work_.whole_patches, blocks_, false) + longer +
+           area_ * (last_store + only_if(config_.effort.has_column_major, last_column_store));
   }
 
   double shared_tiles() const {
-    const double waves = divide_up(work_.shares.count(), schedule_.parts_at_once);
-    if (waves == 0) return 0;
-    const double multiplying =
-        waves * work_.shares.length() * step(work_.shares.count() / waves / schedule_.parts_at_once);
-    if (schedule_.split.mode != SplitK::stream) return multiplying;
-    // Even shares are all at different places in K, so they share nothing in L2 unless the operands fit there whole.
-    const double unshared = std::clamp(operand_bytes() / l2_room - 1, 0.0, 1.0);
-    return std::max(multiplying, unshared * work_.shares.tiles() * bytes_for_tile() / unshared_bandwidth);
+    const Shares& shares = work_.shares;
+    if (shares.count() == 0) return 0;
+    const double waves = std::ceil(real(shares.count()) / schedule_.parts_at_once), blocks = shares.count() / waves;
+    double computing = waves * shares.length() * step(blocks);
+    if (schedule_.split.mode == SplitK::stream) {
+      // Even shares are all at different places in K, so they share nothing in L2 unless the operands fit there whole.
+      const double unshared = std::clamp(operand_bytes() / l2_room - 1, 0.0, 1.0);
+      computing = std::max(computing, unshared * shares.tiles() * bytes_for_tile() / unshared_bandwidth);
+    }
+    return with_traffic(computing, shares.tiles(), blocks, true) + adding_slices(blocks) +
+           only_if(waves_ > 0, second_gemm);
+  }
+
+  double adding_slices(double blocks) const {
+    const double slices = std::ceil(real(work_.k_steps) / work_.shares.length()), epilogue = longer_epilogue() / slices;
+    if (schedule_.uses_slots())
+      return slots_start + slot_area * area_ * (work_.shares.slot_count() + 1) + slot_slice * slices + epilogue;
+    // Resident blocks add while the next kernel loads; but their larger clusters cannot cover the card evenly.
+    const double resident = only_if(slices > 2 && blocks > 0.91 * sms_, jammed_clusters) - hidden_adding;
+    return serial_area * area_ + serial_slice * slices + only_if(is_resident(), resident) + epilogue;
   }
 
   double bytes_for_tile() const {
-    const double rows = tiling_.rows() * a_filled_ * (tiling_.cluster_n > 1 ? multicast_share : 1) +
-                        tiling_.columns() * b_filled_ * (tiling_.cluster_m > 1 ? multicast_share : 1);
-    return rows * work_.k_steps * step_bytes;
+    return (tiling_.rows() * a_.filled + tiling_.columns() * b_.filled) * work_.k_steps * step_bytes;
   }
 
   double operand_bytes() const {
@@ -149,26 +189,28 @@ class Model {
            bits_of(config_.a.type) / 8;
   }
 
-  double l2_traffic() const { return bytes_for_tile() * work_.order.count() * tiling_.cluster_size() / l2_bandwidth; }
-
-  // Memory is slower for a grid that fills only some GPCs, and for more rows read at one time.
-  double memory_traffic() const {
-    const Contraction& c = contraction_;
-    const double written =
-        real(c.batch_count) * real(c.m) * real(c.n) * tiling_.a_halves * tiling_.b_halves * config_.effort.stored_bytes;
-    const double idle = starts_early() ? 0 : 2 - 2 * blocks() / (schedule_.workers * tiling_.cluster_size());
-    const double tall = (c.m > c.n ? tiling_.rows() : tiling_.columns()) / 128.0;
-    return (operand_bytes() + write_share * written) / memory_bandwidth *
-           (1 + uneven_penalty * idle + tall_penalty * tall);
+  // Memory is slower for a grid that fills only some GPCs, for more rows read at one time, and where several blocks
+  // wait for the same rows of the larger operand.
+  double memory_penalty(double blocks, bool is_split) const {
+    const bool a_is_larger = contraction_.m > contraction_.n;
+    const double tall = (a_is_larger ? tiling_.rows() : tiling_.columns()) / 128.0;
+    const double reread = 1 - 1 / (a_is_larger ? b_ : a_).tiles;
+    return (starts_early() ? early_tall_penalty * tall : tall_penalty * tall + idle_penalty * (1 - blocks / sms_)) +
+           (is_split ? split_reread_penalty : reread_penalty) * reread + only_if(is_resident(), crowded_penalty) +
+           only_if(a_is_larger && is_ragged(), ragged_penalty);
   }
 
-  double ending() const {
-    if (schedule_.split.mode == SplitK::none) return 0;
-    const int slices = schedule_.slices();
-    const double adding = schedule_.uses_slots()
-                              ? slot_area * area_ * (work_.shares.slot_count() + 1) + slot_slice * slices
-                              : serial_area * area_;
-    return adding + longer_epilogue() / slices + (work_.whole_patches > 0 ? second_gemm : 0);
+  // Of one kernel, in which so many blocks work on so many of the patches. Without multicast, neighbours share their
+  // loads only while they keep in step.
+  double with_traffic(double computing, double patches, double blocks, bool is_split) const {
+    const Contraction& c = contraction_;
+    const double l2 = bytes_for_tile() * patches * tiling_.cluster_size() /
+                      (is_split ? split_l2_bandwidth : l2_bandwidth) *
+                      (1 + only_if(waves_ > 1 && !is_clustered(), l2_drift));
+    const double written =
+        real(c.batch_count) * real(c.m) * real(c.n) * tiling_.a_halves * tiling_.b_halves * config_.effort.stored_bytes;
+    const double bytes = (operand_bytes() + write_share * written) * patches / work_.order.count();
+    return soft_maximum(computing, l2, bytes / memory_bandwidth * (1 + memory_penalty(blocks, is_split)));
   }
 
   const Contraction& contraction_;
@@ -176,7 +218,9 @@ class Model {
   const Tiling& tiling_;
   const HopperSchedule& schedule_;
   const HopperWork& work_;
-  double area_, a_filled_, b_filled_;
+  Cover a_, b_;
+  double area_, sms_;
+  double waves_, blocks_;  // Of whole tiles; and of the first kernel, as if its waves were even.
 };
 
 }  // namespace

@@ -109,11 +109,24 @@ std::vector<Candidate> candidates(const Ways& ways, std::int64_t m, const Target
   return found;
 }
 
-// Powers of two are the commonest, and between them the steps are uneven so as to meet every way of filling a tile.
-std::vector<std::int64_t> sampled_rows() {
-  std::vector<std::int64_t> rows = {1, 16, 32, 48, 64, 96, 128, 128, 256, 512, 1024, 2048, 4096, 4096, 8192, 16384};
-  for (std::int64_t m = 150; m < 12000; m += m / 8) rows.push_back(m);
-  return rows;
+struct SampledRows {
+  std::vector<std::int64_t> rows;
+  std::vector<double> weights;
+};
+
+// Decoding and whole batches are the commonest. Between those the steps are uneven, so as to meet every way of filling
+// a tile.
+SampledRows sampled_rows() {
+  SampledRows sampled;
+  const auto add = [&](double weight, std::initializer_list<std::int64_t> rows) {
+    for (const std::int64_t m : rows) sampled.rows.push_back(m), sampled.weights.push_back(weight);
+  };
+  add(16, {16, 128, 4096});
+  add(8, {1, 8192});
+  add(4, {32, 64});
+  add(2, {24, 48, 80, 96, 256, 512, 1024, 2048, 16384});
+  for (std::int64_t m = 140; m < 12000; m += m / 8) add(1, {m});
+  return sampled;
 }
 
 std::set<int> palette_for(const Ways& ways, const Contraction& product, const Target& target,
@@ -132,7 +145,7 @@ std::set<int> palette_for(const Ways& ways, const Contraction& product, const Ta
 
   static auto* const palettes = new Recent<Key, std::set<int>>(256);  // Never destroyed: threads may outlive main.
   return palettes->get(key, [&] {
-    const std::vector<std::int64_t> rows = sampled_rows();
+    const auto [rows, weights] = sampled_rows();
     PlanTimes plans;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       for (const Candidate& candidate : candidates(ways, rows[i], target, options)) {
@@ -140,7 +153,7 @@ std::set<int> palette_for(const Ways& ways, const Contraction& product, const Ta
         time = std::min(time, candidate.microseconds);
       }
     }
-    return choose_palette(plans, palette_size);
+    return choose_palette(plans, weights, palette_size);
   });
 }
 

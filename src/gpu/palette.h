@@ -11,7 +11,8 @@ namespace stiletto::gpu {
 // serve, that is infinite.
 using PlanTimes = std::map<std::vector<int>, std::vector<double>>;
 
-// At most `most` kernels, whose plans come as close as may be to the fastest for every problem.
-std::set<int> choose_palette(const PlanTimes& plans, int most);
+// At most `most` kernels, whose plans come as close as may be to the fastest for every problem, and closest
+// for those of the greatest weights.
+std::set<int> choose_palette(const PlanTimes& plans, const std::vector<double>& weights, int most);
 
 }  // namespace stiletto::gpu

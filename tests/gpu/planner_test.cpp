@@ -1,13 +1,16 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <set>
 
+#include "gpu/palette.h"
 #include "gpu/problems.h"
 
 namespace stiletto::gpu {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -65,7 +68,7 @@ TEST(Planner, ServesOtherCardsFromAmpereOn) {
 
 TEST(Planner, OffersNoClusterWiderThanTheSmLimit) {
   for (const auto& offered : plan_for_h100(dense(DataType::bf16), {.sm_limit = 1}).plans)
-    EXPECT_THAT(offered->describe().cluster, testing::ElementsAre(1, 1, 1));
+    EXPECT_THAT(offered->describe().cluster, ElementsAre(1, 1, 1));
 }
 
 TEST(Planner, RepacksOnlyWhatTmaOrWgmmaCannotRead) {
@@ -92,9 +95,26 @@ TEST(Planner, SwapsAndSplitsAThinProblem) {
   }
 }
 
-TEST(Planner, HidesALongEpilogueByPingPong) {
-  const GemmProblem problem = with_bias_and_gelu(dense(DataType::bf16, 8192, 4608, 1024));
-  EXPECT_THAT(plan_for_h100(problem).plans.front()->variant(), HasSubstr("pingpong"));
+// The plans expected here were the fastest on an H100.
+TEST(Planner, ChoosesTheTileThatSuitsAnEpilogue) {
+  const auto chosen = [](const GemmProblem& problem) { return plan_for_h100(problem).plans.front()->variant(); };
+  GemmProblem problem = dense(DataType::bf16, 8192, 4096, 1024);
+  EXPECT_EQ(chosen(with_bias_and_gelu(problem)), "hopper_128x192x64_2x1_pingpong");
+  problem.epilogue = "acc + residual";
+  problem.inputs = {{"residual", DataType::bf16, InputShape::full}};
+  EXPECT_EQ(chosen(problem), "hopper_128x256x64_2x1");
+}
+
+TEST(Planner, LosesLittleAtCommonSizesWhenItsKernelsServeAnyM) {
+  for (GemmProblem problem : {dense(DataType::bf16), blockwise()}) {
+    for (const std::int64_t m : {1, 16, 128, 4096, 8192}) {
+      problem.m = m;
+      const auto time = [&](bool any_m) {
+        return plan_for_h100(problem, {.any_m = any_m}).plans.front()->describe().predicted_microseconds;
+      };
+      EXPECT_LE(time(true), 1.02 * time(false)) << m;
+    }
+  }
 }
 
 TEST(Planner, OffersOnlyTheSplitThatIsAskedFor) {
@@ -135,6 +155,27 @@ TEST(Planner, KeepsOneOrderOfSummationUnderBatchInvariance) {
     EXPECT_EQ(offered->describe().engine, "hopper");
     EXPECT_EQ(offered->describe().split_k_slices, 1);
   }
+}
+
+TEST(Palette, ReplacesAnAllRounderOnceThereIsRoomForSpecialists) {
+  const PlanTimes plans = {{{0}, {1.2, 1.2}}, {{1}, {1, 3}}, {{2}, {3, 1}}};
+  EXPECT_THAT(choose_palette(plans, {1, 1}, 1), ElementsAre(0));
+  EXPECT_THAT(choose_palette(plans, {1, 1}, 2), ElementsAre(1, 2));
+  EXPECT_THAT(choose_palette({}, {1, 1}, 2), ElementsAre());
+}
+
+TEST(Palette, FavoursTheWeightierProblemButServesAll) {
+  PlanTimes plans = {{{0}, {1, 1.1}}, {{1}, {1.1, 1}}};
+  EXPECT_THAT(choose_palette(plans, {4, 1}, 1), ElementsAre(0));
+  EXPECT_THAT(choose_palette(plans, {1, 4}, 1), ElementsAre(1));
+  plans[{1}][0] = INFINITY;
+  EXPECT_THAT(choose_palette(plans, {1, 4}, 1), ElementsAre(0));
+}
+
+TEST(Palette, CountsEveryKernelOfAPlan) {
+  const PlanTimes plans = {{{0}, {2}}, {{1, 2}, {1}}};
+  EXPECT_THAT(choose_palette(plans, {1}, 1), ElementsAre(0));
+  EXPECT_THAT(choose_palette(plans, {1}, 2), ElementsAre(1, 2));
 }
 
 TEST(KernelSource, DependsOnNoSizeOrStride) {
