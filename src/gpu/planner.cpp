@@ -6,7 +6,7 @@
 #include "gpu/hopper_schedule.h"
 #include "gpu/node_source.h"
 #include "gpu/portable.h"
-#include "gpu/standalone.h"
+#include "gpu/standalone/planner.h"
 
 namespace stiletto::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/standalone.h"
+#include "gpu/standalone/planner.h"
 
 namespace stiletto::gpu {
 namespace {

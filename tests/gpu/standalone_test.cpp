@@ -1,5 +1,5 @@
 // What can be told of the standalone kernels without a GPU. Their results are checked in gemm/apply_test.cpp.
-#include "gpu/standalone.h"
+#include "gpu/standalone/planner.h"
 
 #include <gmock/gmock.h>
 

@@ -1,7 +1,7 @@
 // A team goes over its row in stages. Each sweeps the row once for every width that occurs, stores the outputs that
 // need no later stage, and ends by combining the reductions that the next one waits for. Around that may stand a loop
 // over the rows of a strip, after which come the outputs of the reductions that run down.
-#include "gpu/standalone_source.h"
+#include "gpu/standalone/source.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "gpu/node_source.h"
-#include "gpu/standalone_shares.h"
-#include "gpu/standalone_values.h"
+#include "gpu/standalone/shares.h"
+#include "gpu/standalone/values.h"
 
 namespace stiletto::gpu::standalone {
 namespace {

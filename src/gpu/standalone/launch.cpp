@@ -1,4 +1,4 @@
-#include "gpu/standalone_launch.h"
+#include "gpu/standalone/launch.h"
 
 #include <fmt/core.h>
 
@@ -50,7 +50,7 @@ class StandaloneLaunch final : public Launch {
                     program_.parameters.size(), is_wide ? "u64" : "u32", layout_.team_is_block() ? 0 : layout_.lanes,
                     loops_over_tiles(), program_.statements);
     return assemble({"stiletto_standalone",
-                     {"standalone.cuh"},
+                     {"standalone/frame.cuh"},
                      config,
                      launch_bounds(),
                      "standalone::evaluate_tiles<Config>(arguments)"},

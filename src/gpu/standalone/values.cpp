@@ -1,4 +1,4 @@
-#include "gpu/standalone_values.h"
+#include "gpu/standalone/values.h"
 
 #include <fmt/core.h>
 

@@ -10,7 +10,7 @@
 
 #include "epilogue/draws.cuh"
 #include "gpu/kernels/primitives.cuh"
-#include "gpu/kernels/standalone_access.cuh"
+#include "gpu/kernels/standalone/access.cuh"
 #include "runtime/dependent_launch.cuh"
 
 namespace stiletto::gpu::standalone {

@@ -1,13 +1,13 @@
 // Cuts a pass into such as one kernel each can do. No block waits for another, so a kernel ends where a reduction down
 // the columns feeds more than its own output. It also ends at whatever its source writer reports as an obstacle.
-#include "gpu/standalone.h"
+#include "gpu/standalone/planner.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "gpu/standalone_launch.h"
-#include "gpu/standalone_reductions.h"
+#include "gpu/standalone/launch.h"
+#include "gpu/standalone/reductions.h"
 #include "runtime/fail.h"
 
 namespace stiletto::gpu {

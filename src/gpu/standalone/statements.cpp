@@ -1,4 +1,4 @@
-#include "gpu/standalone_statements.h"
+#include "gpu/standalone/statements.h"
 
 #include <fmt/core.h>
 

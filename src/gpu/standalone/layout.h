@@ -1,11 +1,11 @@
-// How one kernel deals a pass out to its threads; see kernels/standalone.cuh.
+// How one kernel deals a pass out to its threads; see kernels/standalone/frame.cuh.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "gpu/kernels/standalone_arguments.cuh"
+#include "gpu/kernels/standalone/arguments.cuh"
 #include "gpu/launch.h"
 #include "problem/pass.h"
 

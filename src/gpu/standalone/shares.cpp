@@ -1,4 +1,4 @@
-#include "gpu/standalone_shares.h"
+#include "gpu/standalone/shares.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,11 +1,11 @@
-#include "gpu/standalone_columns.h"
+#include "gpu/standalone/columns.h"
 
 #include <fmt/core.h>
 
 #include <bit>
 #include <numeric>
 
-#include "gpu/kernels/standalone_arguments.cuh"
+#include "gpu/kernels/standalone/arguments.cuh"
 
 namespace stiletto::gpu::standalone {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "gpu/standalone_layout.h"
-#include "gpu/standalone_tensors.h"
+#include "gpu/standalone/layout.h"
+#include "gpu/standalone/tensors.h"
 
 namespace stiletto::gpu::standalone {
 

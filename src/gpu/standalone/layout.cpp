@@ -1,4 +1,4 @@
-#include "gpu/standalone_layout.h"
+#include "gpu/standalone/layout.h"
 
 #include <algorithm>
 #include <bit>

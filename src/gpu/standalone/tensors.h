@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/standalone_columns.h"
+#include "gpu/standalone/columns.h"
 #include "problem/pass.h"
 
 namespace stiletto::gpu::standalone {

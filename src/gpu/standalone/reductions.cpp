@@ -1,10 +1,10 @@
-#include "gpu/standalone_reductions.h"
+#include "gpu/standalone/reductions.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "epilogue/builder.h"
-#include "gpu/standalone_layout.h"
+#include "gpu/standalone/layout.h"
 
 namespace stiletto::gpu::standalone {
 namespace {

@@ -1,4 +1,4 @@
-#include "gpu/standalone_tensors.h"
+#include "gpu/standalone/tensors.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,7 +7,7 @@
 #include <bit>
 #include <numeric>
 
-#include "gpu/kernels/standalone_arguments.cuh"
+#include "gpu/kernels/standalone/arguments.cuh"
 #include "gpu/node_source.h"
 
 namespace stiletto::gpu::standalone {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gpu/kernels/codes.cuh"
-#include "gpu/kernels/standalone_arguments.cuh"
+#include "gpu/kernels/standalone/arguments.cuh"
 #include "tensor/shared_bytes.cuh"
 
 namespace stiletto::gpu::standalone {

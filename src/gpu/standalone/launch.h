@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "gpu/launch.h"
-#include "gpu/standalone_source.h"
+#include "gpu/standalone/source.h"
 
 namespace stiletto::gpu::standalone {
 

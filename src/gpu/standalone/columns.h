@@ -7,7 +7,7 @@
 #include <string>
 
 #include "epilogue/graph.h"
-#include "gpu/standalone_statements.h"
+#include "gpu/standalone/statements.h"
 
 namespace stiletto::gpu::standalone {
 
