@@ -14,6 +14,7 @@ namespace {
 using namespace epilogue;
 
 constexpr std::size_t max_pieces = 32, max_sections = 8;
+constexpr std::string_view uneven_blocks = "the last blocks of two values differ in width";
 
 const Reduce* as_reduction_of_axes(const Node& node) {
   const auto* reduce = std::get_if<Reduce>(&node);
@@ -22,10 +23,6 @@ const Reduce* as_reduction_of_axes(const Node& node) {
                  reduce->block != Block{1, 1}
              ? reduce
              : nullptr;
-}
-
-std::int64_t scaled_up(std::int64_t columns, int shift) {
-  return shift >= 0 ? columns << shift : divide_up(columns, std::int64_t{1} << -shift);
 }
 
 // An output, or the operand of a reduction of whole axes.
@@ -49,6 +46,7 @@ class Fuser {
 
   std::string_view run() {
     find_roots();
+    repeat_single_rows();
     for (const Root& root : roots_) {
       const View all{.count = graph_.shapes[root.value].columns, .is_of_blocks = is_of_blocks_[root.value]};
       if (const std::string_view reason = locate(root, all); !reason.empty()) return reason;
@@ -91,6 +89,12 @@ class Fuser {
     }
   }
 
+  // A kernel steps through the rows of every input that is declared as a matrix, even one that has a single row.
+  void repeat_single_rows() {
+    for (std::size_t i = 0; i < graph_.inputs.size(); ++i)
+      if (graph_.inputs[i].rows == 1 && fusion.rows != 1) fusion.pass.inputs[i].storage.row_stride = 0;
+  }
+
   // Finds the sums that a view of a root needs.
   std::string_view locate(const Root& root, View view) {
     if (pieces_.size() > max_pieces) return "it has too many cuts";
@@ -98,6 +102,7 @@ class Fuser {
     tracer.trace(root.value, view);
     if (!tracer.obstacle.empty()) return tracer.obstacle;
     if (tracer.seam) {
+      if (*tracer.seam >= view.count) return uneven_blocks;
       View before = view, after = view;
       before.count = *tracer.seam, after.first += *tracer.seam, after.count -= *tracer.seam;
       const std::string_view reason = locate(root, before);
@@ -112,6 +117,7 @@ class Fuser {
                          2 * (high.first - low.first) == fusion.columns;
     if (needed.size() > 1 && !is_gate) return "it combines sums of different tiles";
     view.shift = -low.shift;
+    if (view.count != scaled_up(low.count, view.shift)) return uneven_blocks;
     pieces_.push_back({&root, view, low.first, low.first + low.count, is_gate});
     return {};
   }
@@ -147,6 +153,7 @@ class Fuser {
     }
     if (roots.empty()) return {};
     if (!tracer.obstacle.empty() || tracer.seam) return "a cut divides a pair or a block";
+    if (!tracer.all_span(end - first)) return uneven_blocks;
     section.steps = std::move(tracer.steps);
     for (Step& step : section.steps)
       if (const std::string_view reason = admit(step, section); !reason.empty()) return reason;
@@ -266,7 +273,6 @@ bool picks(const Fusion& fusion, const Step& step) {
 
 Finishing finish_reductions(const Fusion& fusion, Shape chunk, Arena& arena) {
   Finishing finishing{fusion.arguments};
-  if (fusion.left_over.empty()) return finishing;
   const Graph& graph = fusion.pass.graph;
 
   // Along a reduced axis, the parts of all sections follow each other.
@@ -296,7 +302,8 @@ Finishing finish_reductions(const Fusion& fusion, Shape chunk, Arena& arena) {
   for (const Section& section : fusion.sections)
     for (const Sink& sink : section.sinks)
       if (sink.kind == Sink::Kind::partial) finishing.arguments[sink.argument].stored = written[sink.node];
-  finishing.rest = extract(fusion.pass, fusion.left_over, known);
+  // A reduction whose columns were all cut away still stores its parts, though nothing reads them.
+  if (!fusion.left_over.empty()) finishing.rest = extract(fusion.pass, fusion.left_over, known);
   return finishing;
 }
 

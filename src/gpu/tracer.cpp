@@ -27,6 +27,17 @@ View broadcast(const View& view) {
 
 }  // namespace
 
+std::int64_t scaled_up(std::int64_t columns, int shift) {
+  return shift >= 0 ? columns << shift : divide_up(columns, std::int64_t{1} << -shift);
+}
+
+bool Tracer::all_span(std::int64_t columns) const {
+  return std::ranges::all_of(known_, [&](const auto& entry) {
+    const View& view = entry.first.second;
+    return view.is_broadcast || view.count == scaled_up(columns, view.shift);
+  });
+}
+
 int Tracer::trace(NodeId node, const View& view) {
   if (!obstacle.empty() || seam) return 0;
   if (const auto entry = known_.find({node, view}); entry != known_.end()) return entry->second;

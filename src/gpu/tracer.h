@@ -10,6 +10,9 @@
 
 namespace stiletto::gpu {
 
+// Times 2^shift, rounded up.
+std::int64_t scaled_up(std::int64_t columns, int shift);
+
 // Follows a view of a node back to the graph's leaves, and lists the steps that compute it.
 class Tracer {
  public:
@@ -17,6 +20,9 @@ class Tracer {
 
   // The step that holds the node's values. It means nothing once there is an obstacle or a seam.
   int trace(epilogue::NodeId node, const View& view);
+
+  // Whether every view so far ends where a section of this width does, which is the only edge that a kernel knows.
+  bool all_span(std::int64_t columns) const;
 
   std::vector<Step> steps;
   std::string_view obstacle;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 
 #include "gpu/problems.h"
@@ -69,6 +70,35 @@ TEST(Fusion, WhatNeedsOtherTilesIsLeftUnfused) {
     EXPECT_FALSE(is_fused(problem_with(text))) << text;
     for (const auto& plan : plan_for_h100(problem_with(text)).plans) EXPECT_TRUE(plan->variant().ends_with("_unfused"));
   }
+}
+
+TEST(Fusion, BlocksThatEndInDifferentColumnsAreLeftUnfused) {
+  for (const auto& [text, fuses] :
+       {std::pair("sum(acc, axis=-1, block=32) + sum(column(6144), axis=-1, block=32)", true),
+        {"sum(acc, axis=-1, block=32) + sum(column(6130), axis=-1, block=32)", false},
+        {"spread(sum(acc, axis=-1, block=32), (4096, 6130), (1, 32))", false},
+        {"spread(sum(concatenate(acc[:, :20], acc[:, 20:32]), axis=-1, block=32), (4096, 20), (1, 32))", false}})
+    EXPECT_EQ(is_fused(problem_with(text)), fuses) << text;
+}
+
+TEST(Fusion, AMatrixOfOneRowServesEveryRow) {
+  const Fusion fusion =
+      fusion_of(problem_with("acc + x", {{"x", DataType::f16, InputShape::full, Layout::row_major, 1}}));
+  const auto type = [](const Argument& argument) { return argument.stored.storage.type; };
+  const auto x = std::ranges::find(fusion.arguments, DataType::f16, type);
+  ASSERT_NE(x, fusion.arguments.end());
+  EXPECT_EQ(x->stored.storage.row_stride, 0);
+}
+
+TEST(Fusion, AReductionThatIsCutAwayWritesOnlyToTheWorkspace) {
+  const Fusion fusion =
+      fusion_of(problem_with("concatenate(acc, spread(sum(acc, axis=-1), acc, (1, None)))[:, :6144]"));
+  Arena arena;
+  const Finishing finishing = finish_reductions(fusion, {16, 64}, arena);
+  EXPECT_FALSE(finishing.rest.has_value());
+  const Sink& sink = fusion.sections.front().sinks.front();
+  ASSERT_EQ(sink.kind, Sink::Kind::partial);
+  EXPECT_EQ(finishing.arguments[sink.argument].stored.place.kind, Place::Kind::workspace);
 }
 
 TEST(Fusion, NoTileWritesWhatAnotherMayReadOfC) {
