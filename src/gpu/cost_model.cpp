@@ -11,27 +11,28 @@ namespace stiletto::gpu {
 namespace {
 
 // One step of one block: the tensor cores; a consumer's own instructions; TMA and the wait for memory.
-constexpr double tensor_step = 0.544, promoted_tensor_step = 0.595, power_penalty = 0.0786, narrow_penalty = 0.0315;
-constexpr double slab_penalty = 0.00487, lone_penalty = 0.0334, scaled_penalty = 0.5, resident_penalty = 0.209;
-constexpr double direct_step = 0.118, promoted_step = 0.0781, promoted_column = 0.00165, scaled_column = 0.00271;
-constexpr double loaded_row = 0.000676, phantom_row = 0.00218, zero_row = 0.00084, ragged_step = 0.0355;
-constexpr double memory_latency = 1.1;
+constexpr double tensor_step = 0.491, promoted_tensor_step = 0.507, power_penalty = 0.165, narrow_penalty = 0.0585;
+constexpr double slab_penalty = 0.014, scaled_penalty = 0.5, resident_penalty = 0.171;
+constexpr double direct_step = 0.119, promoted_step = 0.0759;
+constexpr double promoted_column = 0.00203, lone_column = 0.00162, scaled_column = 0.00324;
+constexpr double loaded_row = 0.000736, phantom_row = 0.00203, zero_row = 0.0002, ragged_step = 0.0808;
+constexpr double memory_latency = 1.14, jam_penalty = 0.227;
 // What of a tile's epilogue is not hidden: of a bare one, and of a longer one.
-constexpr double tile_start = 0.0928, scaled_start = 0.52, direct_epilogue = 0.914, promoted_epilogue = 0.814;
-constexpr double lone_piece = 0.856, narrow_store = 1.16, free_instructions = 8;
-constexpr double direct_instruction = 0.32, promoted_instruction = 0.213, team_instruction = 0.243;
-constexpr double loaded_byte = 0.935, team_byte = 3.49, stored_byte = 1.63, input_stage = 0.573, ring_stall = 1.39;
-constexpr double plain_stop = 1.02, unheld_results = 1.95, team_share = 0.49, unshared_epilogue = 0.137;
+constexpr double tile_start = 0.167, scaled_start = 0.488, direct_epilogue = 0.924, promoted_epilogue = 1.03;
+constexpr double lone_piece = 0.576, narrow_store = 1.12, free_instructions = 8;
+constexpr double direct_instruction = 0.319, promoted_instruction = 0.187, team_instruction = 0.227;
+constexpr double loaded_byte = 0.941, team_byte = 3.33, stored_byte = 1.63, input_stage = 0.54, ring_stall = 1.76;
+constexpr double plain_stop = 1.32, unheld_results = 1.34, team_share = 0.545, unshared_epilogue = 0.165;
 // The whole card.
-constexpr double l2_bandwidth = 14.5e6, split_l2_bandwidth = 11.8e6, l2_drift = 0.0792;
-constexpr double memory_bandwidth = 3.16e6, write_share = 0.54, unshared_bandwidth = 4.56e6, l2_room = 24.4e6;
-constexpr double idle_penalty = 0.186, tall_penalty = 0.0311, early_tall_penalty = 0.0773, crowded_penalty = 0.0608;
-constexpr double reread_penalty = 0.0651, split_reread_penalty = 0.385, ragged_penalty = 0.0475;
+constexpr double l2_bandwidth = 14.6e6, split_l2_bandwidth = 10.6e6, l2_drift = 0.0979, broadcast_share = 0.861;
+constexpr double memory_bandwidth = 3.17e6, write_share = 0.551, unshared_bandwidth = 4.49e6, l2_room = 24.6e6;
+constexpr double idle_penalty = 0.23, tall_penalty = 0.0261, early_tall_penalty = 0.105, crowded_penalty = 0.0666;
+constexpr double reread_penalty = 0.0256, split_reread_penalty = 0.155, split_reader_penalty = 0.0538;
 // Once for a kernel.
-constexpr double start = 1.5, promoted_start = 0.203, tile_row = 0.00205, cluster_start = 0.0846, early_gain = 0.273;
-constexpr double last_store = 1.73, last_column_store = 0.217, team_ending = 0.341, second_gemm = 2.14;
-constexpr double serial_area = 4.17, serial_slice = 0.116, hidden_adding = 0.634, jammed_clusters = 3.18;
-constexpr double slots_start = 0.297, slot_area = 0.0785, slot_slice = 0.0904;
+constexpr double start = 1.48, promoted_start = 0.203, tile_row = 0.00128, cluster_start = 0.153, early_gain = 0.297;
+constexpr double last_store = 1.95, last_column_store = 0.155, team_ending = 0.442, second_gemm = 2.2;
+constexpr double serial_area = 4.69, serial_slice = 0.129, hidden_adding = 0.679;
+constexpr double slots_start = 0.661, slot_area = 0.074, slot_slice = 0.0803;
 // Not part of the fit, but read off single measurements.
 constexpr double store_by_lanes = 5, repack_start = 2, repack_bandwidth = 1.4e6;
 
@@ -83,7 +84,6 @@ class Model {
   bool is_clustered() const { return tiling_.cluster_size() > 1; }
   bool is_resident() const { return tiling_.resident > 1; }
   bool scales_columns() const { return config_.b.scale_count > 0 && config_.b.scale_granule == 1; }
-  bool is_ragged() const { return tiling_.cluster_m > 1 && b_.zeros > 0; }
 
   // Whether the blocks find room, and spread evenly, while those of a like kernel are still running.
   bool starts_early() const {
@@ -99,15 +99,14 @@ class Model {
   double tensor_cores(double blocks) const {
     return area_ * (config_.promotes ? promoted_tensor_step : tensor_step) *
            (1 + power_penalty * blocks / sms_ * a_.filled * b_.filled + narrow_penalty * 256 / tiling_.piece_columns +
-            only_if(tiling_.slabs > tiling_.teams, slab_penalty) + only_if(config_.warps() == 4, lone_penalty) +
-            only_if(scales_columns(), scaled_penalty));
+            only_if(tiling_.slabs > tiling_.teams, slab_penalty) + only_if(scales_columns(), scaled_penalty));
   }
 
   double step(double blocks) const {
-    const double column = scales_columns() ? scaled_column : promoted_column;
+    const double column = scales_columns() ? scaled_column : config_.warps() == 4 ? lone_column : promoted_column;
     const double consumer = config_.promotes ? promoted_step + column * tiling_.slabs * tiling_.columns() : direct_step;
     const double loading = loaded_row * (a_.loaded + b_.loaded) + phantom_row * (a_.phantoms + b_.phantoms);
-    const double edge = (zero_row * b_.zeros + only_if(is_ragged(), ragged_step)) / b_.tiles;
+    const double edge = (zero_row * b_.zeros + only_if(tiling_.cluster_m > 1 && b_.zeros > 0, ragged_step)) / b_.tiles;
     return sharp_maximum(tensor_cores(blocks), consumer, loading, memory_latency / config_.stages) *
                (1 + only_if(is_resident(), resident_penalty)) +
            edge;
@@ -160,27 +159,29 @@ class Model {
     const Shares& shares = work_.shares;
     if (shares.count() == 0) return 0;
     const double waves = std::ceil(real(shares.count()) / schedule_.parts_at_once), blocks = shares.count() / waves;
-    double computing = waves * shares.length() * step(blocks);
+    // Larger clusters cannot cover the card evenly, so resident blocks then come to share an SM.
+    const double jam = only_if(is_resident() && blocks > 0.85 * sms_, std::clamp(schedule_.split.slices - 2, 0, 2));
+    double computing = waves * shares.length() * step(blocks) * (1 + jam_penalty * jam);
     if (schedule_.split.mode == SplitK::stream) {
       // Even shares are all at different places in K, so they share nothing in L2 unless the operands fit there whole.
       const double unshared = std::clamp(operand_bytes() / l2_room - 1, 0.0, 1.0);
       computing = std::max(computing, unshared * shares.tiles() * bytes_for_tile() / unshared_bandwidth);
     }
-    return with_traffic(computing, shares.tiles(), blocks, true) + adding_slices(blocks) +
-           only_if(waves_ > 0, second_gemm);
+    return with_traffic(computing, shares.tiles(), blocks, true) + adding_slices() + only_if(waves_ > 0, second_gemm);
   }
 
-  double adding_slices(double blocks) const {
+  double adding_slices() const {
     const double slices = std::ceil(real(work_.k_steps) / work_.shares.length()), epilogue = longer_epilogue() / slices;
     if (schedule_.uses_slots())
       return slots_start + slot_area * area_ * (work_.shares.slot_count() + 1) + slot_slice * slices + epilogue;
-    // Resident blocks add while the next kernel loads; but their larger clusters cannot cover the card evenly.
-    const double resident = only_if(slices > 2 && blocks > 0.91 * sms_, jammed_clusters) - hidden_adding;
-    return serial_area * area_ + serial_slice * slices + only_if(is_resident(), resident) + epilogue;
+    // Resident blocks add while the next kernel loads.
+    return serial_area * area_ + serial_slice * slices - only_if(is_resident(), hidden_adding) + epilogue;
   }
 
+  // Rows that all blocks read cost L2 less.
   double bytes_for_tile() const {
-    return (tiling_.rows() * a_.filled + tiling_.columns() * b_.filled) * work_.k_steps * step_bytes;
+    const auto share = [](const Cover& cover) { return cover.filled * (cover.tiles == 1 ? broadcast_share : 1); };
+    return (tiling_.rows() * share(a_) + tiling_.columns() * share(b_)) * work_.k_steps * step_bytes;
   }
 
   double operand_bytes() const {
@@ -194,10 +195,11 @@ class Model {
   double memory_penalty(double blocks, bool is_split) const {
     const bool a_is_larger = contraction_.m > contraction_.n;
     const double tall = (a_is_larger ? tiling_.rows() : tiling_.columns()) / 128.0;
-    const double reread = 1 - 1 / (a_is_larger ? b_ : a_).tiles;
+    const double others = (a_is_larger ? b_ : a_).tiles - 1, reread = others / (others + 1);
+    const double waiting =
+        is_split ? split_reread_penalty * reread + split_reader_penalty * others : reread_penalty * reread;
     return (starts_early() ? early_tall_penalty * tall : tall_penalty * tall + idle_penalty * (1 - blocks / sms_)) +
-           (is_split ? split_reread_penalty : reread_penalty) * reread + only_if(is_resident(), crowded_penalty) +
-           only_if(a_is_larger && is_ragged(), ragged_penalty);
+           waiting + only_if(is_resident(), crowded_penalty);
   }
 
   // Of one kernel, in which so many blocks work on so many of the patches. Without multicast, neighbours share their
