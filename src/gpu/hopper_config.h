@@ -66,12 +66,14 @@ struct HopperConfig {
   Output output;
   Effort effort;  // Without the bytes that come through the ring.
   bool promotes = false;
-  bool compact = false;  // Loops in place of copies of the epilogue and of a step.
+  bool compact = false;  // Loops in place of copies of the epilogue.
   bool plain = false;    // No store overlaps with the same consumer's multiplies.
   int stages = 0, lag = 0, inbox_bytes = 0;
   bool operator==(const HopperConfig&) const = default;
 
   int step_depth() const { return gpu::step_depth(a.type); }
+  // Whether a tile's results wait in registers while the next is multiplied.
+  bool holds_results() const { return !promotes && role == Role::whole_tiles && tiling.teams == 1 && !plain; }
   int warps() const { return 4 * tiling.consumers * tiling.teams; }
   int staging_bytes() const { return warps() * output.buffers * output.buffer_bytes; }
   int chunks() const { return tiling.slabs / tiling.a_halves * tiling.result_columns() / output.chunk_columns; }

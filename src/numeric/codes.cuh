@@ -42,7 +42,7 @@ inline u64 load_code(int bits, const void* data, i64 index) {
   }
   const u8* bytes = static_cast<const u8*>(data) + (index * bits >> 3);
   const int shift = static_cast<int>(index * bits & 7);
-  const u64 window = bytes[0] | (shift + bits > 8 ? u64{bytes[1]} << 8 : 0);
+  const u32 window = bytes[0] | (8 % bits != 0 && shift + bits > 8 ? u32{bytes[1]} << 8 : 0);
   return window >> shift & low_bits(bits);
 }
 

@@ -40,9 +40,8 @@ class PromotingLoop {
     }
   }
 
-  // A tile's last step is followed by `skipped` stages of the epilogue's inputs.
-  void finish_step(bool more, bool overwrites = false, u32 skipped = 0) {
-    const Stage<Config> next = stage_.next(skipped);
+  void finish_step(bool more, bool overwrites = false) {
+    const Stage<Config> next = stage_.next();
     const Ready upcoming = Config::trades_registers && more ? wait_for(next) : ready_;
     wait_for_partial();
     if constexpr (!Scales::reads_stage) stage_.release();
@@ -115,53 +114,23 @@ class PromotingLoop {
 // later wgmma runs: the first of two in the tile's last step, and the last one in the next tile's first step. That
 // spaces them out, so TMA has emptied the staging buffers each time. A tile has at least two steps.
 template <class Config>
-  requires(!Config::compact)
 void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
   constexpr int last_piece = PromotingLoop<Config>::last_piece;
   Corner corner{};
   loop.begin();
   for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
     loop.start_step(true);
-    if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums);
+    if (!tile.is_first()) writer.write_group(corner, last_piece, loop.sums);
     corner = tile.corner();
-    writer.prefetch(corner);
     loop.finish_step(true, true);
 
     loop.plain_steps(tile.steps() - 2);
 
     loop.start_step();
-    if (last_piece > 0) writer.write_and_clear(corner, 0, loop.sums);
-    loop.finish_step(!tile.is_last(), false, Config::Output::input_stages);
+    if (last_piece > 0) writer.write_group(corner, 0, loop.sums);
+    loop.finish_step(!tile.is_last());
   }
-  writer.write_and_clear(corner, last_piece, loop.sums);
-  writer.finish();
-}
-
-// The same for any number of steps, some 2 % slower and much quicker to compile. One copy of a step serves as a tile's
-// first and its last. Where no stage need be waited for, even the very last piece goes out that way, in a step that
-// multiplies the last stage once more for nothing.
-template <class Config>
-  requires(Config::compact)
-void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
-  constexpr int last_piece = PromotingLoop<Config>::last_piece;
-  Corner corner{};
-  loop.begin();
-  for (TileCursor<Config> tile(work); Config::trades_registers || !tile.done(); tile.advance()) {
-#pragma unroll 1
-    for (u32 left = tile.steps(); left > 0; left = min(left - 1, 1U)) {
-      loop.start_step();
-      if (left == tile.steps()) {
-        if (!tile.is_first()) writer.write_and_clear(corner, last_piece, loop.sums);
-        if (tile.done()) return wait_for_multiplies<0>(), writer.finish();
-        corner = tile.corner();
-        writer.prefetch(corner);
-      }
-      if (last_piece > 0 && left == 1) writer.write_and_clear(corner, 0, loop.sums);
-      loop.finish_step(left > 1 || !tile.is_last(), false, left == 1 ? Config::Output::input_stages : 0);
-      loop.plain_steps(max(left, 2U) - 2);
-    }
-  }
-  writer.write_and_clear(corner, last_piece, loop.sums);
+  writer.write_group(corner, last_piece, loop.sums);
   writer.finish();
 }
 

@@ -109,7 +109,7 @@ class ResultWriter {
 
   // Each chunk's sums move to the front of their group in turn. Unrolled, that costs nothing; rolled, it lets one copy
   // of a long epilogue serve all chunks, which keeps the kernel quick to compile.
-  void write_and_clear(const Corner& tile, int group, typename Tile::Sums& all) {
+  void write_group(const Corner& tile, int group, typename Tile::Sums& all) {
     constexpr int count = chunks / groups;
     float* const sums = all + group * sums_per_group;
 #pragma unroll(Config::compact ? 1 : count)
@@ -118,13 +118,11 @@ class ResultWriter {
 #pragma unroll
       for (int i = 0; i + sums_per_chunk < sums_per_group; ++i) sums[i] = sums[i + sums_per_chunk];
     }
-#pragma unroll
-    for (int i = 0; i < sums_per_group; ++i) sums[i] = 0;
   }
 
   void write_all(const Corner& tile, typename Tile::Sums& sums) {
 #pragma unroll
-    for (int group = 0; group < groups; ++group) write_and_clear(tile, group, sums);
+    for (int group = 0; group < groups; ++group) write_group(tile, group, sums);
   }
 
   // Shared memory must outlive TMA's reads of it.

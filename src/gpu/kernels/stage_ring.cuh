@@ -83,11 +83,9 @@ class Stage {
     index_ = (index_ + steps) % Config::stages;
   }
 
-  // The one after this and so many others.
-  Stage next(u32 skipped = 0) const {
+  Stage next() const {
     Stage stage = *this;
     stage.advance();
-    stage.skip(skipped);
     return stage;
   }
 
