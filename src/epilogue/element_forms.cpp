@@ -32,7 +32,11 @@ Values cast(const Call& call, DataType type) {
   } else if (call.has("seed")) {
     call.fail(call["seed"], "only stochastic rounding takes a seed; add rounding=stochastic, or leave the seed out");
   }
-  if (type != DataType::f32 && type != DataType::f64) x.node = graph.add(node);  // These hold every value.
+  // F32 and F64 hold every value. A choice between equals changes none, and yet uses a seed that is an input.
+  if (type != DataType::f32 && type != DataType::f64)
+    x.node = graph.add(node);
+  else if (call.has("seed") && call.random("seed", {}).seed_input)
+    x.node = graph.apply(Primitive::where, {node.operands.back(), x.node, x.node});
   x.type = type;
   return {x};
 }

@@ -30,6 +30,9 @@ constexpr Refusal refusals[] = {
     {"*=", "write 'x = x * y'"},
     {"/=", "write 'x = x / y'"},
     {"...", "write x[:, first:end]; a batch needs no subscript"},
+    {".", "call a function by its bare name, as in exp(x) or sum(x, axis=-1)"},
+    {"@", "the only product is 'acc'"},
+    {"~", "write 1 - condition"},
     {"&", "multiply the conditions"},
     {"|", "take the maximum of the conditions"},
 };

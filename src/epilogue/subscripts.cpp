@@ -61,8 +61,8 @@ Value Translator::element(const Expression& tuple, const Expression& position) {
 Value Translator::with_axis(Value value, Axis axis, const Expression& item) {
   const std::int64_t length = along(builder_.shape(value.node), axis);
   if (length != 1)
-    source_.fail(item.start, "None stands for an axis of length 1, but this value has {} {}; write ':'", length,
-                 axis == Axis::row ? "rows" : "columns");
+    source_.fail(item.start, "None stands for an axis of length 1, but this value has {} {}", length,
+                 axis == Axis::row ? "rows; write ':'" : "columns; write ':', or pass a vector for the rows as [M, 1]");
   if (!along(value, axis).is_full()) along(value, axis) = {AxisOrigin::Kind::single};
   return value;
 }

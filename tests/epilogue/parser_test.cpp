@@ -111,6 +111,11 @@ TEST(Parser, NamesEachFaultAndItsPlace) {
       {"acc * 1e999", 7, "range of f32"},
       {"acc * 1e-50", 7, "range of f32"},
       {"acc ^ 2", 5, "'**'"},
+      {"acc.sum(-1)", 4, "sum(x, axis=-1)"},
+      {"acc @ acc", 5, "only product"},
+      {"~(acc > 0)", 1, "1 - condition"},
+      {"concatenate([acc, acc])", 13, "no lists"},
+      {"acc * bias[:, None]", 15, "as [M, 1]"},
       {"acc % 2", 5, "'%' is not part"},
       {"acc \xc3\x97 2", 5, "0xc3"},
       {"acc if acc else 0", 5, "where("},
@@ -189,6 +194,11 @@ TEST(Parser, NamesEachFaultAndItsPlace) {
   };
   for (const auto& [text, column, phrase] : faults)
     EXPECT_TRUE(is_refused(text, {"line 1, column " + std::to_string(column) + ":", phrase})) << text;
+}
+
+TEST(Parser, ACastThatNeedNotRoundStillUsesItsSeed) {
+  EXPECT_EQ(graph_of("f32(acc, stochastic, seed)", {{"seed"}}).inputs.size(), 1);
+  EXPECT_EQ(graph_of("f32(acc, stochastic, 7)"), graph_of("f32(acc)"));
 }
 
 TEST(Parser, ChecksTheDeclaredInputs) {

@@ -26,6 +26,7 @@ constexpr const char* steps[] = {
     "acc", "bias", "residual", "weight", "gain", "cosines[position]", "row()", "column($)", "-0", "-inf", "0.1 * @",
     "$ + $", "$ - $", "$ * $", "$ / $", "-$", "$ < $", "$ >= $", "$ != $", "$ ** -2", "$ ** 0", "$ - ($ - $)",
     "where($, $, $)", "gelu_grad($)", "erf($)", "mask($)", "dropout($, 0.5, step + @)", "uniform($, @)",
+    "f32($, stochastic, gain)",
     "f16($)", "ue8m0($)", "ue8m0($, nearest_even)", "s8($, toward_zero)", "e4m3($, stochastic, gain)",
     "halves($)[1]", "halves($, block=2 * @)[0]", "pairs($)[1]", "$[:, @:]", "$[:, :@]", "tile($, $)",
     "join_halves($, $)", "join_halves($, $, block=2 * @)", "join_pairs($, $)", "concatenate($, $)",
