@@ -33,8 +33,8 @@ def operands(device: str = "cpu") -> tuple[Any, Any, torch.Tensor]:
 @pytest.fixture
 def unimported() -> Iterator[None]:
     yield
-    for name in ("deep_gemm", "deep_gemm.utils"):
-        sys.modules.pop(name, None)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "deep_gemm"]:
+        del sys.modules[name]
     deep_gemm.set_num_sms(0)
 
 
@@ -81,8 +81,29 @@ def test_a_recipe_must_fit() -> None:
     a, b, _ = operands()
     with pytest.raises(ValueError, match="scales has shape"):
         deep_gemm.fp8_gemm_nt(a, b, torch.empty(M, N), recipe=(1, 1, 128))
+    with pytest.raises(ValueError, match="scales has shape"):
+        deep_gemm.fp8_gemm_nt((a[0], a[1][:, :1]), b, torch.empty(M, N))
     with pytest.raises(ValueError, match="both the others"):
         deep_gemm.fp8_gemm_nt(a, b, torch.empty(M, N), recipe_a=(1, 128))
+
+
+def test_packed_operands_and_a_missing_result_are_refused() -> None:
+    (codes, scales), b, _ = operands()
+    with pytest.raises(TypeError, match=r"a\[0\] has type torch.int8"):
+        deep_gemm.fp8_gemm_nt((codes.view(torch.int8), scales), b, torch.empty(M, N))
+    with pytest.raises(TypeError, match="pair of codes and scales"):
+        deep_gemm.fp8_gemm_nt(codes, b, torch.empty(M, N))
+    with pytest.raises(TypeError, match="d is of class NoneType"):
+        deep_gemm.fp8_gemm_nt((codes, scales), b, None)
+
+
+def test_only_scales_of_single_rows_change_their_order() -> None:
+    (_, a), (_, b), _ = operands()
+    transform = deep_gemm.transform_sf_into_required_layout
+    assert transform(a, M, K, (1, 128, 128), is_sfa=True).stride() == transform(a, M, K, (1, 128)).stride() == (1, M)
+    assert transform(b, N, K, (1, 128, 128), is_sfa=False) is b
+    with pytest.raises(ValueError, match=r"need \(4, 2, 3\)"):
+        transform(b, N, K, (128, 128), num_groups=4)
 
 
 @pytest.mark.usefixtures("unimported")
@@ -114,5 +135,6 @@ def test_the_alias_stands_in_for_a_missing_package() -> None:
     alias.install()
     assert importlib.util.find_spec("deep_gemm") is not None
     assert importlib.import_module("deep_gemm").fp8_gemm_nt is deep_gemm.fp8_gemm_nt
-    assert importlib.import_module("deep_gemm.utils").ceil_div(5, 2) == 3
+    assert importlib.import_module("deep_gemm.utils.math").ceil_div(5, 2) == 3
+    assert importlib.import_module("deep_gemm.utils.layout").get_tma_aligned_size(5, 4) == 8
     assert not hasattr(sys.modules["deep_gemm"], "m_grouped_fp8_gemm_nt_masked")

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from .. import Quantized, matmul
+from .._quantization import _assemble
 from . import utils
 from .utils import (
-    Scaled,
     align,
     ceil_div,
     get_mn_major_tma_aligned_tensor,
@@ -21,6 +21,7 @@ from .utils import (
     per_channel_cast_to_fp8,
     per_token_cast_to_fp8,
 )
+from .utils.math import Scaled
 
 __all__ = [
     "align",
@@ -42,6 +43,7 @@ __all__ = [
     "per_token_cast_to_fp8",
     "set_num_sms",
     "set_pdl",
+    "transform_sf_into_required_layout",
     "utils",
 ]
 
@@ -75,6 +77,26 @@ def get_pdl() -> bool:
     return bool(_options["pdl"])
 
 
+def transform_sf_into_required_layout(
+    sf: torch.Tensor,
+    mn: int,
+    k: int,
+    recipe: tuple[int, int, int] | tuple[int, int],
+    num_groups: int | None = None,
+    is_sfa: bool | None = None,
+    disable_ue8m0_cast: bool = False,
+) -> torch.Tensor:
+    """The scales of an operand of [mn, k], or of `num_groups` of them, in the order that the products read fastest.
+
+    `recipe` is the operand's block, or else the product's recipe, and then `is_sfa` says whether the operand is `a`.
+    """
+    rows, columns = recipe[0 if is_sfa else -2], recipe[-1]
+    shape = (*([] if num_groups is None else [num_groups]), ceil_div(mn, rows), ceil_div(k, columns))
+    if sf.shape != shape:
+        raise ValueError(f"sf has shape {tuple(sf.shape)}; blocks of {rows} x {columns} in {mn} x {k} need {shape}")
+    return get_mn_major_tma_aligned_tensor(sf) if rows == 1 else sf
+
+
 def _blocks(
     recipe: tuple[int, int, int] | None, recipe_a: tuple[int, int] | None, recipe_b: tuple[int, int] | None
 ) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -89,13 +111,26 @@ def _blocks(
     return (recipe_a[0], recipe_a[1]), (recipe_b[1], recipe_b[0])
 
 
-def _scaled(operand: Scaled, block: tuple[int, int], transpose: bool) -> Quantized:
-    data, scales = operand
-    return Quantized(data.T, scales.T, block=block) if transpose else Quantized(data, scales, block=block)
+def _matrix(name: str, tensor: torch.Tensor, transpose: bool = False) -> torch.Tensor:
+    if not isinstance(tensor, torch.Tensor):
+        raise TypeError(f"{name} is of class {type(tensor).__name__}; pass a tensor")
+    if tensor.dim() != 2:
+        raise ValueError(f"{name} has shape {tuple(tensor.shape)}; pass a matrix")
+    if not tensor.is_floating_point():  # DeepGEMM packs FP4 codes and UE8M0 scales into integers.
+        raise TypeError(f"{name} has type {tensor.dtype}; pass floats, such as FP8 codes and float32 scales")
+    return tensor.mT if transpose else tensor
+
+
+def _scaled(name: str, operand: Scaled, block: tuple[int, int], transpose: bool) -> Quantized:
+    """`matmul` checks that the scales fit."""
+    if not isinstance(operand, (tuple, list)) or len(operand) != 2:
+        raise TypeError(f"{name} is of class {type(operand).__name__}; pass a pair of codes and scales")
+    data, scales = _matrix(f"{name}[0]", operand[0], transpose), _matrix(f"{name}[1]", operand[1], transpose)
+    return _assemble(data, scales, block, None, None)
 
 
 def _multiply(a: Any, b: Any, d: torch.Tensor, c: torch.Tensor | None) -> None:
-    matmul(a, b, out=d, c=c, beta=0 if c is None else 1, **_options)
+    matmul(a, b, out=_matrix("d", d), c=c, beta=0 if c is None else 1, **_options)
 
 
 def _named(function: Callable[..., None], name: str) -> Callable[..., None]:
@@ -121,7 +156,7 @@ def _fp8_gemm(layout: str) -> Callable[..., None]:
         they are, as DeepGEMM does on Hopper.
         """
         a_block, b_block = _blocks(recipe, recipe_a, recipe_b)
-        _multiply(_scaled(a, a_block, layout[0] == "t"), _scaled(b, b_block, layout[1] == "t"), d, c)
+        _multiply(_scaled("a", a, a_block, layout[0] == "t"), _scaled("b", b, b_block, layout[1] == "t"), d, c)
 
     return _named(gemm, f"fp8_gemm_{layout}")
 
@@ -131,7 +166,7 @@ def _bf16_gemm(layout: str) -> Callable[..., None]:
         a: torch.Tensor, b: torch.Tensor, d: torch.Tensor, c: torch.Tensor | None = None, compiled_dims: str = "nk"
     ) -> None:
         """`compiled_dims` has no effect, since no kernel holds a size."""
-        _multiply(a.T if layout[0] == "t" else a, b.T if layout[1] == "t" else b, d, c)
+        _multiply(_matrix("a", a, layout[0] == "t"), _matrix("b", b, layout[1] == "t"), d, c)
 
     return _named(gemm, f"bf16_gemm_{layout}")
 

@@ -73,6 +73,7 @@ def _stand_in() -> ModuleType:
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("deep_gemm", None, is_package=True))
     vars(module).update({name: getattr(ours, name) for name in ours.__all__})
     sys.modules.update({"deep_gemm": module, "deep_gemm.utils": ours.utils})
+    sys.modules.update({"deep_gemm.utils.layout": ours.utils.layout, "deep_gemm.utils.math": ours.utils.math})
     return module
 
 
@@ -84,6 +85,6 @@ def install() -> None:
     module = importlib.import_module("deep_gemm") if importlib.util.find_spec("deep_gemm") else None
     if module is None:
         module = _stand_in()
-    elif not getattr(module, "uses_stiletto", False):
+    elif not getattr(module, "_uses_stiletto", False):
         _take_over(module)
-    vars(module)["uses_stiletto"] = True
+    vars(module)["_uses_stiletto"] = True

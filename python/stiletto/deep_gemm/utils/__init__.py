@@ -1,0 +1,14 @@
+"""The helpers of `deep_gemm.utils` that go with its dense calls, in the modules that programs import them from."""
+
+from .layout import get_mn_major_tma_aligned_tensor, get_tma_aligned_size
+from .math import align, ceil_div, per_block_cast_to_fp8, per_channel_cast_to_fp8, per_token_cast_to_fp8
+
+__all__ = [
+    "align",
+    "ceil_div",
+    "get_mn_major_tma_aligned_tensor",
+    "get_tma_aligned_size",
+    "per_block_cast_to_fp8",
+    "per_channel_cast_to_fp8",
+    "per_token_cast_to_fp8",
+]
