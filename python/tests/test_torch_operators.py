@@ -220,3 +220,12 @@ def test_scale_result_multiplies_only_an_fp8_result() -> None:
     assert_same(stt.scaled_mm(*operands, scale_result=quarter), (wide / 4).to(torch.float8_e4m3fn))
     with pytest.raises(ValueError, match=r"scale_a has shape \(32, 3\)"):
         stt.scaled_mm(*operands[:2], torch.ones(M, 3), operands[3])
+
+
+def test_scaled_mm_writes_to_out_and_refuses_transposed_scales_of_a_square_weight() -> None:
+    a, b, scale_a, scale_b = scaled_operands("row", "cpu")
+    out = torch.empty(M, N)
+    assert stt.scaled_mm(a, b, scale_a, scale_b, out=out) is out
+    assert_same(out, stt.scaled_mm(a, b, scale_a, scale_b, out_dtype=torch.float32))
+    with pytest.raises(ValueError, match=rf"\(1, {N}\) for its columns"):
+        stt.scaled_mm(a[:, :N], b[:N], scale_a, scale_b.T)
