@@ -2,6 +2,7 @@
 
 import copy
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import stiletto.torch as stt
 import torch
 from torch import Tensor, nn
 from torch._dynamo.backends.common import aot_autograd
+from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 from torch_support import DEVICES, assert_near, compiled, randn, rounded, seeded  # noqa: F401
 
@@ -126,6 +128,28 @@ def test_bad_inputs_are_named() -> None:
         layer(randn(2, 8))
     with pytest.raises(TypeError, match="float64"):
         layer(torch.ones(2, 8, dtype=torch.float64))
+    with pytest.raises(ValueError, match=r"bias has shape \(2, 4\)"):
+        stt.linear(torch.ones(2, 8), layer.weight, torch.ones(2, 4))
+    with pytest.raises(ValueError, match="frozen"):
+        stt.linear(torch.ones(2, 8), st.quantize(torch.ones(4, 8)), main_grad=torch.zeros(4, 8))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("fp8", [None, "inference"])
+def test_inference_gives_the_bits_and_errors_of_training(fp8: Any, device: str) -> None:
+    layer = stt.convert(nn.Linear(160, 48, device=device, dtype=torch.bfloat16), fp8)
+    infer = torch.no_grad()(layer)
+    for x in (randn(160), randn(0, 160), randn(5, 160), randn(2, 3, 160).transpose(0, 1)):
+        assert torch.equal(infer(x.to(device)), layer(x.to(device)))
+    with pytest.raises(ValueError, match="160 inputs"):
+        infer(randn(2, 7, device=device))
+    assert torch.no_grad()(layer.to("meta"))(randn(2, 160, device="meta")).shape == (2, 48)
+
+
+def test_a_tangent_is_not_dropped() -> None:
+    layer, x = stt.Linear(8, 4).requires_grad_(False), torch.ones(2, 8)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward mode"):
+        layer(forward_ad.make_dual(x, x))
 
 
 SCHEMES: dict[str, dict[str, Any]] = {
@@ -159,7 +183,8 @@ def test_a_quantized_layer_has_a_checkpoints_keys_whatever_it_is_cast_to() -> No
         "weight": (torch.float8_e4m3fn, (144, 256)),
         "weight_scale_inv": (torch.float32, (2, 2)),
     }
-    torch.testing.assert_close(layer.half().to(torch.bfloat16).state_dict(), state, rtol=0, atol=0)
+    for same in (layer.half().to(torch.bfloat16).type(torch.float32), pickle.loads(pickle.dumps(layer))):
+        torch.testing.assert_close(same.state_dict(), state, rtol=0, atol=0)
     assert layer.to("meta").weight.dtype == torch.float8_e4m3fn
 
 

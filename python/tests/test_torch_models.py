@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -187,6 +188,8 @@ def test_skipped_and_hooked_layers_are_left_alone() -> None:
     model.a.register_forward_hook(lambda *arguments: None)
     with pytest.warns(UserWarning, match=r"hooks.*\['a'\]"):
         assert type(stt.convert(model).a) is nn.Linear
+    with pytest.warns(UserWarning, match="subclasses.*Special"):
+        stt.convert(type("Special", (nn.Linear,), {})(4, 4))
 
 
 @pytest.mark.parametrize("fp8", [None, "training", "inference"])
@@ -256,6 +259,28 @@ def test_a_block_fp8_checkpoint_loads_with_its_own_codes(device: str, tmp_path: 
     with pytest.raises(ValueError, match=r"lacks 2 .*mlp.d.weight"):
         stt.load_checkpoint(other, tmp_path)
     assert torch.equal(other.embedding.weight, before)
+
+    model.register_buffer("frequencies", torch.empty(4, device="meta"), persistent=False)
+    with pytest.raises(ValueError, match=r"buffers \['frequencies'\] are on the meta device"):
+        stt.load_checkpoint(model, tmp_path)
+
+
+class PreTrainedModel(Tied):
+    """Stands for the class of `transformers`, which takes seconds to import."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = self.embedding.config = config
+
+
+def test_the_config_of_a_quantized_model_describes_its_weights() -> None:
+    shared = SimpleNamespace()
+    model = stt.convert(PreTrainedModel(shared), fp8="inference", skip="c")
+    recorded = model.config.quantization_config
+    assert (recorded["quant_method"], recorded["weight_block_size"]) == ("fp8", [128, 128])
+    assert recorded["modules_to_not_convert"] == ["embedding", "mlp.c", "head"]
+    assert model.embedding.config is model.config and not vars(shared)
+    assert stt.convert(PreTrainedModel(shared), fp8="training").config is shared
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -32,7 +32,8 @@ def _check(own: dict[str, Tensor], checkpoint: Mapping[str, Any], strict: bool) 
     if strict and (missing or unknown):
         raise ValueError(
             f"load_checkpoint: the checkpoint lacks {len(missing)} of the model's tensors, {missing[:3]}, and has "
-            f"{len(unknown)} that the model lacks, {unknown[:3]}; check the model's class, or pass strict=False"
+            f"{len(unknown)} that the model lacks, {unknown[:3]}; check the model's class and its tied weights, "
+            "or pass strict=False"
         )
     for name in own.keys() & checkpoint.keys():
         if (shape := tuple(checkpoint[name].shape)) != tuple(own[name].shape):
@@ -40,6 +41,16 @@ def _check(own: dict[str, Tensor], checkpoint: Mapping[str, Any], strict: bool) 
                 f"load_checkpoint: {name} has shape {shape}, but {tuple(own[name].shape)} in the model; "
                 "build the model from the checkpoint's config"
             )
+
+
+def _check_buffers_have_values(model: nn.Module) -> None:
+    """Some, such as the frequencies of a rotary embedding, are computed by the constructor and never saved."""
+    saved = model.state_dict()
+    if empty := [name for name, buffer in model.named_buffers() if buffer.is_meta and name not in saved]:
+        raise ValueError(
+            f"load_checkpoint: the buffers {empty[:3]} are on the meta device, and no checkpoint holds them; "
+            "put only parameters there, as accelerate.init_empty_weights() does, or pass strict=False"
+        )
 
 
 def _fill(tensor: Tensor, values: Tensor, device: torch.device) -> None:
@@ -70,6 +81,8 @@ def load_checkpoint(
     checkpoint = _checkpoints.load_checkpoint(path, framework="torch")
     own, tied = _tensors_of(model), tied_parameters(model)
     _check(own, checkpoint, strict)
+    if strict:
+        _check_buffers_have_values(model)
 
     def place_of(tensor: Tensor) -> torch.device:
         return torch.device(device or torch.get_default_device()) if tensor.is_meta else tensor.device

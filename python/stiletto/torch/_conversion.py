@@ -1,11 +1,13 @@
 """Swaps the layers of a model."""
 
+import copy
 import fnmatch
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeAlias
 
+import torch
 from torch import nn
 
 from ._gated import GatedMLP
@@ -88,6 +90,43 @@ def _turn_off_fast_path(module: nn.Module) -> None:
         module.use_nested_tensor = False
 
 
+def _warn_of_layers_left(model: nn.Module, skipped: set[int]) -> None:
+    modules = {name: module for name, module in model.named_modules() if id(module) not in skipped}
+    if names := [name for name, module in modules.items() if is_linear(module) and has_hooks(module)]:
+        warnings.warn(f"convert leaves alone the layers with hooks, which would be lost: {names}", stacklevel=3)
+    kinds = {type(module) for module in modules.values() if isinstance(module, nn.Linear) and not is_linear(module)}
+    if names := sorted(kind.__name__ for kind in kinds - {nn.modules.linear.NonDynamicallyQuantizableLinear}):
+        warnings.warn(f"convert leaves alone subclasses of nn.Linear, which may compute more: {names}", stacklevel=3)
+
+
+def _is_block_fp8(layer: QuantizedLinear) -> bool:
+    return layer.weight.dtype == torch.float8_e4m3fn and len(layer._names) == 2 and None not in layer._block
+
+
+def _record_quantization(model: nn.Module) -> None:
+    """Unless its config says so, a model of `transformers` that is saved and loaded takes its codes for weights."""
+    if not any(kind.__name__ == "PreTrainedModel" for kind in type(model).__mro__):
+        return
+    layers = [module for module in model.modules() if isinstance(module, QuantizedLinear)]
+    if not all(map(_is_block_fp8, layers)) or len({layer._block for layer in layers}) != 1:
+        return
+    shared: Any = model.config  # Other models may have been made from it.
+    config = copy.copy(shared)
+    config.quantization_config = {
+        "quant_method": "fp8",
+        "fmt": "e4m3",
+        "activation_scheme": "dynamic",
+        "weight_block_size": list(layers[0]._block),
+        "modules_to_not_convert": [
+            name
+            for name, module in model.named_modules()
+            if module not in layers and any(each.dim() > 1 for each in module.parameters(recurse=False))
+        ],
+    }
+    for module in model.modules():
+        vars(module).update({name: config for name, value in vars(module).items() if value is shared})
+
+
 def convert(
     model: nn.Module,
     fp8: Literal["training", "inference"] | None = None,
@@ -106,17 +145,17 @@ def convert(
         fuse: Replaces each module that computes `down(act(gate(x)) * up(x))` by a `GatedMLP` with the same children.
         main_grad: As in `Linear`.
     """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"convert: model is of class {type(model).__name__}; for a tensor, use stiletto.convert")
     if fp8 not in (None, "training", "inference"):
         raise ValueError(f"convert: fp8 is {fp8!r}; give None, 'training' or 'inference'")
     if main_grad and fp8 == "inference":
         raise ValueError("convert: main_grad is set, but fp8='inference' freezes the weights; leave one of them out")
     skipped, tied = _skipped(model, skip), tied_parameters(model)
-    hooked = {id(module): name for name, module in model.named_modules() if is_linear(module) and has_hooks(module)}
-    if names := [name for key, name in hooked.items() if key not in skipped]:
-        warnings.warn(f"convert leaves alone the layers with hooks, which would be lost: {names}", stacklevel=2)
+    _warn_of_layers_left(model, skipped)
 
     def swap(layer: Any) -> Any:
-        if not is_linear(layer) or type(layer) is QuantizedLinear or id(layer) in hooked:
+        if not is_linear(layer) or type(layer) is QuantizedLinear or has_hooks(layer):
             return layer
         if fp8 == "inference" and id(layer.weight) not in tied:
             return QuantizedLinear(layer.weight, layer.bias, transposed=is_transposed(layer))
@@ -128,13 +167,15 @@ def convert(
         _turn_off_fast_path(module)
         return fused(swap(module)) if fuse else swap(module)
 
-    return replace_modules(model, replacement)
+    model = replace_modules(model, replacement)
+    _record_quantization(model)
+    return model
 
 
 def fused(module: nn.Module) -> nn.Module:
     """A `GatedMLP` if the module is one in all but class, or else the module."""
     if isinstance(module, GatedMLP):
-        module.join_weights()
+        module._join_weights()
         return module
     layers = {name: child for name, child in module.named_children() if is_linear(child)}
     if any(type(layer) not in (Linear, QuantizedLinear) or is_transposed(layer) for layer in layers.values()):

@@ -27,7 +27,11 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
     "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
 }
-_HALVES = ("gate", "up")
+
+
+def _is_column_major(matrix: Tensor) -> bool:
+    (rows, columns), (row_stride, column_stride) = matrix.shape, matrix.stride()
+    return (rows == 1 or row_stride == 1) and (columns == 1 or column_stride == rows)
 
 
 def _side_by_side(left: Any, right: Any) -> Any:
@@ -42,31 +46,33 @@ def _side_by_side(left: Any, right: Any) -> Any:
     if not (isinstance(left, Tensor) and isinstance(right, Tensor)) or left.dtype != right.dtype:
         return None
     rows, columns = left.shape
-    if not (left.shape == right.shape and left.mT.is_contiguous() and right.mT.is_contiguous()):
+    if not (right.shape == (rows, columns) and _is_column_major(left) and _is_column_major(right)):
         return None
     if right.data_ptr() != left.data_ptr() + left.nbytes or left.untyped_storage() is not right.untyped_storage():
         return None
     return left.as_strided((rows, 2 * columns), (1, rows))
 
 
+@functools.cache
+def _epilogue(start: str, activation: str, biases: tuple[str, ...], in_fp8: bool) -> str:
+    gate, up = (f"({name} + {name}_bias)" if f"{name}_bias" in biases else name for name in ("gate", "up"))
+    result = f"{activation}({gate}) * {up}"
+    return f"{start}; quantize({result}, e4m3, block={ACTIVATION_BLOCK})" if in_fp8 else f"{start}; {result}"
+
+
 def gated_product(
     a: Any, gate: Any, up: Any, activation: str, inputs: Any, out_dtype: Any, in_fp8: bool, multiply: Any = None
 ) -> Any:
     """act(a @ gate + gate_bias) * (a @ up + up_bias). Without `up`, `gate` and its bias hold both halves."""
-
-    def epilogue(start: str) -> str:
-        sums = [f"({name} + {name}_bias)" if f"{name}_bias" in inputs and up is not None else name for name in _HALVES]
-        result = f"{activation}({sums[0]}) * {sums[1]}"
-        return f"{start}; quantize({result}, e4m3, block={ACTIVATION_BLOCK})" if in_fp8 else f"{start}; {result}"
-
+    recipe = activation, () if up is None else tuple(inputs), in_fp8
     multiply = multiply or matmul
     hidden_dtype = None if in_fp8 else out_dtype
     both = gate if up is None else _side_by_side(gate, up)
     if both is not None:
         start = "gate, up = halves(acc + gate_bias)" if up is None and inputs else "gate, up = halves(acc)"
-        return multiply(a, both, epilogue(start), inputs, out_dtype=hidden_dtype)
+        return multiply(a, both, _epilogue(start, *recipe), inputs, out_dtype=hidden_dtype)
     up_sums = multiply(a, up, out_dtype=out_dtype)
-    return multiply(a, gate, epilogue("gate = acc"), {**inputs, "up": up_sums}, out_dtype=hidden_dtype)
+    return multiply(a, gate, _epilogue("gate = acc", *recipe), {**inputs, "up": up_sums}, out_dtype=hidden_dtype)
 
 
 _gated_matmul = Operator("gated_matmul", gated_product)
@@ -78,7 +84,8 @@ def _weight_of(layer: Any, dtype: torch.dtype) -> Tensor | Quantized | None:
         return None
     if type(layer) is QuantizedLinear:
         return layer.quantized_weight()
-    return layer.weight if type(layer) is Linear and not layer.fp8 and layer.weight.dtype == dtype else None
+    weight = layer.weight if type(layer) is Linear and not layer.fp8 else None
+    return weight if weight is not None and weight.dtype == dtype else None
 
 
 def _owns_its_memory(tensor: Tensor) -> bool:
@@ -96,7 +103,7 @@ class GatedMLP(nn.Module):
         for name, layer in layers.items():
             self.add_module(name, layer)
         self.register_load_state_dict_post_hook(_join_after_loading)  # type: ignore[no-untyped-call]
-        self.join_weights()
+        self._join_weights()
 
     def forward(self, x: Tensor) -> Tensor:
         names = self._gate
@@ -114,8 +121,11 @@ class GatedMLP(nn.Module):
         gate_weight, up_weight, down_weight = [_weight_of(layer, rows.dtype) for layer in (gate, up, down)]
         if gate_weight is None or up_weight is None or down_weight is None:
             return None
-        parameters = [part for layer in (gate, up, down) for part in (layer.weight, layer.bias)]
-        if needs_gradient(rows, *parameters) or takes_fp8_input(gate_weight) != takes_fp8_input(up_weight):
+        if takes_fp8_input(gate_weight) != takes_fp8_input(up_weight):
+            return None
+        if torch.is_grad_enabled() and needs_gradient(
+            rows, gate.weight, gate.bias, up.weight, up.bias, down.weight, down.bias
+        ):
             return None
         biases = {"gate_bias": gate.bias, "up_bias": None if gate is up else up.bias}
         hidden = _gated_matmul(
@@ -129,7 +139,7 @@ class GatedMLP(nn.Module):
         )
         return like_input(affine(hidden, down_weight, down.bias, rows.dtype), x)
 
-    def join_weights(self) -> None:
+    def _join_weights(self) -> None:
         """Lays the weights side by side. Moving, copying or loading the module does so by itself."""
         gate, up = getattr(self, self._gate.gate), getattr(self, self._gate.up)
         if gate is up or type(gate) is not type(up) or type(gate) not in (Linear, QuantizedLinear):
@@ -144,16 +154,16 @@ class GatedMLP(nn.Module):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "GatedMLP":
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-        self.join_weights()
+        self._join_weights()
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self.join_weights()
+        self._join_weights()
 
     def extra_repr(self) -> str:
         return f"activation={self._gate.activation}"
 
 
 def _join_after_loading(module: GatedMLP, incompatible_keys: Any) -> None:
-    module.join_weights()
+    module._join_weights()

@@ -11,15 +11,15 @@ from .._quantization import _assemble
 from .._types import type_name
 from ._forms import Flat, restore
 from ._functional import quantize
-from ._linear import WEIGHT_BLOCK, linear
+from ._linear import WEIGHT_BLOCK, check_bias, linear
 
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
 
 
 def has_hooks(module: nn.Module) -> bool:
     """Whether calling the module does more than its class's `forward`."""
-    hooks = (module._forward_pre_hooks, module._forward_hooks, module._backward_pre_hooks, module._backward_hooks)
-    return any(len(each) > 0 for each in hooks) or "forward" in module.__dict__
+    forward = len(module._forward_pre_hooks) + len(module._forward_hooks)
+    return forward + len(module._backward_pre_hooks) + len(module._backward_hooks) > 0 or "forward" in module.__dict__
 
 
 def _main_grad_of(weight: Tensor) -> Tensor | None:
@@ -100,10 +100,7 @@ class QuantizedLinear(nn.Module):
             raise ValueError(f"weight has shape {tuple(weight.shape)}; pass a matrix")
         self.transposed = transposed
         self.out_features, self.in_features = weight.shape[::-1] if transposed else weight.shape
-        if bias is not None and bias.shape != (self.out_features,):
-            raise ValueError(
-                f"bias has shape {tuple(bias.shape)}; pass one value for each of {self.out_features} outputs"
-            )
+        check_bias(bias, self.out_features)
         if isinstance(weight, Tensor):
             weight = self._turned(quantize(self._turned(weight.detach()), "e4m3", WEIGHT_BLOCK))
         elif isinstance(weight.data, Tensor) and self._turned(weight.data).stride(1) != 1:
@@ -116,6 +113,7 @@ class QuantizedLinear(nn.Module):
         parts = (weight.data, scales.contiguous(), _without_gaps(weight.zero_points), weight.tensor_scale)
         flat = Flat()
         self._form = flat.take(_assemble(*parts[:2], weight.block, *parts[2:]))
+        self._block, self._is_packed = weight.block, any(isinstance(part, Packed) for part in parts)
         self._names = tuple(name for name, part in zip(self._BUFFERS, parts, strict=True) if part is not None)
         for name, tensor in zip(self._names, flat.tensors, strict=True):
             self.register_buffer(name, tensor.detach())
@@ -126,23 +124,40 @@ class QuantizedLinear(nn.Module):
 
     def quantized_weight(self) -> Quantized:
         """[outputs, inputs], in the buffers' memory."""
-        weight: Quantized = self._turned(restore(self._form, [getattr(self, name) for name in self._names]))
-        return weight
+        if self._is_packed or len(self._names) > 2:
+            weight: Quantized = restore(self._form, [getattr(self, name) for name in self._names])
+        else:  # The same for FP8, in a fraction of the time.
+            weight = _assemble(self.weight, self.weight_scale_inv, self._block, None, None)
+        return weight.T if self.transposed else weight
 
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.quantized_weight(), self.bias)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "QuantizedLinear":
         """`to(dtype)` and `half()` would cast codes and scales. As integers, they only change device."""
-        types = {name: getattr(self, name).dtype for name in self._names}
-        for name, dtype in types.items():
-            setattr(self, name, getattr(self, name).view(_INTEGERS[dtype.itemsize]))
-        try:
-            super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-        finally:
-            for name, dtype in types.items():
-                setattr(self, name, getattr(self, name).view(dtype))
+        own = [getattr(self, name) for name in self._names]
+
+        def without_cast(tensor: Tensor) -> Tensor:
+            if not any(tensor is each for each in own):
+                return fn(tensor)
+            bits = _as_integers(tensor)
+            changed = fn(bits)  # `type(dtype)` casts integers too.
+            return (changed if changed.dtype == bits.dtype else bits.to(changed.device)).view(tensor.dtype)
+
+        super()._apply(without_cast, recurse)  # type: ignore[no-untyped-call]
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """PyTorch pickles FP8 tensors, but cannot unpickle them."""
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        state["_types"] = {name: getattr(self, name).dtype for name in self._names}
+        state["_buffers"] = self._buffers | {name: _as_integers(getattr(self, name)) for name in self._names}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        for name, dtype in vars(self).pop("_types").items():
+            setattr(self, name, getattr(self, name).view(dtype))
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
         """Copying would cast a weight of another type, and so round it without scales."""
@@ -174,6 +189,10 @@ class QuantizedLinear(nn.Module):
             f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}, "
             f"codes={type_name(weight.data.dtype)}, block={weight.block}"
         )
+
+
+def _as_integers(tensor: Tensor) -> Tensor:
+    return tensor.view(_INTEGERS[tensor.itemsize])
 
 
 def _without_gaps(part: Any) -> Any:

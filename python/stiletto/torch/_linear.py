@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import Quantized
+from .. import Quantized, _operations, _quantization
 from ._functional import dequantize, matmul, quantize
+from ._operators import is_watched
 from ._shared_input import ACTIVATION_BLOCK, quantize_input
 
 WEIGHT_BLOCK = (128, 128)
@@ -16,6 +17,8 @@ _WIDE_TYPES = (torch.bfloat16, torch.float16, torch.float32)
 
 def as_rows(x: Tensor, features: int) -> Tensor:
     """A layer's input as a matrix, in the type that autocast asks for."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"the input is of class {type(x).__name__}; pass a tensor")
     if x.dtype not in _WIDE_TYPES:
         raise TypeError(f"the input has type {x.dtype}; pass bfloat16, float16 or float32")
     if x.dim() == 0 or x.shape[-1] != features:
@@ -25,9 +28,14 @@ def as_rows(x: Tensor, features: int) -> Tensor:
     return _autocast(x)
 
 
+def check_bias(bias: Tensor | None, features: int) -> None:
+    if bias is not None and bias.shape != (features,):
+        raise ValueError(f"bias has shape {tuple(bias.shape)}; pass one value for each of {features} outputs")
+
+
 def like_input(rows: Tensor, x: Tensor) -> Tensor:
     """A matrix of results with the input's leading axes again."""
-    return rows if x.dim() == 2 else rows.view(*x.shape[:-1], rows.shape[1])
+    return rows if x.dim() == 2 else rows.view(*x.shape[:-1], rows.size(1))
 
 
 def _autocast(x: Tensor) -> Tensor:
@@ -70,6 +78,23 @@ def affine(x: Tensor | Quantized, weight: Tensor | Quantized, bias: Tensor | Non
     epilogue, inputs = (None, None) if bias is None else ("acc + bias", {"bias": bias})
     y: Tensor = matmul(x, weight.T, epilogue, inputs, out_dtype=dtype)
     return y
+
+
+def _at_once(x: Tensor, weight: Tensor | Quantized, bias: Tensor | None) -> Tensor | None:
+    """A short way to the package for eager inference, where the host's time counts. None for any other call."""
+    if is_watched() or torch._C._is_any_autocast_enabled() or type(x) is not Tensor or x.dim() < 2:
+        return None
+    dtype, plain = x.dtype, None if isinstance(weight, Quantized) else weight
+    if dtype not in _WIDE_TYPES or (plain is not None and plain.dtype != dtype) or needs_gradient(x, plain, bias):
+        return None
+    epilogue, inputs = (None, None) if bias is None else ("acc + bias", {"bias": bias})
+    try:
+        rows = x if x.dim() == 2 else x.flatten(0, -2)
+        a = _quantization.quantize(rows, "e4m3", ACTIVATION_BLOCK) if takes_fp8_input(weight) else rows
+        y: Tensor = _operations.matmul(a, weight.T, epilogue, inputs, None, dtype)
+    except (RuntimeError, TypeError, ValueError):
+        return None  # The long way names the fault, or serves the call through the dispatcher.
+    return like_input(y, x)
 
 
 def _weight_gradient(
@@ -162,14 +187,20 @@ def linear(
     With `fp8`, all three products run in blockwise FP8. With `main_grad`, an F32 tensor of the weight's shape, the
     backward pass adds the weight's gradient to it, and leaves `weight.grad` alone. A `Quantized` weight is frozen.
     """
-    if len(weight.shape) != 2:
-        raise ValueError(f"weight has shape {tuple(weight.shape)}; pass a matrix of [outputs, inputs]")
-    if main_grad is not None and (main_grad.dtype != torch.float32 or main_grad.shape != weight.shape):
+    shape = weight.shape
+    if len(shape) != 2:
+        raise ValueError(f"weight has shape {tuple(shape)}; pass a matrix of [outputs, inputs]")
+    check_bias(bias, shape[0])
+    if main_grad is None and not fp8 and (y := _at_once(x, weight, bias)) is not None:
+        return y
+    if main_grad is not None and isinstance(weight, Quantized):
+        raise ValueError("main_grad is given, but a Quantized weight is frozen; leave main_grad out")
+    if main_grad is not None and (main_grad.dtype != torch.float32 or main_grad.shape != shape):
         raise ValueError(
             f"main_grad is {main_grad.dtype} of shape {tuple(main_grad.shape)}; "
-            f"pass float32 of the weight's shape, {tuple(weight.shape)}"
+            f"pass float32 of the weight's shape, {tuple(shape)}"
         )
-    rows = as_rows(x, weight.shape[1])
+    rows = as_rows(x, shape[1])
     if isinstance(weight, Quantized):
         if needs_gradient(rows, bias):
             return like_input(_Frozen.apply(rows, weight, bias), x)  # type: ignore[no-untyped-call]

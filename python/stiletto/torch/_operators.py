@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .._tracing import text_of
 from ._forms import Flat, Form, restore
@@ -48,13 +49,21 @@ def _form_of_traced_results() -> Form:
     return form
 
 
-def _is_watched() -> bool:
-    return torch.compiler.is_compiling() or bool(torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state())
+def is_watched() -> bool:
+    """Whether anything but the backward pass may have to see a call."""
+    return torch.compiler.is_compiling() or bool(
+        torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state() or forward_ad._current_level >= 0
+    )
 
 
 def _needs_dispatcher(tensor: Tensor) -> bool:
     is_subclass = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
     return is_subclass or tensor.is_meta or (tensor.requires_grad and torch.is_grad_enabled())
+
+
+def _has_tangent(tensor: Tensor) -> bool:
+    """PyTorch's custom operators would drop it."""
+    return forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def define(name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> Any:
@@ -75,7 +84,7 @@ class Operator:
         torch.library.register_autograd(self.returning, self._backward, setup_context=_save, lib=library)
 
     def __call__(self, **arguments: Any) -> Any:
-        if _is_watched():
+        if is_watched():
             return self._dispatch(arguments)
         # The dispatcher would cost more than the call. The call refuses, before it writes, what it cannot serve alone.
         try:
@@ -96,6 +105,8 @@ class Operator:
         flat.take(out)
         written = len(flat.tensors)
         form = repr(flat.take(arguments))
+        if forward_ad._current_level >= 0 and any(map(_has_tangent, flat.tensors)):
+            raise NotImplementedError(f"{self.name} has no derivative in forward mode; use the backward mode")
         if out is not None:
             if isinstance(out, (tuple, list)) and any(each is None for each in out):
                 raise TypeError(f"{self.name}: out leaves an output open, which cannot be traced; give all or none")
