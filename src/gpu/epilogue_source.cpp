@@ -36,7 +36,7 @@ class SectionWriter {
       stores += store_struct(store);
     }
     return fmt::format(R"(    struct Section{} {{
-      static constexpr int first = {}, end = {};
+      static constexpr i64 first = {}, end = {};
 {}      using Stores = List<{}>;
       struct Loads {{
 {}        template <class Chunk>

@@ -224,10 +224,14 @@ class Fuser {
       return view.is_of_blocks ? "it reduces the results of blocks" : "";
     }
     const View written{sink.first, view.count, view.shift};
-    if (!is_in_place(written, section) && fusion.pass.may_overwrite_c(*root.to, graph_.shapes[root.node]))
-      return "D may be C, and a tile would write columns that another reads";
     const Storage& storage = root.to->storage;
     const int bits = bits_of(storage.type);
+    if (fusion.pass.may_overwrite_c(*root.to, graph_.shapes[root.node])) {
+      if (!is_in_place(written, section)) return "D may be C, and a tile would write columns that another reads";
+      // Such elements are loaded where they are used, and stored as soon as they are known.
+      if (fusion.is_gated && (bits < 8 || bits > 32))
+        return "D may be C, and one half could be written before it is read";
+    }
     sink.kind = view.is_of_blocks ? Sink::Kind::blocks : bits > 32 ? Sink::Kind::elements : Sink::Kind::staged;
     if (bits < 8) {
       const std::int64_t count = scaled_up(section.end - section.first, view.shift);

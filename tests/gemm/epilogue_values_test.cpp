@@ -83,6 +83,17 @@ TEST_P(EpilogueValues, ReductionsIgnoreThePaddingOfEdgeTiles) {
   });
 }
 
+TEST_P(EpilogueValues, InputsAndBlocksKeepTheirOwnEdges) {
+  constexpr Layout rows = Layout::row_major;
+  for (const GemmProblem& problem :
+       {ragged("acc + x", {{"x", f32, InputShape::full, rows, 1}}),
+        ragged("max(acc, axis=-1, block=32) + sum(x, axis=-1, block=32)", {{"x", f32, InputShape::full, rows, 0, 220}}),
+        ragged("spread(max(acc, axis=-1, block=32), (139, 196), (1, 32))"),
+        ragged("concatenate(acc, spread(sum(acc, axis=-1), acc, (1, None)))[:, :200]")})
+    add({.problem = problem, .spacing = Spacing::padded}, 3);
+  trials.expect_right_and_repeatable();
+}
+
 TEST_P(EpilogueValues, ReductionsRepeatTheirBitsWhateverTheWorkspaceHolds) {
   for (const char* text : {"h = tanh(acc); return bf16(h), sum(h * h, axis=-1), sum(h, axis=-2), sum(h)",
                            "e = exp(acc - max(acc, axis=-1)); e / sum(e, axis=-1) - mean(acc, axis=-2)"}) {

@@ -108,6 +108,8 @@ TEST(Fusion, NoTileWritesWhatAnotherMayReadOfC) {
     EXPECT_TRUE(is_fused(problem)) << text;
     problem.c = problem.d;
     EXPECT_EQ(is_fused(problem), fuses) << text;
+    problem.c = problem.d = {DataType::f64};
+    EXPECT_FALSE(is_fused(problem)) << text;
   }
 }
 
