@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "values.h"
 
@@ -17,27 +18,35 @@ constexpr std::pair<std::string_view, SplitK> split_modes[] = {{"auto", SplitK::
 
 class Key {
  public:
-  Key() { bytes_.reserve(512); }
+  explicit Key(fmt::memory_buffer& bytes) : bytes_(bytes) {}
 
   template <class... Numbers>
   void add_numbers(Numbers... numbers) {
     const std::int64_t words[] = {static_cast<std::int64_t>(numbers)...};
-    bytes_.append(reinterpret_cast<const char*>(words), sizeof(words));
+    append(words, sizeof(words));
+  }
+
+  // Each fits a byte. The shorter a key is, the sooner it is hashed.
+  template <class... Numbers>
+  void add_small_numbers(Numbers... numbers) {
+    const char bytes[] = {static_cast<char>(numbers)...};
+    append(bytes, sizeof(bytes));
   }
 
   void add(std::string_view text) {
     add_numbers(text.size());
-    bytes_.append(text);
+    if (!text.empty()) append(text.data(), text.size());
   }
 
   // The alignment decides the plan, and with it the workspace.
   void add(const Array& array) {
-    add_numbers(array.type, array.rank(), reinterpret_cast<std::uintptr_t>(array.data) % 16);
-    bytes_.append(reinterpret_cast<const char*>(array.axes.data()), array.axes.size() * sizeof(Axis));
+    add_small_numbers(array.type, reinterpret_cast<std::uintptr_t>(array.data) % 16);
+    add_numbers(array.rank());
+    for (const auto [length, stride] : array.axes) add_numbers(length, stride);
   }
 
   void add(const std::optional<Array>& array) {
-    bytes_.push_back(static_cast<char>(array.has_value()));
+    add_small_numbers(array.has_value());
     if (array) add(*array);
   }
 
@@ -50,10 +59,13 @@ class Key {
     add(operand.tensor_scale);
   }
 
-  std::string take() { return std::move(bytes_); }
-
  private:
-  std::string bytes_;
+  void append(const void* data, std::size_t size) {
+    bytes_.resize(bytes_.size() + size);
+    std::memcpy(bytes_.end() - size, data, size);
+  }
+
+  fmt::memory_buffer& bytes_;
 };
 
 // Repeats an axis of length 1.
@@ -63,7 +75,7 @@ void broadcast(Axis& axis, std::int64_t length) {
 
 }  // namespace
 
-Call::Call(const nb::args& arguments) {
+Call::Call(const nb::tuple& arguments) {
   constexpr int count = 20;
   if (arguments.size() != count) fail_type("{} arguments were given, but there must be {}", arguments.size(), count);
   auto take = [&, index = 0]() mutable { return nb::handle(PyTuple_GET_ITEM(arguments.ptr(), index++)); };
@@ -125,26 +137,26 @@ void Call::read_destinations(nb::handle out) {
   for (const nb::handle object : out) read(object, "an entry of out");
 }
 
-std::string Call::key() const {
-  Key key;
-  key.add_numbers(reinterpret_cast<std::uintptr_t>(exchange.framework().ptr()), exchange.device().kind, options.gpu,
-                  has_product, beta == 0, out_type ? static_cast<int>(*out_type) : -1, fast_accumulation,
-                  batch_invariant, options.backend, options.sm_limit, options.pdl, options.constant_weights,
-                  options.split_k, options.split_k_slices, options.tuned, options.any_m, inputs.size());
+void Call::write_key(fmt::memory_buffer& bytes) const {
+  Key key(bytes);
+  key.add_numbers(reinterpret_cast<std::uintptr_t>(exchange.framework().ptr()), options.gpu, options.sm_limit,
+                  options.split_k_slices, inputs.size());
+  key.add_small_numbers(exchange.device().kind, has_product, beta == 0, out_type ? static_cast<int>(*out_type) : -1,
+                        fast_accumulation, batch_invariant, options.backend, options.pdl, options.constant_weights,
+                        options.split_k, options.tuned, options.any_m);
   key.add(epilogue);
   key.add(a);
   key.add(b);
   key.add(c);
   for (const Input& input : inputs) {
     key.add(input.name);
-    key.add_numbers(input.value.index());
+    key.add_small_numbers(input.value.index());
     if (const auto* array = std::get_if<Array>(&input.value)) key.add(*array);
   }
   for (const auto& [object, arrays] : destinations) {
-    key.add_numbers(object.is_valid());
+    key.add_small_numbers(object.is_valid());
     key.add(arrays);
   }
-  return key.take();
 }
 
 void Call::align(std::span<const Use> uses) {
@@ -286,6 +298,35 @@ GemmArguments Call::arguments(const Batches& batches, std::int64_t launch) const
   if (!outputs.empty()) result.d = batches.view(outputs.front(), launch);
   for (std::size_t index = 1; index < outputs.size(); ++index)
     result.extra_outputs.push_back(batches.view(outputs[index], launch));
+  return result;
+}
+
+std::vector<stiletto::Bindings::Input> Call::contents(std::span<const Slot> slots) const {
+  std::vector<stiletto::Bindings::Input> result(slots.size());
+  for (std::size_t position = 0; position < slots.size(); ++position) {
+    auto& [data, value] = result[position];
+    switch (const Slot& slot = slots[position]; slot.role) {
+      case Slot::Role::output: data = outputs[position].data; break;
+      case Slot::Role::a: data = a.data.data; break;
+      case Slot::Role::b: data = b.data.data; break;
+      case Slot::Role::a_scales: data = a.scales->data; break;
+      case Slot::Role::b_scales: data = b.scales->data; break;
+      case Slot::Role::a_zero_points: data = a.zero_points->data; break;
+      case Slot::Role::b_zero_points: data = b.zero_points->data; break;
+      case Slot::Role::a_tensor_scale: data = a.tensor_scale->data; break;
+      case Slot::Role::b_tensor_scale: data = b.tensor_scale->data; break;
+      case Slot::Role::alpha: value = alpha; break;
+      case Slot::Role::beta: value = beta; break;
+      case Slot::Role::c: data = c->data; break;
+      case Slot::Role::input:
+        const auto& given = std::ranges::find(inputs, slot.input_name, &Input::name)->value;
+        if (const auto* array = std::get_if<Array>(&given)) {
+          data = array->data;
+        } else {
+          value = std::get<double>(given);
+        }
+    }
+  }
   return result;
 }
 

@@ -1,11 +1,14 @@
 // The arguments of `matmul` or `apply`, and their way from NumPy's shapes to the library's.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 #include <variant>
 
 #include "batches.h"
 #include "exchange.h"
+#include "problem/slots.h"
 #include "stiletto/planning.h"
 
 namespace stiletto::python {
@@ -21,10 +24,10 @@ struct Call {
   };
 
   // Whether there is a product, and then the arguments of stiletto.matmul in their order.
-  explicit Call(const nb::args& arguments);
+  explicit Call(const nb::tuple& arguments);
 
   // Calls with equal keys differ only in their addresses and numbers.
-  std::string key() const;
+  void write_key(fmt::memory_buffer& bytes) const;
 
   // Gives 1-D operands their other axis, and everything that broadcasts against their product too. Sets `batch`.
   void align(std::span<const Use> uses);
@@ -36,6 +39,9 @@ struct Call {
   std::vector<Array*> arrays();
   Batches batches();
   GemmArguments arguments(const Batches& batches, std::int64_t launch) const;
+
+  // The address or the number for each slot of the call's problem. Neither aligning nor folding changes them.
+  std::vector<stiletto::Bindings::Input> contents(std::span<const Slot> slots) const;
 
   Exchange exchange;
   bool has_product = true;

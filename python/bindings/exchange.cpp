@@ -16,13 +16,14 @@ const Imported quantized_class("stiletto._quantization", "Quantized");
 
 // Interned, so that looking one up compares no text.
 struct Names {
-  nb::handle data, scales, block, zero_points, tensor_scale, requires_grad, is_neg;
+  nb::handle data, scales, block, zero_points, tensor_scale;
 } names;
 
 struct {
   const dlpack::ExchangeApi* api = nullptr;
   std::vector<nb::handle> classes;
   nb::handle framework, is_grad_enabled, increment_version;
+  nb::handle requires_grad, is_neg;  // The class's descriptors, which saves looking them up for each tensor.
 } torch;
 
 bool use_exchange_api(nb::object framework, const nb::tuple& classes, nb::handle capsule, nb::object is_grad_enabled,
@@ -34,6 +35,8 @@ bool use_exchange_api(nb::object framework, const nb::tuple& classes, nb::handle
   while (api != nullptr && api->major != dlpack::major_version) api = api->older;
   if (api == nullptr || api->describe == nullptr) return false;
   torch = {api, {}, framework.release(), is_grad_enabled.release(), increment_version.release()};
+  torch.requires_grad = nb::getattr(classes[0], "requires_grad").release();
+  torch.is_neg = nb::getattr(classes[0], "is_neg").release();
   for (const nb::handle each : classes) torch.classes.push_back(each.inc_ref());
   return true;
 }
@@ -59,12 +62,25 @@ std::optional<DataType> plain_type_of(const dlpack::Tensor& tensor) {
 
 bool is_true(const nb::object& flag) { return flag.ptr() == Py_True; }
 
+// Of what a function of Python's C interface returned.
+bool gave_true(PyObject* answer) {
+  if (answer == nullptr) throw nb::python_error();
+  return is_true(nb::steal(answer));
+}
+
+bool needs_gradient(nb::handle tensor) {
+  PyObject* getter = torch.requires_grad.ptr();
+  return gave_true(Py_TYPE(getter)->tp_descr_get(getter, tensor.ptr(), nullptr)) &&
+         gave_true(PyObject_CallNoArgs(torch.is_grad_enabled.ptr()));
+}
+
+bool is_negated(nb::handle tensor) { return gave_true(PyObject_CallOneArg(torch.is_neg.ptr(), tensor.ptr())); }
+
 int index_of(Device device) { return device.is_cuda() ? device.index : -1; }
 
 const Bindings bindings([](nb::module_& module) {
   const auto intern = [](const char* name) { return nb::handle(PyUnicode_InternFromString(name)); };
-  names = {intern("data"),         intern("scales"),        intern("block"), intern("zero_points"),
-           intern("tensor_scale"), intern("requires_grad"), intern("is_neg")};
+  names = {intern("data"), intern("scales"), intern("block"), intern("zero_points"), intern("tensor_scale")};
   module.def("use_exchange_api", use_exchange_api, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 });
 
@@ -72,10 +88,7 @@ const Bindings bindings([](nb::module_& module) {
 
 bool Exchange::try_exchange_api(nb::handle object, Access access, Array& array) {
   if (std::ranges::none_of(torch.classes, [&](nb::handle each) { return object.type().is(each); })) return false;
-  if (access != Access::fill) {
-    if (is_true(nb::getattr(object, names.requires_grad)) && is_true(torch.is_grad_enabled())) return false;
-    if (is_true(object.attr(names.is_neg)())) return false;
-  }
+  if (access != Access::fill && (needs_gradient(object) || is_negated(object))) return false;
   dlpack::Tensor tensor;
   if (torch.api->describe(object.ptr(), &tensor) != 0) {
     PyErr_Clear();

@@ -35,14 +35,25 @@ class Exchange {
   // Calls `work` with the caller's current stream, and without the GIL.
   template <class Work>
   void run(const Work& work) {
-    if (!computes_) return;
+    try_run([&](Stream stream) {
+      work(stream);
+      return true;
+    });
+  }
+
+  // The same for work that may decline, by returning false before it writes anything.
+  template <class Work>
+  bool try_run(const Work& work) {
+    if (!computes_) return true;
     Stream stream = current_stream();
     {
       const nb::gil_scoped_release released;
-      work(stream);
+      if (!work(stream)) return false;
       if (waits_) synchronize(device_, stream);
     }
-    for (const auto& [function, argument] : after_writing_) argument.is_valid() ? function(argument) : function();
+    for (const auto& [function, argument] : after_writing_)
+      argument.is_valid() ? function(nb::make_tuple(argument)) : function();
+    return true;
   }
 
  private:

@@ -7,6 +7,7 @@
 
 #include "epilogue/parser.h"
 #include "epilogue/usage.h"
+#include "library/replay.h"
 #include "results.h"
 #include "stiletto/operation.h"
 
@@ -19,13 +20,14 @@ struct Prepared {
   bool folds_batch = false;
   PlanRequest request = {};
   std::optional<Operation> operation = {};
+  std::optional<Replay> replay = {};  // If the call is a single launch.
   nb::object workspace_allocator = {};
 };
 
 // Keeps what was used recently, and at most twice `generation` entries. The GIL guards it.
 class Cache {
  public:
-  std::shared_ptr<const Prepared> find(const std::string& key) {
+  std::shared_ptr<const Prepared> find(std::string_view key) {
     if (const auto found = young_.find(key); found != young_.end()) return found->second;
     const auto found = old_.find(key);
     if (found == old_.end()) return nullptr;
@@ -34,14 +36,17 @@ class Cache {
     return prepared;
   }
 
-  void insert(const std::string& key, const std::shared_ptr<const Prepared>& prepared) {
+  void insert(std::string_view key, const std::shared_ptr<const Prepared>& prepared) {
     Entries forgotten;  // Destroying them can run Python, and so other threads. It must come last.
     if (young_.size() >= generation) forgotten = std::exchange(old_, std::exchange(young_, {}));
     young_.emplace(key, prepared);
   }
 
  private:
-  using Entries = std::unordered_map<std::string, std::shared_ptr<const Prepared>>;
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+  };
+  using Entries = std::unordered_map<std::string, std::shared_ptr<const Prepared>, Hash, std::equal_to<>>;
   static constexpr std::size_t generation = 2048;
 
   Entries young_, old_;
@@ -112,6 +117,8 @@ void plan(Call& call, Prepared& prepared) {
     const Operation& operation = prepared.operation.emplace(prepared.request.problem, prepared.request.options);
     for (std::int64_t launch = 0; launch < batches.launches(); ++launch)
       bytes = std::max(bytes, operation.workspace_bytes(call.arguments(batches, launch)));
+    if (batches.launches() == 1 && operation.backend() != Backend::reference)
+      prepared.replay.emplace(operation, call.arguments(batches, 0));
   }
   if (bytes != 0) prepared.workspace_allocator = call.exchange.workspace_allocator(bytes);
 }
@@ -124,32 +131,46 @@ Workspace allocate_workspace(Call& call, const Prepared& prepared) {
   return {bytes.data, static_cast<std::size_t>(bytes.axis(-1).length)};
 }
 
-nb::object run(const nb::args& arguments) {
-  static Cache& cache = *new Cache;  // Never destroyed, because it holds Python's objects.
-  Call call(arguments);
-  nb::object returned;
-  const std::string key = call.key();
-  std::shared_ptr<const Prepared> prepared = cache.find(key);
-  if (prepared) {
-    call.align(prepared->uses);
-    returned = prepared->results.provide(call);
-    if (prepared->folds_batch) call.fold_batch_into_rows();
-  } else {
-    const std::shared_ptr<Prepared> described = describe(call, returned);
-    if (call.exchange.computes()) plan(call, *described);
-    prepared = described;
-    cache.insert(key, prepared);
-  }
+// For a call that is aligned and folded.
+void run_launches(Call& call, const Prepared& prepared, Workspace workspace) {
   const Batches batches = call.batches();
-  const Workspace workspace = allocate_workspace(call, *prepared);
   call.exchange.run([&](Stream stream) {
     for (std::int64_t launch = 0; launch < batches.launches(); ++launch)
-      prepared->operation->run(call.arguments(batches, launch), stream, workspace);
+      prepared.operation->run(call.arguments(batches, launch), stream, workspace);
   });
+}
+
+nb::object run_again(Call& call, const Prepared& prepared) {
+  nb::object returned = prepared.results.provide(call);
+  const Workspace workspace = allocate_workspace(call, prepared);
+  if (const std::optional<Replay>& replay = prepared.replay) {
+    const auto contents = call.contents(replay->slots());
+    if (call.exchange.try_run([&](Stream stream) { return replay->try_run(contents, stream, workspace); }))
+      return returned;
+  }
+  call.align(prepared.uses);
+  if (prepared.folds_batch) call.fold_batch_into_rows();
+  run_launches(call, prepared, workspace);
   return returned;
 }
 
-PlanRequest request_of(const nb::args& arguments) {
+nb::object run(const nb::tuple& arguments) {
+  static Cache& cache = *new Cache;  // Never destroyed, because it holds Python's objects.
+  Call call(arguments);
+  fmt::memory_buffer bytes;
+  call.write_key(bytes);
+  const std::string_view key(bytes.data(), bytes.size());
+  if (const std::shared_ptr<const Prepared> prepared = cache.find(key)) return run_again(call, *prepared);
+
+  nb::object returned;
+  const std::shared_ptr<Prepared> prepared = describe(call, returned);
+  if (call.exchange.computes()) plan(call, *prepared);
+  cache.insert(key, prepared);
+  run_launches(call, *prepared, allocate_workspace(call, *prepared));
+  return returned;
+}
+
+PlanRequest request_of(const nb::tuple& arguments) {
   Call call(arguments);
   nb::object returned;
   PlanRequest request = describe(call, returned)->request;

@@ -71,7 +71,16 @@ double number_of(nb::handle value, std::string_view name) {
   return *number;
 }
 
-DataType type_of(nb::handle dtype) { return parse_data_type(text_of(type_name.get()(dtype), "the type")); }
+DataType type_of(nb::handle dtype) {
+  // A program asks for the same one again and again. The GIL guards these, and the reference keeps the address taken.
+  static nb::handle last_dtype;
+  static DataType last_type;
+  if (dtype.is(last_dtype)) return last_type;
+  const DataType type = parse_data_type(text_of(type_name.get()(dtype), "the type"));
+  last_type = type;
+  std::exchange(last_dtype, dtype.inc_ref()).dec_ref();
+  return type;
+}
 
 Shape shape_of(nb::handle sequence) {
   Shape shape;

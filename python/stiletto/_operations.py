@@ -65,10 +65,10 @@ def matmul(
     """
     if epilogue is not None and type(epilogue) is not str:
         epilogue = text_of(epilogue, inputs)
-    return _core.run(
+    return _core.run((
         True, a, b, epilogue, inputs, out, out_dtype, c, alpha, beta, fast_accumulation, batch_invariant,
         backend, sm_limit, pdl, constant_weights, split_k, split_k_slices, tuned, any_m,
-    )  # fmt: skip
+    ))  # fmt: skip
 
 
 def apply(
@@ -87,10 +87,10 @@ def apply(
     """
     if type(epilogue) is not str:
         epilogue = text_of(epilogue, inputs)
-    return _core.run(
+    return _core.run((
         False, None, None, epilogue, inputs, out, out_dtype, None, 1, 0, False, False,
         backend, sm_limit, pdl, False, "auto", 0, True, True,
-    )  # fmt: skip
+    ))  # fmt: skip
 
 
 def request_of(a: Array = None, b: Array = None, *arguments: Any, **keywords: Any) -> _core.Request:
@@ -101,4 +101,4 @@ def request_of(a: Array = None, b: Array = None, *arguments: Any, **keywords: An
     call.apply_defaults()
     if call.arguments["epilogue"] is not None:
         call.arguments["epilogue"] = text_of(call.arguments["epilogue"], call.arguments["inputs"])
-    return _core.request_of(a is not None or b is not None, *call.arguments.values())
+    return _core.request_of((a is not None or b is not None, *call.arguments.values()))

@@ -68,6 +68,19 @@ def test_a_repeated_call_reads_its_own_numbers_and_arrays():
         assert_same(found, (alpha * a @ b + beta * c) * float(gain))
 
 
+def test_a_repeated_call_checks_its_own_addresses_and_numbers():
+    memory = np.ones((16, 8), np.float32)
+    a, b = memory[:4, :4], np.eye(4, dtype=np.float32)
+    st.matmul(a, b, out=memory[8:12, :4])
+    with pytest.raises(ValueError, match="d overlaps a"):
+        st.matmul(a, b, out=memory[3:7, :4])
+    with pytest.raises(ValueError, match="gemm: alpha is 1e.300"):
+        st.matmul(a, b, out=memory[8:12, :4], alpha=1e300)
+    assert (memory == 1).all()
+    st.matmul(a, b, out=memory[:4, 4:], alpha=3)  # Between the rows of a.
+    assert (memory[:4, 4:] == 3).all() and (a == 1).all()
+
+
 def test_out_may_be_c_but_may_overlap_nothing_else():
     a, b, c = whole(2, 1, 4, 4), whole(3, 4, 4), whole(2, 3, 4, 4)
     expected = a @ b + c

@@ -46,13 +46,19 @@ Operation::State::Call Operation::State::bind(const Passed& arguments, Workspace
 
 void Operation::State::run(const Passed& arguments, Stream stream, Workspace workspace) const {
   const Call call = bind(arguments, workspace);
-  const std::size_t needed = call.plan->workspace_bytes();
   if (options.backend == Backend::reference) {
     run_reference(lowering->problem(), arguments, stream);
-  } else if (workspace.data != nullptr || workspace.bytes != 0 || needed == 0) {
-    call.plan->run(call.bindings, aligned_start(workspace, needed), stream);
   } else {
-    call.plan->run(call.bindings, allocate_in_stream(device_of(options), needed, stream).get(), stream);
+    run(*call.plan, call.bindings, stream, workspace);
+  }
+}
+
+void Operation::State::run(const Plan& chosen, const Bindings& bindings, Stream stream, Workspace workspace) const {
+  const std::size_t needed = chosen.workspace_bytes();
+  if (workspace.data != nullptr || workspace.bytes != 0 || needed == 0) {
+    chosen.run(bindings, aligned_start(workspace, needed), stream);
+  } else {
+    chosen.run(bindings, allocate_in_stream(device_of(options), needed, stream).get(), stream);
   }
 }
 

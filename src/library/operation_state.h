@@ -27,6 +27,7 @@ class Operation::State {
   std::shared_ptr<const Plan> plan_for(const Placement& placement) const;
   Call bind(const Passed& arguments, Workspace workspace = {}) const;
   void run(const Passed& arguments, Stream stream, Workspace workspace = {}) const;
+  void run(const Plan& chosen, const Bindings& bindings, Stream stream, Workspace workspace) const;
 
   const std::shared_ptr<const Lowering> lowering;
   const PlanOptions options;

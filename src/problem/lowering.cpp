@@ -92,7 +92,7 @@ Contraction Lowering::contraction(const Placement& placement) const {
     return Source{storages[position_of(slots_, data)], per_block(scales), per_block(zero_points)};
   };
 
-  const Epilogue& chosen = epilogue_for(placement);
+  const Epilogue& chosen = epilogue_for(placement.reads_c);
   Contraction result{.batch_count = problem_.batch_count,
                      .m = problem_.m,
                      .n = problem_.n,
@@ -117,20 +117,31 @@ Contraction Lowering::contraction(const Placement& placement) const {
 Lowering::Call Lowering::bind(const Passed& arguments, std::optional<Device> device, Workspace workspace) const {
   PlacedArguments placed =
       on_behalf_of_caller(problem_.has_product, [&] { return place(problem_, slots_, arguments, device, workspace); });
-  const auto operand_of = [&](const OperandView& view, Role scales) {
-    const std::optional<std::size_t> position = position_of_block_scales(slots_, scales);
-    return Bindings::Operand{view.data.data, position ? placed.contents[*position].data : nullptr,
-                             view.zero_points ? view.zero_points->data : nullptr};
-  };
+  Bindings bound = bindings(placed.contents, placed.placement.reads_c);
+  return {std::move(placed.placement), std::move(bound)};
+}
 
-  Bindings bindings{.a = operand_of(arguments.a, Role::a_scales), .b = operand_of(arguments.b, Role::b_scales)};
-  bindings.outputs.reserve(arguments.output_count());
-  for (std::size_t output = 0; output < arguments.output_count(); ++output)
-    bindings.outputs.push_back(arguments.output(output).data);
-  const std::vector<int>& input_slots = epilogue_for(placed.placement).slots;
-  bindings.inputs.reserve(input_slots.size());
-  for (const int slot : input_slots) bindings.inputs.push_back(placed.contents[slot]);
-  return {std::move(placed.placement), std::move(bindings)};
+Bindings Lowering::bindings(std::span<const Bindings::Input> contents, bool reads_c) const {
+  const Epilogue& chosen = epilogue_for(reads_c);
+  Bindings result;
+  result.outputs.reserve(chosen.graph.outputs.size());
+  for (std::size_t position = 0; position < slots_.size(); ++position) {
+    const void* data = contents[position].data;
+    if (slots_[position].shape != InputShape::full) continue;
+    switch (slots_[position].role) {
+      case Role::output: result.outputs.push_back(const_cast<void*>(data)); break;
+      case Role::a: result.a.data = data; break;
+      case Role::b: result.b.data = data; break;
+      case Role::a_scales: result.a.scales = data; break;
+      case Role::b_scales: result.b.scales = data; break;
+      case Role::a_zero_points: result.a.zero_points = data; break;
+      case Role::b_zero_points: result.b.zero_points = data; break;
+      default: break;
+    }
+  }
+  result.inputs.reserve(chosen.slots.size());
+  for (const int slot : chosen.slots) result.inputs.push_back(contents[slot]);
+  return result;
 }
 
 Contraction lower(const GemmProblem& problem) {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "problem/contraction.h"
@@ -42,9 +43,13 @@ class Lowering {
   explicit Lowering(GemmProblem problem);
 
   const GemmProblem& problem() const { return problem_; }
+  std::span<const Slot> slots() const { return slots_; }
 
   // Checks the arguments, as `place` does.
   Call bind(const Passed& arguments, std::optional<Device> device, Workspace workspace = {}) const;
+
+  // From the address or the number in each slot. It checks nothing.
+  Bindings bindings(std::span<const Bindings::Input> contents, bool reads_c) const;
 
   // That of tightly packed tensors, with C if the problem has one.
   Placement packed() const;
@@ -58,7 +63,7 @@ class Lowering {
   };
 
   Epilogue compose(const epilogue::Graph& written, bool reads_c) const;
-  const Epilogue& epilogue_for(const Placement& placement) const { return placement.reads_c ? with_c_ : without_c_; }
+  const Epilogue& epilogue_for(bool reads_c) const { return reads_c ? with_c_ : without_c_; }
 
   GemmProblem problem_;
   std::vector<Slot> slots_;

@@ -77,12 +77,6 @@ void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const
          arguments.alpha, arguments.beta);
 }
 
-// What was passed for a slot: a tensor, or else a number.
-struct Given {
-  const TensorView* view = nullptr;
-  double value = 0;
-};
-
 Given given_input(const Slot& slot, const Inputs& inputs) {
   const auto found = inputs.find(slot.input_name);
   if (found == inputs.end() && slot.default_value) return {nullptr, *slot.default_value};
@@ -93,26 +87,6 @@ Given given_input(const Slot& slot, const Inputs& inputs) {
     fail(Status::invalid_argument, "{} is a {}, but the problem declares a {}; pass that, or change its shape",
          slot.label, view != nullptr ? "tensor" : "number", view != nullptr ? "number" : "tensor");
   return view != nullptr ? Given{view} : Given{nullptr, std::get<double>(found->second)};
-}
-
-Given given_for(const Slot& slot, std::size_t position, const Passed& arguments) {
-  const auto if_present = [](const std::optional<TensorView>& view) { return Given{view ? &*view : nullptr}; };
-  switch (slot.role) {
-    case Role::output: return {&arguments.output(position)};
-    case Role::a: return {&arguments.a.data};
-    case Role::b: return {&arguments.b.data};
-    case Role::a_scales: return if_present(arguments.a.scales);
-    case Role::b_scales: return if_present(arguments.b.scales);
-    case Role::a_zero_points: return if_present(arguments.a.zero_points);
-    case Role::b_zero_points: return if_present(arguments.b.zero_points);
-    case Role::a_tensor_scale: return if_present(arguments.a.tensor_scale);
-    case Role::b_tensor_scale: return if_present(arguments.b.tensor_scale);
-    case Role::alpha: return {nullptr, arguments.alpha};
-    case Role::beta: return {nullptr, arguments.beta};
-    case Role::c: return arguments.beta == 0 ? Given{} : if_present(arguments.c);
-    case Role::input: break;
-  }
-  return given_input(slot, arguments.inputs);
 }
 
 std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
@@ -178,15 +152,6 @@ void check_memory(const Slot& slot, const TensorView& view, std::optional<Device
          name_of(view.type), element_bytes);
 }
 
-void check_number(const Slot& slot, double value) {
-  if (slot.is_seed && (std::abs(value) > 0x1p53 || value != std::trunc(value)))
-    fail(Status::invalid_argument,
-         "{} is {}, but a seed must be a whole number from -2^53 to 2^53; pass a larger one as an integer in memory",
-         slot.label, value);
-  if (std::isfinite(value) && std::isinf(static_cast<float>(value)))
-    fail(Status::invalid_argument, "{} is {}, which would overflow f32; keep it within 3.4e38", slot.label, value);
-}
-
 // Strides that are never followed keep their packed values, so that they cannot cause another plan.
 void follow(const Slot& slot, const TensorView& view, const Axes& axes, Storage& storage) {
   if (is_empty(view)) return;
@@ -198,6 +163,35 @@ void follow(const Slot& slot, const TensorView& view, const Axes& axes, Storage&
 }
 
 }  // namespace
+
+Given given_for(const Slot& slot, std::size_t position, const Passed& arguments) {
+  const auto if_present = [](const std::optional<TensorView>& view) { return Given{view ? &*view : nullptr}; };
+  switch (slot.role) {
+    case Role::output: return {&arguments.output(position)};
+    case Role::a: return {&arguments.a.data};
+    case Role::b: return {&arguments.b.data};
+    case Role::a_scales: return if_present(arguments.a.scales);
+    case Role::b_scales: return if_present(arguments.b.scales);
+    case Role::a_zero_points: return if_present(arguments.a.zero_points);
+    case Role::b_zero_points: return if_present(arguments.b.zero_points);
+    case Role::a_tensor_scale: return if_present(arguments.a.tensor_scale);
+    case Role::b_tensor_scale: return if_present(arguments.b.tensor_scale);
+    case Role::alpha: return {nullptr, arguments.alpha};
+    case Role::beta: return {nullptr, arguments.beta};
+    case Role::c: return arguments.beta == 0 ? Given{} : if_present(arguments.c);
+    case Role::input: break;
+  }
+  return given_input(slot, arguments.inputs);
+}
+
+void check_number(const Slot& slot, double value) {
+  if (slot.is_seed && (std::abs(value) > 0x1p53 || value != std::trunc(value)))
+    fail(Status::invalid_argument,
+         "{} is {}, but a seed must be a whole number from -2^53 to 2^53; pass a larger one as an integer in memory",
+         slot.label, value);
+  if (std::isfinite(value) && std::isinf(static_cast<float>(value)))
+    fail(Status::invalid_argument, "{} is {}, which would overflow f32; keep it within 3.4e38", slot.label, value);
+}
 
 PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
                       std::optional<Device> device, Workspace workspace) {

@@ -26,6 +26,16 @@ struct PlacedArguments {
   std::vector<Bindings::Input> contents;  // The address or the number in each slot.
 };
 
+// What was passed for a slot: a tensor, or else a number.
+struct Given {
+  const TensorView* view = nullptr;
+  double value = 0;
+};
+
+Given given_for(const Slot& slot, std::size_t position, const Passed& arguments);
+
+void check_number(const Slot& slot, double value);
+
 // Every tensor must live on `device`, if one is given, and none may overlap the workspace.
 PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
                       std::optional<Device> device, Workspace workspace);

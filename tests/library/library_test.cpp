@@ -11,6 +11,7 @@
 #include "library/naming.h"
 #include "library/operation_state.h"
 #include "library/precompile.h"
+#include "library/replay.h"
 #include "library/signature.h"
 #include "library/workspace.h"
 #include "runtime/memory.h"
@@ -156,6 +157,25 @@ TEST(Operation, PlansOnceForEachPlacement) {
   EXPECT_NE(other, state.plan);
   EXPECT_EQ(other->variant(), state.plan->variant());
   EXPECT_EQ(state.bind(transposed).plan, other);
+}
+
+TEST(Replay, DeclinesAddressesThatNeedTheFullCheck) {
+  alignas(16) float memory[24] = {2, 0, 0, 0, 3, 0, 0, 0, 5};
+  const auto at = [&](int index) { return packed_view(memory + index, DataType::f32, {1, 1}); };
+  const Operation operation({.m = 1, .n = 1, .k = 1}, on_cpu);
+  const GemmArguments first{.a = at(0), .b = at(4), .d = at(12)};
+  const Replay replay(operation, first);
+  const auto runs = [&](const float* d, const float* a, Workspace workspace = {}) {
+    const Bindings::Input contents[] = {{d}, {a}, {memory + 4}, {.value = 10}};
+    return replay.try_run(contents, nullptr, workspace);
+  };
+  EXPECT_FALSE(runs(memory + 8, memory + 8));
+  EXPECT_FALSE(runs(memory + 16, memory + 1));
+  EXPECT_FALSE(runs(memory + 16, nullptr));
+  EXPECT_FALSE(runs(memory + 16, memory + 8, {memory + 7, 5}));
+  EXPECT_EQ(memory[16], 0);
+  EXPECT_TRUE(runs(memory + 16, memory + 8));
+  EXPECT_EQ(memory[16], 150);
 }
 
 TEST(Operation, ServesManyThreadsWithMorePlacementsThanItRemembers) {

@@ -78,5 +78,5 @@ _core.use_exchange_api(
     (torch.Tensor, torch.nn.Parameter),
     getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
     torch.is_grad_enabled,
-    torch.autograd.graph.increment_version,
+    torch._C._increment_version,
 )
