@@ -2,7 +2,6 @@
 PRESET ?= release
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
-LINT_FLAGS ?=
 FUZZERS ?= csv epilogue npy safetensors
 
 # Expanded late, because `packages` may install ccache.
@@ -48,7 +47,7 @@ fuzz: packages
 lint: packages
 	@scripts/install-wheels --group build
 	cmake --preset release $(FLAGS_WITH_PYTHON)
-	@scripts/lint $(LINT_FLAGS)
+	@scripts/lint
 
 format:
 	@scripts/lint --format
