@@ -13,6 +13,8 @@ environment = Path(sys.prefix).resolve()
 package = Path(st.__file__).resolve().parent
 assert package.is_relative_to(environment), package
 assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
+for library in ("fmt", "highway", "nanobind", "nlohmann-json", "robin_map", "xxhash"):
+    assert any(b"Copyright" in file.read_bytes() for file in (package / "licenses" / library).iterdir()), library
 
 x = np.random.default_rng(0).standard_normal((32, 256), np.float32)
 a, b = st.quantize(x, "e4m3", block=(1, 128)), st.quantize(x, "e4m3", block=(128, 128)).T

@@ -1,0 +1,48 @@
+# Puts into the wheel the notices of the libraries that NOTICE lists, from the very copies that it is built with.
+set(license_folder stiletto/licenses)
+
+# Takes the files of the first pattern that has any.
+function(stiletto_install_license name)
+  foreach(pattern IN LISTS ARGN)
+    file(GLOB files LIST_DIRECTORIES false ${pattern})
+    foreach(file IN LISTS files)
+      get_filename_component(file_name ${file} NAME)
+      file(REAL_PATH ${file} file)
+      install(FILES ${file} DESTINATION ${license_folder}/${name} RENAME ${file_name} COMPONENT python)
+    endforeach()
+    if(files)
+      return()
+    endif()
+  endforeach()
+  message(WARNING "The licence of ${name} was not found; add it to the wheel before you pass that on")
+endfunction()
+
+# A fetched library has it among its sources. Debian keeps it under the name of its package, and others under `name`.
+function(stiletto_install_license_of package name debian_package)
+  FetchContent_GetProperties(${package} SOURCE_DIR sources)
+  if(sources)
+    set(patterns ${sources}/LICENSE*)
+  else()
+    foreach(prefix IN LISTS CMAKE_PREFIX_PATH CMAKE_SYSTEM_PREFIX_PATH)
+      list(APPEND patterns ${prefix}/share/doc/${debian_package}/copyright ${prefix}/share/licenses/${name}*/*)
+    endforeach()
+  endif()
+  stiletto_install_license(${name} ${patterns})
+endfunction()
+
+stiletto_install_license_of(fmt fmt libfmt-dev)
+stiletto_install_license_of(hwy highway libhwy-dev)
+stiletto_install_license_of(nlohmann_json nlohmann-json nlohmann-json3-dev)
+stiletto_install_license_of(xxhash xxhash libxxhash-dev)
+stiletto_install_license(nanobind ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/* ${nanobind_DIR}/../LICENSE)
+
+# nanobind's wheel has this one only as the comment that opens each header.
+set(header ${nanobind_DIR}/../ext/robin_map/include/tsl/robin_map.h)
+set(robin_map_license ${CMAKE_CURRENT_BINARY_DIR}/robin_map/LICENSE)
+if(EXISTS ${header})
+  file(READ ${header} text)
+  string(FIND "${text}" "#ifndef" end)
+  string(SUBSTRING "${text}" 0 ${end} text)
+  file(WRITE ${robin_map_license} "${text}")
+endif()
+stiletto_install_license(robin_map ${robin_map_license})
