@@ -41,7 +41,7 @@ HopperConfig::Operand configure_operand(const Source& source, const Contraction&
 // The stages that a lagging consumer holds back are missing from the ring, which costs more than it gains if full
 // inputs wait too. A small tile has too little epilogue to hide.
 int lag_of(const HopperConfig& config, const ChunkPlan& chunks) {
-  if (!config.holds_results() || config.tiling.consumers == 1) return 0;
+  if (!config.holds_results() || config.tiling.consumers != 2) return 0;
   if (config.sum_bytes() < 128 * 192 * 4 || chunks.full_loads > 0) return 0;
   return config.stages < enough_stages ? 1 : 2;
 }

@@ -31,14 +31,14 @@ struct Tiling {
   int cluster_size() const { return cluster_m * cluster_n; }
   // Consumers can take over the producers' registers only if those are a whole warpgroup.
   bool trades_registers() const { return consumers * teams > 1; }
+  // Of the 512 that a lane has for all the warps on its scheduler, where they are traded.
+  int producer_registers() const { return consumers > 2 ? 32 : 40; }
+  int consumer_registers() const { return consumers > 2 ? 160 : 232; }
   int threads() const { return consumers * teams * 128 + (trades_registers() ? 128 : 64); }
 };
 
 // What a kernel does with the sums of a tile. kernels/split_consumers.cuh has the last three.
 enum class Role { whole_tiles, slice_of_cluster, parts, finish_parts };
-
-// Of the 512 registers that a lane has for the three warps on its scheduler, where they are traded.
-inline constexpr int producer_registers = 40, consumer_registers = 232;
 
 struct HopperConfig {
   struct Operand {
@@ -76,7 +76,9 @@ struct HopperConfig {
   bool holds_results() const { return !promotes && role == Role::whole_tiles && tiling.teams == 1 && !plain; }
   int warps() const { return 4 * tiling.consumers * tiling.teams; }
   int staging_bytes() const { return warps() * output.buffers * output.buffer_bytes; }
-  int chunks() const { return tiling.slabs / tiling.a_halves * tiling.result_columns() / output.chunk_columns; }
+  int chunks() const {
+    return tiling.slabs / tiling.a_halves * divide_up(tiling.result_columns(), output.chunk_columns);
+  }
   int sum_bytes() const { return tiling.rows() * tiling.columns() * 4; }
   int stage_bytes() const;  // With its scales and barriers.
   int shared_bytes() const { return stages * stage_bytes() + staging_bytes() + inbox_bytes + 8; }

@@ -11,11 +11,25 @@ namespace {
 constexpr int most_unrolled_instructions =
     2800;  // Of an epilogue, for a whole tile. More take over a second to compile.
 
+// Whether some results may be computed and stored twice, and a chunk may start at any multiple of 8 columns. That
+// rules out whatever is summed, and C, which may be D.
+bool may_overlap(const ChunkPlan& chunks) {
+  const Fusion& fusion = *chunks.fusion;
+  const auto is_wide = [&](const Sink& sink) {
+    return sink.kind == Sink::Kind::staged && bits_of(fusion.argument(sink).stored.storage.type) >= 16;
+  };
+  return fusion.is_uncut() && fusion.can_swap && !fusion.is_gated && chunks.effort.loaded_bytes == 0 &&
+         std::ranges::none_of(fusion.sections.front().steps, [](const Step& step) { return step.view.period != 0; }) &&
+         std::ranges::all_of(fusion.sections.front().sinks, is_wide) && chunks.column_bytes <= 4;
+}
+
 // The widest chunk that suits, or 0. Its lines should fill the 128-byte swizzle, but each chunk costs a fence, so very
 // narrow ones go several at a time. A split tile's chunks are dealt out, and smaller ones keep more blocks busy.
 int widest_chunk(const ChunkPlan& chunks, const Tiling& tiling, bool is_split) {
   const Fusion& fusion = *chunks.fusion;
-  const int band = tiling.result_columns(), piece = std::min(tiling.piece_columns, band);
+  const int band = tiling.result_columns();
+  if (band % 16 != 0) return may_overlap(chunks) ? 32 : 0;
+  const int piece = tiling.piece_columns % 16 == 0 ? std::min(tiling.piece_columns, band) : band;
   const int divisor = chunks.swapped ? 0 : static_cast<int>(fusion.column_divisor % 256);
   int most = !is_split || piece > 128 ? 64 : piece > 64 ? 32 : 16;
   while (most > 16 && most * chunks.column_bytes > 192) most /= 2;
@@ -23,7 +37,8 @@ int widest_chunk(const ChunkPlan& chunks, const Tiling& tiling, bool is_split) {
   if (band % widest != 0) return 0;
   const bool is_free = fusion.column_multiple == 16 && (chunks.swapped || fusion.column_divisor == 0);
   if (is_split || !is_free || widest > 16 || chunks.column_bytes > 2) return widest;
-  return piece % 48 == 0 ? 48 : piece;
+  constexpr int most_staged = 128 * 176;  // Elements. More would take the room of a stage.
+  return piece % 48 == 0 ? 48 : 64 * tiling.consumers * piece <= most_staged ? piece : 16;
 }
 
 // A promoting consumer gains from writing during its own multiplies only if the epilogue is short and reads little.
@@ -44,7 +59,7 @@ void choose_loop(HopperConfig& config, const Contraction& contraction, const Chu
 
 // A lane of each of an SM's four schedulers has 512 registers for all of its warps.
 int register_limit(const Tiling& tiling) {
-  if (tiling.trades_registers()) return consumer_registers;
+  if (tiling.trades_registers()) return tiling.consumer_registers();
   return std::min(248, 512 / divide_up(tiling.resident * tiling.threads() / 32, 4) / 8 * 8);
 }
 
@@ -102,6 +117,8 @@ std::optional<std::string> fit_epilogue(HopperConfig& config, const Contraction&
   output.chunk_columns = widest_chunk(chunks, tiling, config.role != Role::whole_tiles && !chunks.fusion->reduces);
   if (output.chunk_columns == 0) return "the epilogue's blocks or gates do not fit the tile's width";
   choose_loop(config, contraction, chunks);
+  if (tiling.result_columns() % 16 != 0 && !config.holds_results())
+    return "only the direct loop has overlapping chunks";
   const int left = fit_chunks(config, contraction, chunks), limit = register_limit(tiling);
   if (left < 0) return fmt::format("needs about {} registers a thread, and has {}", limit - left, limit);
 

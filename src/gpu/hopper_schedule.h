@@ -18,7 +18,9 @@ struct Split {
 // Whether the options rule out plans that leave K whole.
 bool must_split(const PlanOptions& options);
 
-inline bool can_split(const Tiling& tiling) { return tiling.cluster_size() == 1 && tiling.teams == 1; }
+inline bool can_split(const Tiling& tiling) {
+  return tiling.cluster_size() == 1 && tiling.teams == 1 && tiling.columns() % 16 == 0;
+}
 
 // Those that the options allow, and that could be of any use.
 std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& tiling, const Target& target,

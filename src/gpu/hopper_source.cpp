@@ -99,7 +99,7 @@ KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config) 
 )",
                   std::max(chunks.maps, 1), chunks.fusion->arguments.size(), tiling.consumers, tiling.slabs,
                   tiling.piece_columns, tiling.cluster_m, tiling.cluster_n, tiling.teams, config.stages, config.lag,
-                  config.inbox_bytes, config.shared_bytes(), producer_registers, consumer_registers,
+                  config.inbox_bytes, config.shared_bytes(), tiling.producer_registers(), tiling.consumer_registers(),
                   tiling.trades_registers(), config.role != Role::whole_tiles, chunks.swapped, config.compact) +
       operand_struct('A', config.a) + operand_struct('B', config.b) + output_struct(chunks, config) +
       wgmma_function(config) + epilogue_struct(chunks, config.output.chunk_columns, config.output.input_stages > 0);

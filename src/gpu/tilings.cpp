@@ -2,7 +2,7 @@
 
 namespace stiletto::gpu {
 
-// Each of these was the fastest for some problem. Many widths let the tiles fill the last wave.
+// Many widths let the tiles fill the last wave.
 std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
   std::vector<Tiling> tilings;
   const auto add_widths = [&](Tiling tiling, std::initializer_list<int> widths) {
@@ -25,9 +25,13 @@ std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
   } else {
     add_widths({.cluster_m = 2}, {256, 224});
     add_widths({.consumers = 1}, {112, 80});
-    add_widths({}, {256, 240, 224, 176, 144, 112, 80});
+    add_widths({}, {256, 240, 232, 224, 208, 200, 184, 176, 168, 152, 144, 136, 112, 80});
+    // One instruction must fit the 128 registers that each of 512 threads starts with.
+    add_widths({.consumers = 3}, {176, 152, 112, 104, 80});
+    add_widths({.consumers = 3, .pieces_across = 2}, {104});
+    add_widths({.slabs = 2}, {176, 152, 144, 112, 104, 88});
     add_widths({.slabs = 2, .cluster_n = 2}, {192});
-    add_widths({.pieces_across = 2, .cluster_m = 2}, {160});
+    add_widths({.pieces_across = 2, .cluster_m = 2}, {160, 144});
     add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192});
     add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192, 128});
     add_widths({.consumers = 1, .teams = 2}, {64});

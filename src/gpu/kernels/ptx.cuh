@@ -236,10 +236,12 @@ void wait_for_multiplies() {
 template <int Count>
 void pin(float* sums) {
 #pragma unroll
-  for (int i = 0; i < Count; i += 8)
+  for (int i = 0; i + 8 <= Count; i += 8)
     asm volatile(""
                  : "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]),
                    "+f"(sums[i + 5]), "+f"(sums[i + 6]), "+f"(sums[i + 7]));
+  if constexpr (constexpr int i = Count - 4; Count % 8 != 0)
+    asm volatile("" : "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]));
 }
 
 }  // namespace stiletto::gpu

@@ -13,7 +13,14 @@ class ResultWriter {
   using Sections = typename Config::Epilogue::Sections;
   using Tile = Pieces<Config>;
   using Place = Chunk<int, Config::swapped>;
-  static constexpr int chunks_per_band = Tile::result_columns / Output::chunk_columns;
+  static constexpr int chunks_per_band = divide_up(Tile::result_columns, Output::chunk_columns);
+
+  // If the chunks do not come out even, the last one overlaps the one before, and writes those results again.
+  static constexpr u32 column_of(u32 chunk) {
+    constexpr u32 last = Tile::result_columns - Output::chunk_columns;
+    const u32 column = chunk % chunks_per_band * Output::chunk_columns;
+    return last % Output::chunk_columns != 0 && column > last ? last : column;
+  }
 
  public:
   static constexpr int chunks = Tile::result_bands * chunks_per_band, sums_per_chunk = Output::chunk_columns / 2;
@@ -24,7 +31,7 @@ class ResultWriter {
   using Loads = typename Config::Epilogue::Section0::Loads;
 
   static constexpr int first_sum(int chunk) {
-    return chunk / chunks_per_band * Tile::sums_per_band + chunk % chunks_per_band * sums_per_chunk;
+    return chunk / chunks_per_band * Tile::sums_per_band + column_of(chunk) / 2;
   }
 
   ResultWriter(const typename Config::Arguments& arguments, u32 warp, u32 staging)
@@ -144,8 +151,8 @@ class ResultWriter {
 
   Place place_of(const Corner& tile, u32 chunk) const {
     return {static_cast<int>(tile.batch), static_cast<int>(tile.row + pieces_.warp_row(chunk / chunks_per_band)),
-            static_cast<int>(tile.column + chunk % chunks_per_band * Output::chunk_columns),
-            static_cast<int>(arguments_.epilogue.m), static_cast<int>(arguments_.epilogue.n)};
+            static_cast<int>(tile.column + column_of(chunk)), static_cast<int>(arguments_.epilogue.m),
+            static_cast<int>(arguments_.epilogue.n)};
   }
 
   template <class Visit>
