@@ -94,6 +94,8 @@ ChunkPlan::ChunkPlan(std::shared_ptr<const Fusion> fused, bool swaps) : fusion(s
     waiting_ = std::max(waiting_, most_waiting(section) - halves);
     most_steps = std::max(most_steps, static_cast<int>(section.steps.size()));
   }
+  // The compiler keeps the addresses of inputs from chunk to chunk. A kernel's working registers allow for a few.
+  addresses_ = 2 * std::max(0, tensors - 3) + 8 * std::max(0, full_loads - 2);
   if (fusion->is_uncut()) find_ring_inputs();
 }
 
@@ -143,6 +145,8 @@ void ChunkPlan::add_steps(const Section& section, double share) {
     if (access.rows && access.columns) effort.loaded_bytes += size * bits / 8;
     if (is_lookup ? !fetches_rows(step) : picks(*fusion, step)) {
       effort.instructions += 6 * size, fixed += 8;
+      // Unless a period repeats them, the elements have addresses of their own, and are all loaded at once.
+      if (access.columns && step.view.period == 0) per_16 += rows * step.view.scaled(12);
     } else if (access.columns) {
       effort.instructions += 0.75 * rows * size;
       per_16 += rows * std::max(1, step.view.scaled(access.paired && bits <= 16 ? 2 : 4));

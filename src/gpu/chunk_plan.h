@@ -59,9 +59,9 @@ class ChunkPlan {
   int words(int chunk_columns) const { return static_cast<int>(column_bytes * chunk_columns / 8); }
   int buffer_bytes(int chunk_columns) const;
 
-  // Registers that hold a chunk's inputs, and values that wait for their block to be reduced.
+  // Registers that hold a chunk's inputs; and values that wait for their block to be reduced, and addresses.
   int loaded_registers(int chunk_columns) const { return fixed_loads_ + loads_per_16_ * chunk_columns / 16; }
-  int waiting_registers(int chunk_columns) const { return static_cast<int>(waiting_ * chunk_columns / 2); }
+  int waiting_registers(int chunk_columns) const { return addresses_ + static_cast<int>(waiting_ * chunk_columns / 2); }
 
   const std::shared_ptr<const Fusion> fusion;
   const bool swapped;
@@ -80,7 +80,7 @@ class ChunkPlan {
   Lines lines_of(const Argument& tensor, const Section& section, const View& view) const;
 
   std::vector<std::vector<StagedStore>> stores_;
-  int fixed_loads_ = 0, loads_per_16_ = 0;
+  int fixed_loads_ = 0, loads_per_16_ = 0, addresses_ = 0;
   double waiting_ = 0;
 };
 

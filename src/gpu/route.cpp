@@ -18,8 +18,10 @@ bool depends_on_order(const Node& node) {
 
 bool suits_every_kernel(const Fusion& fusion) {
   constexpr std::size_t few_arguments = 10;
+  constexpr int few_picked = 2;  // Each takes many registers.
   return fusion.can_swap && !fusion.is_gated && fusion.column_divisor % 32 == 0 &&
-         fusion.arguments.size() <= few_arguments;
+         fusion.arguments.size() <= few_arguments &&
+         std::ranges::count(fusion.arguments, Argument::Kind::logical_tensor, &Argument::kind) <= few_picked;
 }
 
 }  // namespace

@@ -127,6 +127,23 @@ TEST(CompilesCleanly, ManyInputs) {
   spread.expect_clean();
 }
 
+TEST(CompilesCleanly, MasksWhoseAddressesTakeRegisters) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (const int count : {1, 8}) {
+    GemmProblem problem = blockwise();
+    problem.epilogue = "acc";
+    for (int i = 0; i < count; ++i) {
+      problem.inputs.push_back({"x" + std::to_string(i), DataType::b1, InputShape::full});
+      problem.epilogue += " + " + problem.inputs.back().name;
+    }
+    const auto plan = plan_for_h100(problem).plans.front();
+    EXPECT_TRUE(plan->describe().tensor_cores) << problem.epilogue;
+    spread.add(*plan);
+  }
+  spread.expect_clean();
+}
+
 TEST(CompilesCleanly, EveryPrimitiveOnEveryEngine) {
   SKIP_WITHOUT_NVRTC();
   GemmProblem problem = dense(DataType::bf16, 64, 16, 64);
