@@ -47,7 +47,7 @@ QuantizationScheme scheme_of(const Call& call) {
       call.fail(call[parameter], "{}", error.what());
     }
   };
-  if (is_integer(scheme.type) && !format_of(scheme.type).is_signed)
+  if (row_of(scheme.type).is_integer() && !format_of(scheme.type).is_signed)
     call.fail(call["type"], "codes of type {} cannot be negative; use a signed type", name_of(scheme.type));
   check("type");
   scheme.scale_type = call.type("scale_type");

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "numeric/types.h"
 #include "stiletto/error.h"
 
 namespace stiletto::epilogue {
@@ -108,7 +109,7 @@ Random Call::random(std::string_view parameter, Shape shape) const {
   const std::optional<int> position = scope_->input_named(term);
   if (!position) return {seed_number(seed), {}, shape};
   const EpilogueInput& input = scope_->input(*position);
-  if (input.shape != InputShape::value && (input.shape != InputShape::scalar || !is_integer(input.type)))
+  if (input.shape != InputShape::value && (input.shape != InputShape::scalar || !row_of(input.type).is_integer()))
     fail(term, "'{}' is a seed; pass it by value, or as one integer in memory", input.name);
   return {&term == &seed ? 0 : seed_number(seed.operands[1]), position, shape};
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "epilogue/translator.h"
+#include "numeric/types.h"
 
 namespace stiletto::epilogue {
 namespace {
@@ -36,7 +37,7 @@ Value Translator::table_rows(const Expression& table, const Expression& index) {
   if (input(*rows).shape != InputShape::table)
     source_.fail(table.start, "'{}' is not a table; declare it as one, or use it without an index", table.start);
   if (!indices) source_.fail(index.start, "unknown name '{}'; declare it as an integer input", index.start);
-  if (!is_integer(input(*indices).type))
+  if (!row_of(input(*indices).type).is_integer())
     source_.fail(index.start, "the index '{}' has type {}; pass integers, such as s32 or s64", index.start,
                  name_of(input(*indices).type));
   if (input(*indices).shape != InputShape::per_row)

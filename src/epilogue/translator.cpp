@@ -11,7 +11,6 @@
 #include "epilogue/forms.h"
 #include "epilogue/limits.h"
 #include "epilogue/operators.h"
-#include "numeric/types.h"
 #include "runtime/spelling.h"
 
 namespace stiletto::epilogue {
@@ -24,8 +23,6 @@ constexpr AxisOrigin absent{AxisOrigin::Kind::absent}, single{AxisOrigin::Kind::
 }  // namespace
 
 bool is_built_in(std::string_view name) { return name == "acc" || name == "None" || name == "True" || name == "False"; }
-
-bool is_integer(DataType type) { return !is_complex(type) && !format_of(type).is_float() && type != DataType::b1; }
 
 void Translator::assign(const Assignment& assignment) {
   // All values come first, so that `a, b = b, a` swaps.

@@ -77,7 +77,4 @@ class Translator {
 // Whether the language itself gives this name a meaning.
 bool is_built_in(std::string_view name);
 
-// Of a real type that counts: not b1.
-bool is_integer(DataType type);
-
 }  // namespace stiletto::epilogue

@@ -14,6 +14,9 @@ struct TypeRow {
   std::string_view name;
   Format format;              // Of each part, if the type is complex.
   DataType part_type = type;  // Likewise.
+
+  // A real one, and not the bit of a mask.
+  constexpr bool is_integer() const { return part_type == type && !format.is_float() && type != DataType::b1; }
 };
 
 // In the order of the enumeration.

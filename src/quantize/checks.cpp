@@ -19,8 +19,6 @@ bool is_signed_float(DataType type) {
   return !is_complex(type) && format_of(type).is_float() && format_of(type).is_signed;
 }
 
-bool is_integer(DataType type) { return !is_complex(type) && !format_of(type).is_float() && bits_of(type) > 1; }
-
 void check_block(Block block, std::string_view name) {
   if (block.rows <= 0 || block.columns <= 0)
     fail(invalid, "{} has blocks of {} x {}; each side must be positive, or Block::whole", name, block.rows,
@@ -67,11 +65,11 @@ void check_shape(const Extents& shape, std::string_view name) {
 
 void check_scheme(const QuantizationScheme& scheme, std::string_view name) {
   const DataType type = scheme.type;
-  if ((!is_signed_float(type) && !is_integer(type)) || bits_of(type) > 8)
+  if ((!is_signed_float(type) && !row_of(type).is_integer()) || bits_of(type) > 8)
     fail(invalid, "{} has codes of type {}; use a signed float or an integer of 2 to 8 bits", name, name_of(type));
   check_block(scheme.block, name);
   check_scale_type(scheme.scale_type, name);
-  if (scheme.zero_points && !is_integer(type))
+  if (scheme.zero_points && !row_of(type).is_integer())
     fail(invalid, "{} has zero points and codes of type {}; leave them out, or use integers", name, name_of(type));
   if (!scheme.zero_points && !format_of(type).is_signed)
     fail(invalid, "{} has codes of type {}, which cannot be negative; add zero points, or use a signed type", name,
@@ -95,13 +93,13 @@ void check_operand(const OperandView& operand, std::string_view name, const Tens
     const Block block = is_tensor_scale ? Block::per_tensor() : operand.block;
     check_part(part, part.view == &operand.data ? values.shape : shape_of_scales(values.shape, block), values.device);
   }
-  if (!is_signed_float(operand.data.type) && !is_integer(operand.data.type))
+  if (!is_signed_float(operand.data.type) && !row_of(operand.data.type).is_integer())
     fail(invalid, "{}.data has type {}; use a signed float or an integer of 2 bits or more", name,
          name_of(operand.data.type));
   if (!operand.scales && !operand.zero_points && operand.block != Block{})
     fail(invalid, "{0} has a block, but {0}.scales is missing; pass the scales too", name);
   if (operand.scales) check_scale_type(operand.scales->type, name);
-  if (operand.zero_points && !is_integer(operand.zero_points->type))
+  if (operand.zero_points && !row_of(operand.zero_points->type).is_integer())
     fail(invalid, "{}.zero_points has type {}; use integers", name, name_of(operand.zero_points->type));
   if (operand.tensor_scale && operand.tensor_scale->type != DataType::f32)
     fail(invalid, "{}.tensor_scale has type {}; use f32", name, name_of(operand.tensor_scale->type));
