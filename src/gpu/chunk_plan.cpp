@@ -146,7 +146,7 @@ void ChunkPlan::add_steps(const Section& section, double share) {
     if (is_lookup ? !fetches_rows(step) : picks(*fusion, step)) {
       effort.instructions += 6 * size, fixed += 8;
       // Unless a period repeats them, the elements have addresses of their own, and are all loaded at once.
-      if (access.columns && step.view.period == 0) per_16 += rows * step.view.scaled(12);
+      if (access.columns && step.view.period == 0) per_16 += rows * step.view.scaled(12), ++picked_loads;
     } else if (access.columns) {
       effort.instructions += 0.75 * rows * size;
       per_16 += rows * std::max(1, step.view.scaled(access.paired && bits <= 16 ? 2 : 4));

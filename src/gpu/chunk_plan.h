@@ -69,7 +69,8 @@ class ChunkPlan {
   double code_size = 0;     // Like effort.instructions, but of all sections together.
   double column_bytes = 0;  // That a section stages for each sum of a row, at most.
   std::vector<RingInput> ring_inputs;
-  int ring_bytes = 0;  // Of all those, for each element.
+  int ring_bytes = 0;    // Of all those, for each element.
+  int picked_loads = 0;  // Whose elements have addresses of their own.
   int maps = 0, tensors = 0, most_steps = 0;
   int column_loads = 0, full_loads = 0;  // Of inputs that vary along the accumulator's columns, and along both axes.
 

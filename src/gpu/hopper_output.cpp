@@ -51,9 +51,13 @@ void choose_loop(HopperConfig& config, const Contraction& contraction, const Chu
   // Unrolled, a long epilogue is slow to compile, or has so many of its loads moved forward that registers spill.
   config.compact =
       chunks.most_steps > 8 || chunks.column_loads > 0 || !chunks.fusion->is_uncut() || chunks.fusion->reduces;
-  config.plain = config.promotes
-                     ? config.compact || config.output.groups != pieces || contraction.k <= config.step_depth()
-                     : chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
+  // Beside held results, the ordinary loads of several full inputs would spill.
+  const bool loads_much =
+      chunks.picked_loads > 1 || chunks.full_loads > std::max<std::ptrdiff_t>(1, std::ssize(chunks.ring_inputs));
+  config.plain =
+      config.promotes
+          ? config.compact || config.output.groups != pieces || contraction.k <= config.step_depth()
+          : loads_much || chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
   config.compact |= config.plain;
 }
 

@@ -144,6 +144,21 @@ TEST(CompilesCleanly, MasksWhoseAddressesTakeRegisters) {
   spread.expect_clean();
 }
 
+TEST(CompilesCleanly, MoreFullInputsThanTheRingTakes) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (const auto& [type, count] : {std::pair(DataType::f32, 2), {DataType::bf16, 5}}) {
+    GemmProblem problem = dense(DataType::bf16, 4096, 4096, 1024);
+    problem.epilogue = "acc";
+    for (int i = 0; i < count; ++i) {
+      problem.inputs.push_back({"x" + std::to_string(i), type, InputShape::full});
+      problem.epilogue += " + " + problem.inputs.back().name;
+    }
+    spread.add_first_choice(problem);
+  }
+  spread.expect_clean();
+}
+
 TEST(CompilesCleanly, EveryPrimitiveOnEveryEngine) {
   SKIP_WITHOUT_NVRTC();
   GemmProblem problem = dense(DataType::bf16, 64, 16, 64);
