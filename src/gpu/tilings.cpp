@@ -33,7 +33,7 @@ std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
     add_widths({.slabs = 2, .cluster_n = 2}, {192});
     add_widths({.pieces_across = 2, .cluster_m = 2}, {160, 144});
     add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192});
-    add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192, 128});
+    add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192});
     add_widths({.consumers = 1, .teams = 2}, {64});
   }
   add_widths({.cluster_m = 2}, {192, 160, 96});
