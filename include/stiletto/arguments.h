@@ -1,6 +1,7 @@
 // The memory and numbers of one call.
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "stiletto/block.h"
+#include "stiletto/structure.h"
 #include "stiletto/tensor.h"
 
 namespace stiletto {
@@ -24,12 +26,20 @@ struct OperandView {
 
   // The same memory with rows and columns swapped.
   OperandView transposed() const;
+  OperandView conjugated() const;
 
   TensorView data;
   std::optional<TensorView> scales;
   Block block;
   std::optional<TensorView> zero_points;   // Integers, in the shape of the scales.
   std::optional<TensorView> tensor_scale;  // F32 of shape [1, 1], or [batch, 1, 1].
+  // S32 of shape [1, K] for A, or [K, 1] for B: the place along K of each stored column, or row. Blocks count stored
+  // ones.
+  std::optional<TensorView> order;
+  // Makes `data` the kept half of a sparse matrix. Each U32 says where 16 kept values lie along K, or 8 of TF32.
+  std::optional<TensorView> positions;
+  Form form;
+  Pieces pieces;
 };
 
 // The epilogue's inputs by name. Tensors broadcast against [batch, M, N] as in NumPy.
@@ -41,9 +51,12 @@ struct GemmArguments {
   OperandView a = {}, b = {};
   std::optional<TensorView> c = {};  // Not read when beta is 0.
   TensorView d = {};
-  double alpha = 1, beta = 0;
+  std::complex<double> alpha = 1, beta = 0;
   Inputs inputs = {};
   std::vector<TensorView> extra_outputs = {};  // Those of the epilogue's outputs that follow D.
+  // The vectors that Groups describes.
+  std::optional<TensorView> groups = {}, gather = {}, scatter = {};
+  Pieces c_pieces = {}, d_pieces = {};
 };
 
 // Scratch memory on the operation's device. It may hold anything, and must not be shared by calls that overlap in time.

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <complex>
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "stiletto/arguments.h"
+#include "stiletto/groups.h"
 #include "stiletto/planning.h"
 
 namespace stiletto {
@@ -12,7 +16,7 @@ namespace stiletto {
 // Each field means what it does in GemmProblem, GemmArguments, PlanOptions or Operation::run.
 struct GemmOptions {
   std::optional<TensorView> c = {};
-  double alpha = 1, beta = 0;
+  std::complex<double> alpha = 1, beta = 0;
   std::string epilogue = {};
   Inputs inputs = {};
   std::vector<TensorView> extra_outputs = {};
@@ -27,10 +31,29 @@ struct GemmOptions {
   bool tuned = true;
   bool any_m = true;
   Stream stream = nullptr;
+  Math math = Math::standard;
+  Form d_form = {};
+  bool adds_transpose = false;
+  Pieces c_pieces = {}, d_pieces = {};
+  std::optional<TensorView> groups = {}, gather = {}, scatter = {};
+  Grouping grouping = Grouping::row_ends;
+  std::int64_t group_multiple = 1, expected_rows = 0;
 };
 
 // d = epilogue(alpha * a * b + beta * c), on the device where the tensors live. On a GPU it queues the work and
 // returns.
 void gemm(const OperandView& a, const OperandView& b, const TensorView& d, const GemmOptions& options = {});
+
+// Unrelated products, in as few launches as their types allow. No output may overlap another product's tensors. What
+// GemmArguments has a field for comes from there, and must be left alone in `options`.
+void gemm(std::span<const GemmArguments> products, const GemmOptions& options = {});
+
+// Adds up the experts' results for each token, in the order of j and in F32:
+//
+//   d[t] = sum over j of weights[t, j] * values[rows[t, j]]
+//
+// An index that names no row adds nothing. Without `rows`, a token's values follow each other.
+void combine(const TensorView& values, const TensorView& weights, const std::optional<TensorView>& rows,
+             const TensorView& d, Stream stream = nullptr);
 
 }  // namespace stiletto

@@ -8,6 +8,8 @@
 
 #include "stiletto/block.h"
 #include "stiletto/data_type.h"
+#include "stiletto/groups.h"
+#include "stiletto/structure.h"
 #include "stiletto/tensor.h"
 
 namespace stiletto {
@@ -26,6 +28,10 @@ struct Operand {
   // As in OperandView. Both need scales, and zero points share their blocks and layout.
   std::optional<DataType> zero_point_type = {};
   bool has_tensor_scale = false;
+  Form form = {};
+  // Whether it has the `positions` and the `order` of an OperandView, and which Pieces.
+  bool is_sparse = false, is_reordered = false;
+  bool is_planar = false, has_pointers = false;
   bool operator==(const Operand&) const = default;
 };
 
@@ -70,6 +76,10 @@ struct GemmProblem {
   bool fast_accumulation = false;
   // Makes a row's bits independent of M, of its place in the matrix and of the plan, at some cost for few rows.
   bool batch_invariant = false;
+  Math math = Math::standard;
+  std::optional<Groups> groups = {};
+  // For a structured D: adds the transpose of alpha * A * B, which is conjugated if D is Hermitian.
+  bool adds_transpose = false;
   bool operator==(const GemmProblem&) const = default;
 };
 
@@ -82,6 +92,7 @@ struct OutputDescription {
   // Any strides will do. These are the ones that the problem asks for, or for scales those that a GEMM reads fastest.
   std::int64_t row_stride = 0, column_stride = 0, batch_stride = 0;
   std::optional<Block> scale_block = {};  // Set for codes.
+  bool has_batch_axis = true;             // False where groups share its rows.
 };
 
 // D comes first. Throws if the problem is invalid.

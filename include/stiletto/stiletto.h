@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stiletto/apply.h"
+#include "stiletto/blas.h"
 #include "stiletto/checkpoint.h"
 #include "stiletto/compare.h"
 #include "stiletto/convert.h"
@@ -14,5 +15,6 @@
 #include "stiletto/printing.h"
 #include "stiletto/quantize.h"
 #include "stiletto/scalar.h"
+#include "stiletto/sparse.h"
 #include "stiletto/tensor.h"
 #include "stiletto/warm_up.h"

@@ -1,5 +1,5 @@
 // An epilogue as a graph. Nodes stand in an order in which they can be evaluated, and each names its operands by
-// position. A node's value is a matrix of F32 for each entry of the batch. An axis of length 1 broadcasts, as in NumPy.
+// position. A node's value is a real matrix for each entry of the batch. An axis of length 1 broadcasts, as in NumPy.
 // Functions such as gelu, halves and quantize are written out in these nodes, so an engine needs only them.
 #pragma once
 
@@ -32,7 +32,8 @@ struct Accumulator {
   bool operator==(const Accumulator&) const = default;
 };
 
-// An input of any real type, rounded to F32.
+// An input of any real type, rounded to the graph's precision. A complex input is declared with the type of its parts
+// and twice its columns, of which the even ones are the real parts; so are the accumulator and a complex output.
 struct Load {
   int input;  // A position in Graph::inputs.
   bool operator==(const Load&) const = default;
@@ -45,7 +46,7 @@ struct Lookup {
 };
 
 struct Constant {
-  double value;  // Finite or infinite, never NaN. Engines round it to F32.
+  double value;  // Finite or infinite, never NaN. Engines round it to the graph's precision.
   bool operator==(const Constant&) const = default;
 };
 
@@ -134,6 +135,7 @@ struct Output {
   // The rest is for callers, and means nothing to an engine.
   bool has_row_axis = true, has_column_axis = true;  // A reduction takes its axis away, as in NumPy.
   std::optional<Block> scale_block = {};             // Set for the codes of `quantize`, whose scales come next.
+  bool is_complex = false;
   bool operator==(const Output&) const = default;
 };
 
@@ -143,6 +145,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Shape> shapes;    // One for each node.
   std::vector<Output> outputs;  // The first is D.
+  // Of all values: F32, or F64 where the sums are F64, or are integers that must stay exact.
+  DataType precision = DataType::f32;
   bool operator==(const Graph&) const = default;
 };
 

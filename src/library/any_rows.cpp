@@ -87,7 +87,7 @@ void spread_out(GemmArguments& arguments) {
 
 GemmArguments with_rows(GemmArguments example, const GemmProblem& problem, std::int64_t m) {
   if (problem.has_product) set_rows_of_a(example.a, m);
-  if (problem.c && example.beta != 0) set_rows(*example.c, m, Kind::values);
+  if (problem.c && example.beta != 0.0) set_rows(*example.c, m, Kind::values);
   for (const EpilogueInput& input : problem.inputs) {
     const bool is_vector = input.shape == InputShape::per_row;
     if (is_vector || input.shape == InputShape::full)

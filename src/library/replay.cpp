@@ -20,7 +20,7 @@ bool are_apart(ByteSpan first, ByteSpan second, std::intptr_t distance) {
 Replay::Replay(Operation operation, const GemmArguments& arguments)
     : operation_(std::move(operation)),
       plan_(Operation::State::of(operation_).bind(arguments).plan),
-      reads_c_(arguments.beta != 0) {
+      reads_c_(arguments.beta != 0.0) {
   for (std::size_t position = 0; position < slots().size(); ++position) {
     const Slot& slot = slots()[position];
     const TensorView* view = given_for(slot, position, arguments).view;

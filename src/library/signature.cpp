@@ -48,7 +48,7 @@ const Signature& signature_of(const Request& request, const Passed& arguments) {
   const auto& [backend, gpu, sm_limit, pdl, constant_weights, split_k, split_k_slices, tuned, any_m] = request.options;
   writer.words<int>(backend, gpu, sm_limit, split_k, split_k_slices, arguments.inputs.size(), arguments.output_count());
   writer.words<char>(pdl, constant_weights, tuned, any_m, request.has_product, request.fast_accumulation,
-                     request.batch_invariant, arguments.c && arguments.beta != 0);
+                     request.batch_invariant, arguments.c && arguments.beta != 0.0);
   writer.text(request.epilogue);
   writer.operand(arguments.a);
   writer.operand(arguments.b);

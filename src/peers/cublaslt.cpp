@@ -126,8 +126,8 @@ class Matmul {
     const GpuScope scope(arguments.d.device.index);
     point_at(copy);
     const auto data_of = [&](const Factor& factor) { return (factor.is_our_a ? arguments.a : arguments.b).data.data; };
-    const auto alpha = static_cast<float>(arguments.alpha);
-    const auto beta = static_cast<float>(arguments.c ? arguments.beta : 0);
+    const auto alpha = static_cast<float>(arguments.alpha.real());
+    const auto beta = static_cast<float>(arguments.c ? arguments.beta.real() : 0);
     const void* c = arguments.c && beta != 0 ? arguments.c->data : arguments.d.data;
     return api().matmul(handle_.get(), descriptor_.get(), &alpha, data_of(translation_.first), first_.get(),
                         data_of(translation_.second), second_.get(), &beta, c, result_.get(), arguments.d.data,

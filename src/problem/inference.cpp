@@ -71,7 +71,7 @@ void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
   problem.k = arguments.a.data.shape[-1];
   problem.a = operand_of(arguments.a);
   problem.b = operand_of(arguments.b);
-  if (arguments.c && arguments.beta != 0) problem.c = operand_of(*arguments.c);
+  if (arguments.c && arguments.beta != 0.0) problem.c = operand_of(*arguments.c);
 }
 
 void take_sizes_from_inputs(const std::vector<NamedTensor>& tensors, const TensorView& output, GemmProblem& problem) {

@@ -77,7 +77,8 @@ bool Pass::may_overwrite_c(const Stored& output, Shape shape) const {
 }
 
 Pass pass_of(const Contraction& contraction) {
-  Pass pass{contraction.batch_count, contraction.epilogue};
+  Pass pass{.batch_count = contraction.batch_count, .graph = contraction.epilogue, .written = contraction.written};
+  if (contraction.groups && contraction.groups->divides_rows()) pass.groups = contraction.groups;
   for (const Storage& input : contraction.inputs)
     pass.inputs.push_back({{Place::Kind::input, pass.inputs.size()}, input});
   for (const Storage& output : contraction.outputs)
@@ -112,7 +113,7 @@ Pass extract(const Pass& pass, const std::vector<Destination>& wanted, const std
     new_ids.push_back(builder.add(node));
   }
 
-  Pass part{pass.batch_count};
+  Pass part{.batch_count = pass.batch_count, .groups = pass.groups, .written = pass.written};
   std::vector<Output> outputs;
   for (const auto& [node, to] : wanted) {
     outputs.push_back({new_ids[node], to.storage.type});

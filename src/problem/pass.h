@@ -47,7 +47,9 @@ class Arena {
 struct Pass {
   std::int64_t batch_count = 1;
   epilogue::Graph graph;
-  std::vector<Stored> inputs, outputs;  // One for each of the graph's.
+  std::vector<Stored> inputs, outputs;    // One for each of the graph's.
+  std::optional<GroupTable> groups = {};  // Only groups of rows, which alone concern an epilogue.
+  std::optional<WrittenTriangle> written = {};
 
   bool has_product() const;
   // Whether it reads C and writes a D of the same shape, which may be the same memory.

@@ -30,7 +30,7 @@ struct Passed {
       for (const auto* part : {&operand->scales, &operand->zero_points, &operand->tensor_scale})
         if (*part) visit(**part);
     }
-    if (c && beta != 0) visit(*c);
+    if (c && beta != 0.0) visit(*c);
     for (const auto& [name, input] : inputs)
       if (const auto* view = std::get_if<TensorView>(&input)) visit(*view);
   }
@@ -40,7 +40,7 @@ struct Passed {
   const TensorView& d;
   const Inputs& inputs;
   std::span<const TensorView> extra_outputs;
-  double alpha = 1, beta = 0;
+  std::complex<double> alpha = 1, beta = 0;
 };
 
 }  // namespace stiletto

@@ -58,12 +58,12 @@ void check_input_names(const GemmProblem& problem, const Inputs& inputs) {
 }
 
 void check_c(const GemmProblem& problem, const Passed& arguments) {
-  if (arguments.beta == 0) return;
+  if (arguments.beta == 0.0) return;
   if (!arguments.c)
-    fail(Status::invalid_argument, "beta is {}, but c is missing; pass c, or set beta to 0", arguments.beta);
+    fail(Status::invalid_argument, "beta is {}, but c is missing; pass c, or set beta to 0", arguments.beta.real());
   if (!problem.c)
     fail(Status::invalid_argument, "beta is {}, but the problem has no c; declare it there, or set beta to 0",
-         arguments.beta);
+         arguments.beta.real());
 }
 
 void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments) {
@@ -72,9 +72,9 @@ void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const
     fail(Status::invalid_argument, "the epilogue has {} output{}, but the call has {}; pass one tensor for each{}",
          wanted, wanted == 1 ? "" : "s", arguments.output_count(),
          problem.has_product ? ", those after d in extra_outputs" : "");
-  if (!problem.has_product && (arguments.alpha != 1 || arguments.beta != 0))
+  if (!problem.has_product && (arguments.alpha != 1.0 || arguments.beta != 0.0))
     fail(Status::invalid_argument, "alpha is {} and beta is {}, but there is no product; leave them at 1 and 0",
-         arguments.alpha, arguments.beta);
+         arguments.alpha.real(), arguments.beta.real());
 }
 
 Given given_input(const Slot& slot, const Inputs& inputs) {
@@ -176,9 +176,9 @@ Given given_for(const Slot& slot, std::size_t position, const Passed& arguments)
     case Role::b_zero_points: return if_present(arguments.b.zero_points);
     case Role::a_tensor_scale: return if_present(arguments.a.tensor_scale);
     case Role::b_tensor_scale: return if_present(arguments.b.tensor_scale);
-    case Role::alpha: return {nullptr, arguments.alpha};
-    case Role::beta: return {nullptr, arguments.beta};
-    case Role::c: return arguments.beta == 0 ? Given{} : if_present(arguments.c);
+    case Role::alpha: return {nullptr, arguments.alpha.real()};
+    case Role::beta: return {nullptr, arguments.beta.real()};
+    case Role::c: return arguments.beta == 0.0 ? Given{} : if_present(arguments.c);
     case Role::input: break;
   }
   return given_input(slot, arguments.inputs);
@@ -203,7 +203,7 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
   }
   check_input_names(problem, arguments.inputs);
 
-  PlacedArguments placed{{arguments.beta != 0}};
+  PlacedArguments placed{{arguments.beta != 0.0}};
   placed.placement.storages.reserve(slots.size());
   placed.contents.reserve(slots.size());
   std::vector<Footprint> outputs;

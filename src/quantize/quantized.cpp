@@ -46,9 +46,17 @@ QuantizationScheme parse_scheme(std::string_view name) {
 OperandView OperandView::transposed() const {
   OperandView result = *this;
   result.data = data.transposed();
-  if (scales) result.scales = scales->transposed();
-  if (zero_points) result.zero_points = zero_points->transposed();
+  for (std::optional<TensorView>* part : {&result.scales, &result.zero_points, &result.order, &result.positions})
+    if (*part) *part = (*part)->transposed();
   result.block = {block.columns, block.rows};
+  if (form.structure != Structure::general)
+    result.form.triangle = form.triangle == Triangle::lower ? Triangle::upper : Triangle::lower;
+  return result;
+}
+
+OperandView OperandView::conjugated() const {
+  OperandView result = *this;
+  result.form.conjugated = !form.conjugated;
   return result;
 }
 

@@ -38,7 +38,7 @@ TensorView as_declared(const TensorView& view, const EpilogueInput& input, std::
 }  // namespace
 
 Call::Call(const GemmProblem& problem, const GemmArguments& arguments)
-    : graph(epilogue::parse(problem)), alpha(arguments.alpha), beta(arguments.c ? arguments.beta : 0) {
+    : graph(epilogue::parse(problem)), alpha(arguments.alpha.real()), beta(arguments.c ? arguments.beta.real() : 0) {
   const std::int64_t batch_count = problem.batch_count;
   if (arguments.c && beta != 0) c = HostTensor(*arguments.c, {batch_count, problem.m, problem.n});
   const auto defaults = epilogue::usage_of(problem.epilogue).defaults;

@@ -57,13 +57,13 @@ ErrorModel::ErrorModel(const GemmProblem& problem, const GemmArguments& argument
   const PlainOperand plain_a(arguments.a), plain_b(arguments.b);
   const Survey a = survey(plain_a.view().data, 1), b = survey(plain_b.view().data, 1);
   sign_bias_ = a.sign_bias * b.sign_bias;
-  const double alpha_grain = grain_of(arguments.alpha);
+  const double alpha_grain = grain_of(arguments.alpha.real());
   if (a.grain == 0 || b.grain == 0 || alpha_grain < least_scale_grain) return;
 
   // Every partial sum is a whole number of grains, wherever the scales and alpha are applied, and none exceeds the sum
   // of magnitudes. It is exact if the accumulator has the bits for that many.
   const double grain = a.grain * b.grain * grain_of_scales(plain_a.view()) * grain_of_scales(plain_b.view());
-  exact_below_ = grain / f32_rounding / std::max(1.0, std::abs(arguments.alpha) / alpha_grain);
+  exact_below_ = grain / f32_rounding / std::max(1.0, std::abs(arguments.alpha.real()) / alpha_grain);
   exact_below_ = std::min(exact_below_, largest_f32);
   const double largest_run = run_ * (a.largest / a.grain) * (b.largest / b.grain);
   if (largest_run * truncation_ >= 2) exact_below_ = std::min(exact_below_, grain * 2 / truncation_);

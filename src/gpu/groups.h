@@ -1,0 +1,20 @@
+// The host's side of kernels/group_scan.cuh.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "gpu/kernels/group_arguments.cuh"
+#include "problem/contraction.h"
+
+namespace stiletto::gpu {
+
+// The GroupKind, as device code spells it.
+std::string_view kind_name(Grouping kind);
+
+IndexArgument bind(const void* data, const RowMap& indices);
+
+// `extent` is the length of the axis that the groups divide.
+GroupArguments bind(const GroupTable& groups, std::int64_t entries, std::int64_t extent, const Bindings& bindings);
+
+}  // namespace stiletto::gpu
