@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include "gpu/hopper_planner.h"
-#include "gpu/hopper_schedule.h"
 #include "gpu/node_source.h"
-#include "gpu/portable.h"
+#include "gpu/portable/planner.h"
 #include "gpu/standalone/planner.h"
 
 namespace stiletto::gpu {
@@ -49,12 +48,13 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
 
   Offers offers = hopper_offers(product, routes, target, options);
   offers.rejections.insert(offers.rejections.end(), unfusable.begin(), unfusable.end());
-  if (must_split(options) && contraction.k > 0)
-    offers.rejections.push_back({"portable", "it does not split K"});
-  else if (contraction.batch_invariant && !offers.plans.empty())
-    offers.rejections.push_back({"portable", "its sums have other bits than those of the tensor cores"});
-  else
-    offers.plans.push_back(portable_plan(product, routes, target));
+  if (contraction.batch_invariant && !offers.plans.empty()) {
+    offers.rejections.push_back({"portable", "its sums have other bits than those of the Hopper engine"});
+    return offers;
+  }
+  const Offers portable = portable_offers(contraction, target, options);
+  offers.plans.insert(offers.plans.end(), portable.plans.begin(), portable.plans.end());
+  offers.rejections.insert(offers.rejections.end(), portable.rejections.begin(), portable.rejections.end());
   return offers;
 }
 

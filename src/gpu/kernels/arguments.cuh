@@ -79,17 +79,6 @@ struct HopperArguments {
   EpilogueArguments<Inputs> epilogue;
 };
 
-struct PortableOperand {
-  Strided elements, scales;
-};
-
-template <int Inputs>
-struct PortableArguments {
-  PortableOperand a, b;
-  i64 batch_count, k;
-  EpilogueArguments<Inputs> epilogue;
-};
-
 struct RepackArguments {
   Strided from, to;   // The rows of `to` are contiguous, start on 16 bytes, and are padded to a multiple of that.
   int rows, columns;  // Of `from`.

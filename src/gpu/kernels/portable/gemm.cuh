@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gpu/kernels/chunk_stores.cuh"
+#include "gpu/kernels/portable/arguments.cuh"
 #include "runtime/dependent_launch.cuh"
 
 namespace stiletto::gpu {

@@ -1,4 +1,4 @@
-#include "gpu/portable.h"
+#include "gpu/portable/planner.h"
 
 #include <fmt/core.h>
 
@@ -7,6 +7,10 @@
 #include <utility>
 
 #include "gpu/epilogue_source.h"
+#include "gpu/hopper_schedule.h"
+#include "gpu/kernels/portable/arguments.cuh"
+#include "gpu/node_source.h"
+#include "gpu/route.h"
 #include "gpu/source_text.h"
 
 namespace stiletto::gpu {
@@ -41,7 +45,7 @@ class PortableLaunch final : public Launch {
                     epilogue_.size(), side, depth, threads, operand_struct('A', product_.a),
                     operand_struct('B', product_.b), epilogue_struct(ChunkPlan(fusion_, false), chunk_columns));
     return assemble({"stiletto_portable_gemm",
-                     {"portable_gemm.cuh", "chunk_loads.cuh", "primitives.cuh"},
+                     {"portable/gemm.cuh", "chunk_loads.cuh", "primitives.cuh"},
                      config,
                      "Config::threads",
                      "PortableGemm<Config>(arguments).run()"},
@@ -71,8 +75,14 @@ class PortableLaunch final : public Launch {
 
 }  // namespace
 
-std::shared_ptr<const Plan> portable_plan(const Contraction& product, const std::vector<Route>& routes,
-                                          const Target& target) {
+Offers portable_offers(const Contraction& contraction, const Target& target, const PlanOptions& options) {
+  if (must_split(options) && contraction.k > 0) return {.rejections = {{"portable", "it does not split K"}}};
+  Pass pass = pass_of(contraction);
+  pass.graph = with_multiply_adds(pass.graph);
+  std::vector<Rejection> unfusable;
+  const std::vector<Route> routes = routes_for(pass, contraction.batch_invariant, unfusable);
+  const double products = static_cast<double>(contraction.batch_count * contraction.m) *
+                          static_cast<double>(contraction.n) * static_cast<double>(contraction.k);
   const Route& route = *std::ranges::find_if(routes, [](const Route& offered) {
     const Fusion& fusion = *offered.fusion;
     return !fusion.is_gated && fusion.column_multiple <= chunk_columns && fusion.column_divisor % chunk_columns == 0;
@@ -84,13 +94,14 @@ std::shared_ptr<const Plan> portable_plan(const Contraction& product, const std:
                                             .warps = {2, 2, 1},
                                             .instruction = {1, 1, 1},
                                             .stages = 1,
+                                            .predicted_microseconds = 5 + products / (4e4 * target.sm_count),
                                             .min_compute_capability = 80,
                                             .max_compute_capability = 1024},
                             .gpu = target.gpu};
   const Sequel sequel(route, {16, chunk_columns}, route.arena, target);
-  plan.launches.push_back(std::make_shared<PortableLaunch>(product, route.fusion, sequel.arguments(), target));
+  plan.launches.push_back(std::make_shared<PortableLaunch>(contraction, route.fusion, sequel.arguments(), target));
   sequel.append_to(plan);
-  return std::make_shared<LaunchList>(std::move(plan));
+  return {.plans = {std::make_shared<LaunchList>(std::move(plan))}};
 }
 
 }  // namespace stiletto::gpu
