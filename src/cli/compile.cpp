@@ -83,7 +83,7 @@ NeededKernels kernels_of(const Job& job, std::optional<DataType> activations, co
   Request request = request_for(problem, job.example.planning);
   request.options.any_m = true;
   const profiler::Workload example(problem, Device::host(),
-                                   {.beta = job.example.beta.real(), .values = Distribution::constant(0)});
+                                   {.beta = job.example.beta, .values = Distribution::constant(0)});
   NeededKernels kernels = kernels_for_any_m(request, example.arguments(), job.max_m, &card);
   if (activations) {
     const KernelSource source = quantizing_kernel(*activations, example.arguments().a, card.compute_capability);

@@ -64,7 +64,10 @@ class SectionWriter {
   static std::string chunk_of(const View& view) {
     return view.shift == 0 ? "chunk" : fmt::format("chunk.template scaled<{}>()", view.shift);
   }
-  std::string format_of(int argument) const { return format_name(fusion_.arguments[argument].stored.storage.type); }
+  // Sums that are stored as they are pass for F32, whose encoding changes no bit.
+  std::string format_of(int argument) const {
+    return format_name(fusion_.is_bare() ? DataType::f32 : fusion_.arguments[argument].stored.storage.type);
+  }
 
   std::string access(const Step& step) const {
     const Access access = access_of(fusion_, section_, step, plan_.swapped);
@@ -262,7 +265,15 @@ std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns, bool uses_
     text += SectionWriter(plan, sections[i], layout.stores[i], chunk_columns, uses_ring).text(i);
     names.push_back(fmt::format("Section{}", i));
   }
-  return fmt::format("  struct Epilogue {{\n{}    using Sections = List<{}>;\n  }};\n", text, fmt::join(names, ", "));
+  const std::optional<WrittenTriangle>& written = plan.fusion->pass.written;
+  const int triangle = !written ? 0 : written->triangle == Triangle::lower ? 1 : -1;
+  return fmt::format(R"(  struct Epilogue {{
+    static constexpr Mask mask{{{}, {}, {}}};
+{}    using Sections = List<{}>;
+  }};
+)",
+                     plan.fusion->scatters(), triangle, written ? written->column_shift : 0, text,
+                     fmt::join(names, ", "));
 }
 
 }  // namespace stiletto::gpu

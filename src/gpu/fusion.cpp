@@ -57,6 +57,8 @@ class Fuser {
     for (auto first = bounds.begin(), end = std::next(first); end != bounds.end(); first = end++)
       if (const std::string_view reason = add_section(*first, *end); !reason.empty()) return reason;
 
+    if (fusion.pass.written && (fusion.is_gated || !fusion.is_uncut() || fusion.sections.size() > 1))
+      return "a cut would move the diagonal";
     if (fusion.sections.size() > max_sections) return "it has too many cuts";
     if (std::ssize(fusion.arguments) > max_epilogue_arguments) return "it has too many inputs and outputs";
     if (fusion.column_divisor % fusion.column_multiple != 0) return "a cut lies inside a chunk";
@@ -221,6 +223,8 @@ class Fuser {
     if (!root.to) {
       sink.kind = Sink::Kind::partial, fusion.reduces = true;
       fusion.arguments.push_back({Argument::Kind::tensor});
+      if (fusion.pass.groups && std::get<Reduce>(graph_.nodes[root.node]).block.rows != 1)
+        return "a chunk's part of a column would have no place of its own under groups";
       return view.is_of_blocks ? "it reduces the results of blocks" : "";
     }
     const View written{sink.first, view.count, view.shift};
@@ -232,6 +236,7 @@ class Fuser {
       if (fusion.is_gated && (bits < 8 || bits > 32))
         return "D may be C, and one half could be written before it is read";
     }
+    if (fusion.pass.written && (bits < 8 || view.shift != 0)) return "the diagonal would divide a byte or a pair";
     sink.kind = view.is_of_blocks ? Sink::Kind::blocks : bits > 32 ? Sink::Kind::elements : Sink::Kind::staged;
     if (bits < 8) {
       const std::int64_t count = scaled_up(section.end - section.first, view.shift);

@@ -85,6 +85,12 @@ struct Fusion {
   bool reduces = false;  // Some sink is partial.
 
   bool is_uncut() const { return sections.front().first == 0 && sections.front().end == columns; }
+  // Whether the kernel stores the sums' own bits, which F32 could not hold.
+  bool is_bare() const { return pass.graph.precision != DataType::f32; }
+  // Only the call's own outputs are scattered.
+  bool scatters() const {
+    return pass.groups && pass.groups->scatter && pass.outputs.front().place.kind == Place::Kind::output;
+  }
   const Argument& argument(const Sink& sink) const { return arguments[sink.argument]; }
 };
 

@@ -12,9 +12,10 @@ namespace stiletto::gpu {
 // The GroupKind, as device code spells it.
 std::string_view kind_name(Grouping kind);
 
-IndexArgument bind(const void* data, const RowMap& indices);
+IndexArgument bind_indices(const void* data, const RowMap& indices);
 
 // `extent` is the length of the axis that the groups divide.
-GroupArguments bind(const GroupTable& groups, std::int64_t entries, std::int64_t extent, const Bindings& bindings);
+GroupArguments bind_groups(const GroupTable& groups, std::int64_t entries, std::int64_t extent,
+                           const Bindings& bindings);
 
 }  // namespace stiletto::gpu

@@ -20,12 +20,12 @@ LaunchShape Target::looping_grid(std::int64_t tiles, int threads) const {
   return {.grid = {static_cast<unsigned>(blocks), 1, 1}, .threads = static_cast<unsigned>(threads), .pdl = pdl};
 }
 
-Strided bind(const void* data, const Storage& storage) {
+Strided bind_tensor(const void* data, const Storage& storage) {
   return {const_cast<void*>(data), storage.batch_stride, storage.row_stride, storage.column_stride};
 }
 
 Strided bind_scales(const Bindings::Operand& operand, const Source& source) {
-  return source.scales ? bind(operand.scales, source.scales->storage) : Strided{};
+  return source.scales ? bind_tensor(operand.scales, source.scales->storage) : Strided{};
 }
 
 void bind_epilogue(std::span<const Argument> from, bool swapped, const Call& call, InputArgument* to) {
@@ -40,7 +40,7 @@ void bind_epilogue(std::span<const Argument> from, bool swapped, const Call& cal
       case Kind::constant: to->whole = argument.number; break;
       case Kind::tensor:
       case Kind::logical_tensor:
-        to->tensor = bind(static_cast<const std::byte*>(data) + argument.number, argument.storage(swapped));
+        to->tensor = bind_tensor(static_cast<const std::byte*>(data) + argument.number, argument.storage(swapped));
     }
     ++to;
   }

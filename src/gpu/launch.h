@@ -46,7 +46,7 @@ class Launch {
   virtual void enqueue(const Kernel& kernel, Call& call) const = 0;
 };
 
-Strided bind(const void* data, const Storage& storage);
+Strided bind_tensor(const void* data, const Storage& storage);
 Strided bind_scales(const Bindings::Operand& operand, const Source& source);
 void bind_epilogue(std::span<const Argument> from, bool swapped, const Call& call, InputArgument* to);
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "gpu/hopper_planner.h"
-#include "gpu/node_source.h"
 #include "gpu/portable/planner.h"
 #include "gpu/standalone/planner.h"
 
@@ -36,15 +35,13 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
                                             "cpu back end",
                                             card.name, card.compute_capability)}}};
   const Target target(card, options);
-  Pass pass = pass_of(contraction);
-  pass.graph = with_multiply_adds(pass.graph);
+  const Pass pass = gpu_pass_of(contraction);
   if (!pass.has_product() || contraction.batch_count == 0 || contraction.m == 0 || contraction.n == 0)
     return {.plans = {plan_without_product(pass, target)}};
 
   std::vector<Rejection> unfusable;
-  const std::vector<Route> routes = routes_for(pass, contraction.batch_invariant, unfusable);
-  Contraction product = contraction;
-  product.epilogue = {}, product.inputs = {}, product.outputs = {};  // The routes have all that.
+  const std::vector<Route> routes = routes_for(contraction, unfusable);
+  const Contraction product = product_of(contraction);
 
   Offers offers = hopper_offers(product, routes, target, options);
   offers.rejections.insert(offers.rejections.end(), unfusable.begin(), unfusable.end());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/node_source.h"
 #include "gpu/standalone/planner.h"
 
 namespace stiletto::gpu {
@@ -32,9 +33,27 @@ double Route::microseconds_after(double elements) const {
   return fusion->left_over.empty() ? 0 : launch;
 }
 
-std::vector<Route> routes_for(const Pass& pass, bool batch_invariant, std::vector<Rejection>& rejections) {
+Contraction product_of(Contraction contraction) {
+  contraction.epilogue = {}, contraction.inputs = {}, contraction.outputs = {};
+  return contraction;
+}
+
+Pass gpu_pass_of(const Contraction& contraction) {
+  Pass pass = pass_of(contraction);
+  pass.graph = with_multiply_adds(pass.graph);
+  return pass;
+}
+
+std::vector<Route> routes_for(const Contraction& contraction, std::vector<Rejection>& rejections) {
+  const Pass pass = gpu_pass_of(contraction);
+  const Graph& graph = pass.graph;
+  const bool is_bare =
+      graph.nodes.size() == 1 && graph.outputs.size() == 1 && graph.outputs[0].type == contraction.sums;
   std::variant<Fusion, std::string> fused = "the order of a reduction would depend on the tiling";
-  if (!batch_invariant || std::ranges::none_of(pass.graph.nodes, depends_on_order)) fused = fuse(pass);
+  if (graph.precision != DataType::f32 && !is_bare)
+    fused = "it computes in F64";
+  else if (!contraction.batch_invariant || std::ranges::none_of(graph.nodes, depends_on_order))
+    fused = fuse(pass);
   std::vector<Route> routes;
   if (auto* fusion = std::get_if<Fusion>(&fused))
     routes.push_back({std::make_shared<const Fusion>(std::move(*fusion))});

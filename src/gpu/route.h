@@ -22,9 +22,15 @@ struct Route {
   double microseconds_after(double elements) const;
 };
 
-// The fused route first, if there is one; and the unfused one wherever some kernel could not take that. The pass has a
-// product, which is not empty.
-std::vector<Route> routes_for(const Pass& pass, bool batch_invariant, std::vector<Rejection>& rejections);
+// The fused route first, if there is one; and the unfused one wherever some kernel could not take that. The contraction
+// is plain, and has a product, which is not empty.
+std::vector<Route> routes_for(const Contraction& contraction, std::vector<Rejection>& rejections);
+
+// All but the epilogue, which the routes stand for.
+Contraction product_of(Contraction contraction);
+
+// The epilogue as every GPU kernel rounds it.
+Pass gpu_pass_of(const Contraction& contraction);
 
 // The part of a plan that comes after the GEMM kernels.
 class Sequel {

@@ -6,6 +6,7 @@
 
 #include "gpu/kernels/arguments.cuh"
 #include "gpu/kernels/codes.cuh"
+#include "gpu/kernels/group_scan.cuh"
 
 namespace stiletto::gpu {
 
@@ -19,33 +20,48 @@ constexpr int column_of_value(int i) { return i / 4 * 8 + i % 2; }
 inline int lane_row() { return threadIdx.x % 32 / 4; }
 inline int lane_column() { return threadIdx.x % 4 * 2; }
 
+// Which of the problem's elements are stored, and where.
+struct Mask {
+  bool scatters = false;
+  int triangle = 0;      // 1 for the lower one, -1 for the upper, and 0 for both.
+  int column_shift = 0;  // The diagonal has 2^column_shift columns in each row.
+};
+
 // A chunk in a section of rows x columns, which it may overhang or miss altogether. If the operands are `Swapped`, its
-// rows are the problem's columns.
-template <class Index, bool Swapped>
+// rows are the problem's columns. Under groups of rows, the section ends where the group does.
+template <class Index, bool Swapped, Mask Stored = Mask{}>
 struct Chunk {
-  static constexpr bool swapped = Swapped;
+  static constexpr bool swapped = Swapped, is_masked = Stored.scatters || Stored.triangle != 0;
 
   Index batch, row, column, rows, columns;
+  const IndexArgument* scatter = nullptr;
+
+  // Whether an element of the section is stored. If so, its coordinates become those in the output.
+  bool admits(Index& at_row, Index& at_column) const {
+    if (at_row >= rows || at_column >= columns) return false;
+    Index &i = Swapped ? at_column : at_row, &j = Swapped ? at_row : at_column;
+    if constexpr (Stored.scatters) i = row_at(*scatter, i);
+    return (!Stored.scatters || i >= 0) && Stored.triangle * (i - (j >> Stored.column_shift)) >= 0;
+  }
 
   // From the lane's first value on.
   int rows_left() const { return left_of(rows - row) - lane_row(); }
   int columns_left() const { return left_of(columns - column) - lane_column(); }
-  bool holds(int i) const { return row_of_value(i) < rows_left() && column_of_value(i) < columns_left(); }
 
   // The same place in a value with 2^Shift times as many columns.
   template <int Shift>
   Chunk scaled() const {
     if constexpr (Shift >= 0)
-      return {batch, row, column << Shift, rows, columns << Shift};
+      return {batch, row, column << Shift, rows, columns << Shift, scatter};
     else
-      return {batch, row, column >> -Shift, rows, ((columns - 1) >> -Shift) + 1};
+      return {batch, row, column >> -Shift, rows, ((columns - 1) >> -Shift) + 1, scatter};
   }
 
   // Whether it belongs to the section of the problem's columns from `first` to `end`, and its place in that.
   bool lies_in(i64 first, i64 end) const { return (Swapped ? row : column) >= first && (Swapped ? row : column) < end; }
   Chunk in_section(Index first, Index end) const {
-    return Swapped ? Chunk{batch, row - first, column, end - first, columns}
-                   : Chunk{batch, row, column - first, rows, end - first};
+    return Swapped ? Chunk{batch, row - first, column, end - first, columns, scatter}
+                   : Chunk{batch, row, column - first, rows, end - first, scatter};
   }
 
  private:

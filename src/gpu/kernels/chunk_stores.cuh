@@ -9,11 +9,11 @@ template <Format format, class Chunk, int Count>
 void store_elements(const Chunk& chunk, const float (&values)[Count], const Strided& output) {
   using Code = Word<format.bits>;
 #pragma unroll
-  for (int i = 0; i < Count; ++i)
-    if (chunk.holds(i))
-      *output.at<Code>(chunk.batch, chunk.row + lane_row() + row_of_value(i),
-                       chunk.column + lane_column() + column_of_value(i)) =
-          static_cast<Code>(encode<format>(values[i]));
+  for (int i = 0; i < Count; ++i) {
+    auto row = chunk.row + lane_row() + row_of_value(i), column = chunk.column + lane_column() + column_of_value(i);
+    if (chunk.admits(row, column))
+      *output.at<Code>(chunk.batch, row, column) = static_cast<Code>(encode<format>(values[i]));
+  }
 }
 
 // The chunk counts its columns in blocks.
@@ -21,12 +21,11 @@ template <Format format, class Chunk, int Count>
 void store_blocks(const Chunk& chunk, const float (&values)[Count], const Strided& output) {
   using Code = Word<format.bits>;
   const bool is_lower = threadIdx.x % 2 == 1;
-  const auto row = chunk.row + lane_row() + (is_lower ? 8 : 0);
 #pragma unroll
   for (int block = 0; block < Count / 4; ++block) {
     const auto code = static_cast<Code>(encode<format>(is_lower ? values[4 * block + 2] : values[4 * block]));
-    if (threadIdx.x % 4 < 2 && row < chunk.rows && chunk.column + block < chunk.columns)
-      *output.at<Code>(chunk.batch, row, chunk.column + block) = code;
+    auto row = chunk.row + lane_row() + (is_lower ? 8 : 0), column = chunk.column + block;
+    if (threadIdx.x % 4 < 2 && chunk.admits(row, column)) *output.at<Code>(chunk.batch, row, column) = code;
   }
 }
 
@@ -34,9 +33,10 @@ void store_blocks(const Chunk& chunk, const float (&values)[Count], const Stride
 template <Format format, class Chunk, int Count>
 void store_bits(const Chunk& chunk, const float (&values)[Count], const Strided& output) {
   const auto store = [&](int row, int column, u32 byte) {
-    const i64 index = chunk.batch * output.batch_stride + (chunk.row + row) * output.row_stride + chunk.column;
-    if (chunk.row + row < chunk.rows && chunk.column + column < chunk.columns)
-      static_cast<u8*>(output.data)[(index * format.bits >> 3) + column * format.bits / 8] = static_cast<u8>(byte);
+    auto to_row = chunk.row + row, to_column = chunk.column + column;
+    if (!chunk.admits(to_row, to_column)) return;
+    const i64 index = chunk.batch * output.batch_stride + to_row * output.row_stride + to_column;
+    static_cast<u8*>(output.data)[index * format.bits >> 3] = static_cast<u8>(byte);
   };
 #pragma unroll
   for (int first = 0; first < Count; first += 8) {

@@ -55,8 +55,8 @@ class PortableLaunch final : public Launch {
   void enqueue(const Kernel& kernel, Call& call) const override {
     const Contraction& contraction = product_;
     PortableArguments<max_epilogue_arguments> arguments{
-        .a = {bind(call.a.data, contraction.a.storage), bind_scales(call.a, contraction.a)},
-        .b = {bind(call.b.data, contraction.b.storage), bind_scales(call.b, contraction.b)},
+        .a = {bind_tensor(call.a.data, contraction.a.storage), bind_scales(call.a, contraction.a)},
+        .b = {bind_tensor(call.b.data, contraction.b.storage), bind_scales(call.b, contraction.b)},
         .batch_count = contraction.batch_count,
         .k = contraction.k,
         .epilogue = {contraction.m, contraction.n}};
@@ -77,10 +77,8 @@ class PortableLaunch final : public Launch {
 
 Offers portable_offers(const Contraction& contraction, const Target& target, const PlanOptions& options) {
   if (must_split(options) && contraction.k > 0) return {.rejections = {{"portable", "it does not split K"}}};
-  Pass pass = pass_of(contraction);
-  pass.graph = with_multiply_adds(pass.graph);
   std::vector<Rejection> unfusable;
-  const std::vector<Route> routes = routes_for(pass, contraction.batch_invariant, unfusable);
+  const std::vector<Route> routes = routes_for(contraction, unfusable);
   const double products = static_cast<double>(contraction.batch_count * contraction.m) *
                           static_cast<double>(contraction.n) * static_cast<double>(contraction.k);
   const Route& route = *std::ranges::find_if(routes, [](const Route& offered) {

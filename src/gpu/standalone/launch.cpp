@@ -60,7 +60,8 @@ class StandaloneLaunch final : public Launch {
   void enqueue(const Kernel& kernel, Call& call) const override {
     Arguments<max_arguments> arguments;
     static_cast<Tiling&>(arguments) = tiling_;
-    for (std::size_t i = 0; i < program_.parameters.size(); ++i) arguments.at[i] = bind(program_.parameters[i], call);
+    for (std::size_t i = 0; i < program_.parameters.size(); ++i)
+      arguments.at[i] = bind_tensor(program_.parameters[i], call);
     kernel.launch(target_.looping_grid(static_cast<std::int64_t>(arguments.tiles), layout_.threads), call.stream,
                   &arguments);
   }
@@ -75,7 +76,7 @@ class StandaloneLaunch final : public Launch {
     return fmt::format("{}{}", threads, layout_.strip || layout_.sweep(layout_.columns).loops ? ", 1" : "");
   }
 
-  Argument bind(Parameter parameter, const Call& call) const {
+  Argument bind_tensor(Parameter parameter, const Call& call) const {
     using Kind = Parameter::Kind;
     const Stored& stored = (parameter.kind == Kind::output ? pass_.outputs : pass_.inputs)[parameter.index];
     const Bindings::Input found = find(stored.place, call.bindings, call.workspace);
@@ -86,7 +87,7 @@ class StandaloneLaunch final : public Launch {
       case Kind::input:
       case Kind::output: break;
     }
-    return {.tensor = gpu::bind(found.data, stored.storage)};
+    return {.tensor = gpu::bind_tensor(found.data, stored.storage)};
   }
 
   Pass pass_;
