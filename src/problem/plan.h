@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,15 @@
 #include "stiletto/planning.h"
 
 namespace stiletto {
+
+class Plan;
+
+// One of several calls that share a launch. The workspace is its own, as for `run`.
+struct Joined {
+  const Plan* plan;
+  const Bindings* bindings;
+  void* workspace;
+};
 
 // One engine's way to run one contraction. Making a plan is cheap and needs no GPU; after that it never changes.
 class Plan {
@@ -29,6 +39,13 @@ class Plan {
   // Prepares if need be. The workspace starts on 256 bytes. A batch count of 0 does nothing; an M or N of 0 still
   // leaves the outputs that have elements to be written, since a sum of nothing is 0.
   virtual void run(const Bindings& bindings, void* workspace, Stream stream) const = 0;
+
+  // Whether one launch can run both plans.
+  virtual bool can_join(const Plan& /*other*/) const { return false; }
+  // This plan is the first member's, and can join every other. No member writes what another one uses.
+  virtual void run_together(std::span<const Joined> members, Stream stream) const {
+    for (const Joined& member : members) member.plan->run(*member.bindings, member.workspace, stream);
+  }
 };
 
 // A back end's answer to a contraction.
