@@ -1,6 +1,7 @@
 #include "array.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "problem/slots.h"
 #include "runtime/fail.h"
@@ -63,13 +64,15 @@ std::optional<Axis> merged_axis(const Array& array, const Shape& whole, int firs
   return has_any ? merged : Axis{};
 }
 
-Shape scale_strides(const Shape& shape, const Block& block) {
+Shape scale_strides(const Shape& shape, const Block& block, DataType type) {
+  constexpr int line_alignment_bits = 128;
   Shape strides(shape.size());
   const bool merges_rows = block.rows == 1;
-  Slot slot{Slot::Role::output, "scales", DataType::f32, InputShape::full, shape.end()[-2], shape.back()};
+  Slot slot{Slot::Role::output, "scales", type, InputShape::full, shape.end()[-2], shape.back()};
   if (merges_rows)
     for (auto length = shape.begin(); length != shape.end() - 2; ++length) slot.rows *= *length;
   lay_out_as_scales(slot, block);
+  if (slot.pitch_multiple > 1) slot.pitch_multiple = line_alignment_bits / std::gcd(line_alignment_bits, bits_of(type));
   const Storage storage = packed_storage(slot, 2);
   strides.end()[-2] = storage.row_stride;
   strides.back() = storage.column_stride;

@@ -46,12 +46,12 @@ struct ArrayOperand {
   Array data;
   std::optional<Array> scales = {};
   Block block = {};
-  std::optional<Array> zero_points = {}, tensor_scale = {};
+  std::optional<Array> zero_points = {}, tensor_scale = {}, order = {};
 
   template <class Visit>
   void for_each_array(const Visit& visit) {
     visit(data);
-    for (std::optional<Array>* part : {&scales, &zero_points, &tensor_scale})
+    for (std::optional<Array>* part : {&scales, &zero_points, &tensor_scale, &order})
       if (*part) visit(**part);
   }
 };
@@ -68,7 +68,7 @@ void check_batch(const Shape& batch, const Array& array);
 // shape `whole`. The numbers count from the end of both. Its length is 1 if the array has none of them.
 std::optional<Axis> merged_axis(const Array& array, const Shape& whole, int first, int last);
 
-// The strides for scales of this shape that a GEMM reads fastest. They let rows merge with the batch axes.
-Shape scale_strides(const Shape& shape, const Block& block);
+// The strides for scales or zero points that a GEMM reads fastest. They let rows merge with the batch axes.
+Shape scale_strides(const Shape& shape, const Block& block, DataType type);
 
 }  // namespace stiletto::python

@@ -101,6 +101,7 @@ OperandView Batches::view(const ArrayOperand& operand, std::int64_t launch) cons
   if (operand.scales) result.scales = view(*operand.scales, launch);
   if (operand.zero_points) result.zero_points = view(*operand.zero_points, launch);
   if (operand.tensor_scale) result.tensor_scale = view(*operand.tensor_scale, launch);
+  if (operand.order) result.order = view(*operand.order, launch);
   return result;
 }
 

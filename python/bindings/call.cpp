@@ -57,6 +57,7 @@ class Key {
     add_numbers(operand.block.rows, operand.block.columns);
     add(operand.zero_points);
     add(operand.tensor_scale);
+    add(operand.order);
   }
 
  private:
@@ -237,8 +238,10 @@ bool Call::can_fold_batch_into_rows() {
   for (const Input& input : inputs)
     if (const auto* array = std::get_if<Array>(&input.value); array && !has_one_row(*array) && !has_all_rows(*array))
       return false;
-  return has_all_rows(a.data) && (!a.tensor_scale || has_one_row(*a.tensor_scale)) &&
-         (!c || has_one_row(*c) || has_all_rows(*c)) && std::ranges::all_of(outputs, has_all_rows);
+  for (const std::optional<Array>* part : {&a.tensor_scale, &a.order})
+    if (*part && !has_one_row(**part)) return false;
+  return has_all_rows(a.data) && (!c || has_one_row(*c) || has_all_rows(*c)) &&
+         std::ranges::all_of(outputs, has_all_rows);
 }
 
 void Call::fold_batch_into_rows() {

@@ -139,8 +139,8 @@ const Bindings bindings([](nb::module_& module) {
     return nb::make_tuple(to_python(scheme.type), to_python(scheme.block), to_python(scheme.scale_type),
                           scheme.zero_points, scheme.tensor_scale);
   });
-  module.def("scale_strides", [](nb::handle shape, nb::handle block) {
-    return to_python(scale_strides(shape_of(shape), block_of(block)));
+  module.def("scale_strides", [](nb::handle shape, nb::handle block, nb::handle dtype) {
+    return to_python(scale_strides(shape_of(shape), block_of(block), type_of(dtype)));
   });
 });
 

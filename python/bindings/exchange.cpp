@@ -16,7 +16,7 @@ const Imported quantized_class("stiletto._quantization", "Quantized");
 
 // Interned, so that looking one up compares no text.
 struct Names {
-  nb::handle data, scales, block, zero_points, tensor_scale;
+  nb::handle data, scales, block, zero_points, tensor_scale, order;
 } names;
 
 struct {
@@ -80,7 +80,8 @@ int index_of(Device device) { return device.is_cuda() ? device.index : -1; }
 
 const Bindings bindings([](nb::module_& module) {
   const auto intern = [](const char* name) { return nb::handle(PyUnicode_InternFromString(name)); };
-  names = {intern("data"), intern("scales"), intern("block"), intern("zero_points"), intern("tensor_scale")};
+  names = {intern("data"),        intern("scales"),       intern("block"),
+           intern("zero_points"), intern("tensor_scale"), intern("order")};
   module.def("use_exchange_api", use_exchange_api, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 });
 
@@ -163,6 +164,7 @@ ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access acc
   if (has(names.zero_points)) result.zero_points = part(names.zero_points, ".zero_points", are_scales_given);
   if (has(names.tensor_scale))
     result.tensor_scale = part(names.tensor_scale, ".tensor_scale", given != QuantizeOptions::Given::nothing);
+  if (has(names.order)) result.order = part(names.order, ".order", true);
   return result;
 }
 
@@ -196,8 +198,8 @@ nb::object make_quantized(nb::handle data, nb::handle scales, nb::handle block) 
   nb::setattr(result, names.data, data);
   nb::setattr(result, names.scales, scales);
   nb::setattr(result, names.block, block);
-  nb::setattr(result, names.zero_points, nb::none());
-  nb::setattr(result, names.tensor_scale, nb::none());
+  for (const nb::handle absent : {names.zero_points, names.tensor_scale, names.order})
+    nb::setattr(result, absent, nb::none());
   return result;
 }
 

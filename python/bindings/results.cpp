@@ -11,7 +11,7 @@ namespace {
 
 const Imported stored_as("stiletto._types", "stored_as");
 
-bool is_integer(DataType type) { return type >= DataType::s2 && type <= DataType::u64; }
+bool holds_whole_numbers(DataType type) { return type == DataType::b1 || row_of(type).is_integer(); }
 
 std::int64_t size_of(const Array& array) {
   std::int64_t size = 1;
@@ -23,7 +23,7 @@ std::int64_t size_of(const Array& array) {
 DataType leading_input_type(const Call& call) {
   const Array* leading = nullptr;
   const auto rank_of = [](const Array& array) {
-    return std::tuple(!is_integer(array.type), size_of(array), array.rank());
+    return std::tuple(!holds_whole_numbers(array.type), size_of(array), array.rank());
   };
   for (const Call::Input& input : call.inputs)
     if (const auto* array = std::get_if<Array>(&input.value);
@@ -39,7 +39,7 @@ DataType default_type(const Call& call) {
     if (object.is_valid() && !arrays.scales) return arrays.data.type;
   }
   const DataType type = call.has_product ? call.a.data.type : leading_input_type(call);
-  if (is_integer(type) && !call.a.scales) return DataType::s32;
+  if (holds_whole_numbers(type) && !call.a.scales) return DataType::s32;
   return bits_of(type) < 16 ? DataType::bf16 : type;
 }
 
@@ -55,9 +55,9 @@ void check_kind(const ArrayOperand& given, const OutputDescription& output, std:
   if (given.scales.has_value() != output.scale_block.has_value())
     fail_type("out has {} for output {}, but the epilogue gives {}; pass that",
               given.scales ? "a Quantized" : "an array", result, given.scales ? "an array" : "a Quantized");
-  if (given.scales && (given.block != output.scale_block || given.zero_points || given.tensor_scale))
+  if (given.scales && (given.block != output.scale_block || given.zero_points || given.tensor_scale || given.order))
     fail(Status::invalid_argument,
-         "the Quantized in out must have the epilogue's block {}, and neither zero points nor a tensor scale",
+         "the Quantized in out must have the epilogue's block {}, and nothing but codes and scales",
          nb::repr(to_python(*output.scale_block)).c_str());
 }
 
@@ -107,7 +107,7 @@ Results::Output Results::output_of(Call& call, const OutputDescription& descript
   if (output.has_rows) shape.push_back(description.rows);
   if (output.has_columns) shape.push_back(description.columns);
   if (given == nullptr) {
-    const auto strides = scales_for ? std::optional(scale_strides(shape, *scales_for)) : std::nullopt;
+    const auto strides = scales_for ? std::optional(scale_strides(shape, *scales_for, output.type)) : std::nullopt;
     output.allocator = call.exchange.allocator(output.type, shape, strides);
     return output;
   }

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, overload
 from . import _core
 from ._conversion import empty_like
 from ._frameworks import device_of, framework_of
-from ._frameworks.base import Framework
+from ._frameworks.base import Allocator, Framework
 from ._types import Array, Block, DType, Shape, stored_as, swapped, transposed, type_name
 
 
@@ -41,15 +41,17 @@ class Quantized:
 
     Attributes:
         data: The codes, of shape [..., rows, columns].
-        scales: One for each block, counting partial blocks at the edges. They may have any strides.
+        scales: One for each block, counting partial blocks at the edges. They may have any float type and strides.
         block: The (rows, columns) that share a scale, with None for a whole axis. It can be left out if there is one
             scale for the whole matrix, or if the scales have shape [..., rows, 1] or [..., 1, columns].
-        zero_points: Integers in the shape of the scales, or None.
+        zero_points: Integers of any type in the shape of the scales, or None.
         tensor_scale: One float32 for each matrix, of shape [..., 1, 1], or None.
+        order: Where each stored column belongs, as int32 of shape [columns] or [1, columns], or each stored row, as
+            [rows, 1]; or None. Blocks count the stored ones. In a product, it must run along the axis that is summed.
     """
 
     # bindings/exchange.cpp reads and sets these.
-    __slots__ = ("data", "scales", "block", "zero_points", "tensor_scale")
+    __slots__ = ("data", "scales", "block", "zero_points", "tensor_scale", "order")
 
     def __init__(
         self,
@@ -59,8 +61,15 @@ class Quantized:
         *,
         zero_points: Array | None = None,
         tensor_scale: Array | None = None,
+        order: Array | None = None,
     ) -> None:
-        parts = {"data": data, "scales": scales, "zero_points": zero_points, "tensor_scale": tensor_scale}
+        parts = {
+            "data": data,
+            "scales": scales,
+            "zero_points": zero_points,
+            "tensor_scale": tensor_scale,
+            "order": order,
+        }
         for name, part in parts.items():
             if not hasattr(part, "shape") and (part is not None or name in ("data", "scales")):
                 raise TypeError(f"Quantized: {name} is of class {type(part).__name__}; pass an array")
@@ -72,6 +81,12 @@ class Quantized:
         self.scales = _as_matrix(scales, blocks)
         self.zero_points = _as_matrix(zero_points, blocks)
         self.tensor_scale = _as_matrix(tensor_scale, (1, 1))
+        self.order = _as_matrix(order, (1, data.shape[-1]))
+        if order is not None and tuple(self.order.shape[-2:]) not in ((1, data.shape[-1]), (data.shape[-2], 1)):
+            raise ValueError(
+                f"Quantized: order has shape {tuple(order.shape)}, but data has shape {tuple(data.shape)}; pass a "
+                "place for each column, as [columns], or for each row, as [rows, 1]"
+            )
         if tuple(self.scales.shape[-2:]) != blocks:
             raise ValueError(
                 f"Quantized: scales has shape {tuple(scales.shape)}, but data of shape {tuple(data.shape)} has "
@@ -93,8 +108,9 @@ class Quantized:
     def T(self) -> Quantized:
         """The same memory with the last two axes swapped. JAX, which has no views, copies."""
         zero_points = None if self.zero_points is None else transposed(self.zero_points)
+        order = None if self.order is None else transposed(self.order)
         return _assemble(
-            transposed(self.data), transposed(self.scales), self.block[::-1], zero_points, self.tensor_scale
+            transposed(self.data), transposed(self.scales), self.block[::-1], zero_points, self.tensor_scale, order
         )
 
     mT = T
@@ -112,11 +128,13 @@ class Quantized:
         return f"Quantized({type_name(self.data.dtype)}, shape={self.shape}, block={self.block})"
 
 
-def _assemble(data: Array, scales: Array, block: Block, zero_points: Array, tensor_scale: Array) -> Quantized:
+def _assemble(
+    data: Array, scales: Array, block: Block, zero_points: Array = None, tensor_scale: Array = None, order: Array = None
+) -> Quantized:
     """Without the checks, for parts that are known to fit."""
     result = object.__new__(Quantized)
     result.data, result.scales, result.block = data, scales, block
-    result.zero_points, result.tensor_scale = zero_points, tensor_scale
+    result.zero_points, result.tensor_scale, result.order = zero_points, tensor_scale, order
     return result
 
 
@@ -165,14 +183,16 @@ def _allocator(
     shape = tuple(shape)
     chosen = _changed(_named(scheme), block, scale_type, zero_points, tensor_scale)
     blocks = (*shape[:-2], *_blocks_in(shape, chosen.block))
-    strides = _core.scale_strides(blocks, chosen.block)
 
     def absent() -> None:
         return None
 
+    def for_each_block(dtype: str) -> Allocator:
+        return framework.allocator(dtype, blocks, _core.scale_strides(blocks, chosen.block, dtype), device)
+
     data = framework.allocator(chosen.code_type, shape, None, device)
-    scales = framework.allocator(chosen.scale_type, blocks, strides, device)
-    zeros = framework.allocator(chosen.code_type, blocks, strides, device) if chosen.zero_points else absent
+    scales = for_each_block(chosen.scale_type)
+    zeros = for_each_block(chosen.code_type) if chosen.zero_points else absent
     factor = framework.allocator("f32", (*shape[:-2], 1, 1), None, device) if chosen.tensor_scale else absent
     return lambda: _assemble(data(), scales(), chosen.block, zeros(), factor())
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from .. import _core
-from .._packed import Packed
+from .._packed import Packed, assemble_packed
 from .._types import Array, Shape, row_major_strides, swapped, type_name
 
 HOST = -1  # As a device. GPUs are numbered from 0.
@@ -57,15 +57,21 @@ class Framework(ABC):
             raise TypeError(
                 f"{self.name} has no type {dtype}, and a Packed needs an axis; keep one, or use another type"
             )
-        # Each row starts on a byte, and on an element.
-        bits = _core.bits_of(dtype)
-        group = math.lcm(bits, 8)
-        allocate = self.allocator("u8", (*shape[:-1], -(-shape[-1] * bits // group) * group // 8), None, device)
-        return lambda: Packed(allocate(), dtype, shape[-1])
+        is_transposed = strides is not None and strides[-1] != 1
+        *lines, length = swapped(shape) if is_transposed else shape
+        allocate = self.allocator("u8", (*lines, line_bytes(dtype, length, strides is not None)), None, device)
+        return lambda: assemble_packed(allocate(), dtype, length, is_transposed)
 
     def workspace_allocator(self, size: int, device: int) -> Allocator:
         """One that gives None leaves the workspace to the library."""
         return self.allocator("u8", (size,), None, device)
+
+
+def line_bytes(dtype: str, length: int, is_padded: bool) -> int:
+    """Of a new Packed. Each line starts on an element, and on a byte or, where a GEMM asks for strides, on 16."""
+    bits = _core.bits_of(dtype)
+    group = math.lcm(bits, 128 if is_padded else 8)
+    return -(-length * bits // group) * group // 8
 
 
 def element_strides(byte_strides: Shape, shape: Shape, bits: int, label: str) -> Shape:

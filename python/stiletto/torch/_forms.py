@@ -33,7 +33,7 @@ class Flat:
         if isinstance(value, Tensor):
             return ("tensor", self._index_of(value))
         if isinstance(value, Quantized):
-            parts = (value.data, value.scales, value.block, value.zero_points, value.tensor_scale)
+            parts = (value.data, value.scales, value.block, value.zero_points, value.tensor_scale, value.order)
             return ("quantized", *[self.take(part) for part in parts])
         if isinstance(value, Packed):
             return (

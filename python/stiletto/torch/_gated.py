@@ -38,7 +38,9 @@ def _side_by_side(left: Any, right: Any) -> Any:
     """[left | right] in their own memory, or None."""
     if isinstance(left, Quantized):
         block = left.block
-        is_plain = all(each.zero_points is None and each.tensor_scale is None for each in (left, right))
+        is_plain = all(
+            each.zero_points is None and each.tensor_scale is None and each.order is None for each in (left, right)
+        )
         if not is_plain or block != right.block or block[1] is None or left.shape[1] % block[1]:
             return None
         data, scales = _side_by_side(left.data, right.data), _side_by_side(left.scales, right.scales)
@@ -147,6 +149,8 @@ class GatedMLP(nn.Module):
         for name in ("weight", "weight_scale_inv") if type(gate) is QuantizedLinear else ("weight",):
             first, second = getattr(gate, name), getattr(up, name)
             kinds = [(each.shape, each.dtype, each.device) for each in (first, second)]
+            if name != "weight" and not first.is_contiguous():
+                continue  # Scales that lie by columns are read fastest as they are.
             if kinds[0] == kinds[1] and first is not second and _owns_its_memory(first) and _owns_its_memory(second):
                 with torch.inference_mode(first.is_inference()):  # What could be trained before still can.
                     both = first.new_empty((2, *first.shape))

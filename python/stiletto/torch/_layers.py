@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .. import Packed, Quantized
+from .. import Packed, Quantized, convert
+from .._packed import assemble_packed
 from .._quantization import _assemble
 from .._types import type_name
-from ._forms import Flat, restore
 from ._functional import quantize
-from ._linear import WEIGHT_BLOCK, check_bias, linear
+from ._linear import WEIGHT_BLOCK, check_bias, has_fp8_blocks, linear
 
-_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def has_hooks(module: nn.Module) -> bool:
@@ -85,14 +85,15 @@ class TransposedLinear(nn.Module):
 class QuantizedLinear(nn.Module):
     """A linear layer that holds only codes and scales, as the buffers `weight` and `weight_scale_inv`.
 
-    With FP8 codes, each call quantizes its input in blocks of 1 x 128. Gradients reach the input and the bias.
+    With FP8 codes, each call quantizes its input in blocks of 1 x 128. Any others meet the input as it is, and are
+    decoded within the GEMM. Gradients reach the input and the bias.
 
     Args:
         weight: [outputs, inputs], in any scheme. Its memory is shared. A plain tensor is quantized to blockwise FP8.
         transposed: `weight` and the buffers are [inputs, outputs], as in GPT-2.
     """
 
-    _BUFFERS = ("weight", "weight_scale_inv", "weight_zero_point", "weight_tensor_scale")
+    _BUFFERS = ("weight", "weight_scale_inv", "weight_zero_point", "weight_tensor_scale", "weight_order")
 
     def __init__(self, weight: Quantized | Tensor, bias: Tensor | None = None, *, transposed: bool = False) -> None:
         super().__init__()
@@ -103,31 +104,41 @@ class QuantizedLinear(nn.Module):
         check_bias(bias, self.out_features)
         if isinstance(weight, Tensor):
             weight = self._turned(quantize(self._turned(weight.detach()), "e4m3", WEIGHT_BLOCK))
-        elif isinstance(weight.data, Tensor) and self._turned(weight.data).stride(1) != 1:
-            data = self._turned(self._turned(weight.data).contiguous())  # Or each call would repack it.
-            weight = _assemble(data, weight.scales, weight.block, weight.zero_points, weight.tensor_scale)
-        # Widening is exact, and only F32 scales are applied by the FP8 kernels. Files want tensors without gaps.
-        scales = weight.scales
-        if scales.dtype in (torch.bfloat16, torch.float16) and not isinstance(weight.data, Packed):
-            scales = scales.float()
-        parts = (weight.data, scales.contiguous(), _without_gaps(weight.zero_points), weight.tensor_scale)
-        flat = Flat()
-        self._form = flat.take(_assemble(*parts[:2], weight.block, *parts[2:]))
-        self._block, self._is_packed = weight.block, any(isinstance(part, Packed) for part in parts)
-        self._names = tuple(name for name, part in zip(self._BUFFERS, parts, strict=True) if part is not None)
-        for name, tensor in zip(self._names, flat.tensors, strict=True):
-            self.register_buffer(name, tensor.detach())
+        self._block = weight.block
+        parts = {name: part for name, part in zip(self._BUFFERS, self._parts(weight), strict=True) if part is not None}
+        self._names = tuple(parts)
+        self._packing = {
+            name: (part.dtype, part.length, part.is_transposed)
+            for name, part in parts.items()
+            if isinstance(part, Packed)
+        }
+        for name, part in parts.items():
+            self.register_buffer(name, (part.data if isinstance(part, Packed) else part).detach())
         self.bias = bias if bias is None or isinstance(bias, nn.Parameter) else nn.Parameter(bias, bias.requires_grad)
 
     def _turned(self, matrix: Any) -> Any:
         return matrix.T if self.transposed else matrix
 
+    def _parts(self, weight: Quantized) -> tuple[Any, ...]:
+        """Laid out so that no call has to copy them, and without gaps, which moving a module would close."""
+        scales, zero_points = weight.scales, weight.zero_points
+        if has_fp8_blocks(self._turned(weight)) and scales.dtype in (torch.float32, torch.bfloat16, torch.float16):
+            scales = scales.float().contiguous()  # As in a file. Only F32 scales are applied by the FP8 kernels.
+        else:  # Those of neighbouring outputs are read together.
+            scales, zero_points = (_dense(part, by_rows=self.transposed) for part in (scales, zero_points))
+        data = _dense(weight.data, by_rows=not self.transposed)
+        return data, scales, zero_points, weight.tensor_scale, weight.order
+
+    def _part(self, name: str) -> Any:
+        if name not in self._names:
+            return None
+        packing = self._packing.get(name)
+        return getattr(self, name) if packing is None else assemble_packed(getattr(self, name), *packing)
+
     def quantized_weight(self) -> Quantized:
         """[outputs, inputs], in the buffers' memory."""
-        if self._is_packed or len(self._names) > 2:
-            weight: Quantized = restore(self._form, [getattr(self, name) for name in self._names])
-        else:  # The same for FP8, in a fraction of the time.
-            weight = _assemble(self.weight, self.weight_scale_inv, self._block, None, None)
+        data, scales, *others = [self._part(name) for name in self._BUFFERS]
+        weight = _assemble(data, scales, self._block, *others)
         return weight.T if self.transposed else weight
 
     def forward(self, x: Tensor) -> Tensor:
@@ -172,15 +183,16 @@ class QuantizedLinear(nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *arguments)
 
     def _quantized_like_own(self, values: Tensor) -> "QuantizedLinear":
-        own = self.quantized_weight()
+        own, values = self.quantized_weight(), self._turned(values)
         weight = quantize(
-            self._turned(values),
+            values if own.order is None else values[:, own.order[0]],
             own.data.dtype,
             own.block,
             scale_type=own.scales.dtype,
             zero_points=own.zero_points is not None,
             tensor_scale=own.tensor_scale is not None,
         )
+        weight.order = own.order
         return QuantizedLinear(self._turned(weight), transposed=self.transposed)
 
     def extra_repr(self) -> str:
@@ -195,5 +207,12 @@ def _as_integers(tensor: Tensor) -> Tensor:
     return tensor.view(_INTEGERS[tensor.itemsize])
 
 
-def _without_gaps(part: Any) -> Any:
-    return part.contiguous() if isinstance(part, Tensor) else part
+def _dense(matrix: Any, by_rows: bool) -> Any:
+    """Row-major or column-major, in its own memory if it is so already."""
+    if matrix is None:
+        return None
+    if not by_rows:
+        return _dense(matrix.T, by_rows=True).T
+    if isinstance(matrix, Packed):
+        return convert(matrix, matrix.dtype) if matrix.is_transposed else matrix
+    return matrix.contiguous()

@@ -56,13 +56,15 @@ def needs_gradient(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in tensors)
 
 
-def takes_fp8_input(weight: Tensor | Quantized) -> bool:
-    """Whether the tensor cores multiply these codes as they are. Any others are widened, so FP8 input gains nothing."""
-    if not isinstance(weight, Quantized):
-        return False
+def has_fp8_blocks(weight: Quantized) -> bool:
     is_fp8 = weight.data.dtype in (torch.float8_e4m3fn, torch.float8_e5m2)
     has_long_blocks = weight.block[1] is None or weight.block[1] % ACTIVATION_BLOCK[1] == 0
-    return is_fp8 and weight.scales.dtype == torch.float32 and has_long_blocks
+    return is_fp8 and has_long_blocks and weight.order is None
+
+
+def takes_fp8_input(weight: Tensor | Quantized) -> bool:
+    """Whether the tensor cores multiply these codes as they are. Any others are widened, so FP8 input gains nothing."""
+    return isinstance(weight, Quantized) and has_fp8_blocks(weight) and weight.scales.dtype == torch.float32
 
 
 def operand_for(weight: Tensor | Quantized, x: Tensor) -> Tensor | Quantized:

@@ -5,7 +5,6 @@ symbol made huge. An axis that follows a symbol, as ceil(symbol / block), stays 
 other way is fixed at its value, and PyTorch compiles again when it changes.
 """
 
-import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
@@ -13,11 +12,12 @@ import torch
 from torch import SymInt, Tensor
 
 from .. import Packed, Quantized, _core
-from .._frameworks.base import HOST
-from .._frameworks.placeholder import Placeholder, Placeholders
+from .._frameworks.base import line_bytes
+from .._frameworks.placeholder import Placeholder
 from .._frameworks.torch import torch_dtype
+from .._packed import assemble_packed
 from .._quantization import _assemble, _blocks_in
-from .._types import Block, Shape
+from .._types import Block, Shape, swapped
 
 Size: TypeAlias = Any  # An int or a SymInt.
 Role: TypeAlias = Literal["batch", "row", "column", "depth"]
@@ -73,7 +73,8 @@ def _placeholder(name: str, value: Any, enlarged: tuple[Role, int] | None) -> An
 
     blocks = _blocks_in(data.shape, value.block)
     scales, zero_points = beside(value.scales, blocks), beside(value.zero_points, blocks)
-    return _assemble(data, scales, value.block, zero_points, beside(value.tensor_scale, (1, 1)))
+    order = None if value.order is None else beside(value.order, tuple(map(_hint, value.order.shape[-2:])))
+    return _assemble(data, scales, value.block, zero_points, beside(value.tensor_scale, (1, 1)), order)
 
 
 def _each(results: Any) -> tuple[Any, ...]:
@@ -95,18 +96,10 @@ def _follow(shapes: list[list[Size]], now: Any, then: Any, symbol: SymInt) -> bo
     return True
 
 
-class _TorchTypes(Placeholders):
-    """Packs what PyTorch has no type for, by the rule of a real call."""
-
-    def native_allocator(self, dtype: str, shape: Shape, strides: Shape, device: int) -> Any:
-        native = torch_dtype(dtype)
-        return native and functools.partial(torch.empty, shape, dtype=native, device="meta")
-
-
-def _scale_strides(shape: list[Size], block: Block) -> list[Size]:
+def _scale_strides(shape: list[Size], block: Block, dtype: str) -> list[Size]:
     """Lines of scales are padded. With one more than a round number in each, the padding shows its multiple."""
     round_number = 1024
-    row_stride, column_stride = _core.scale_strides((round_number + 1, round_number + 1), block)
+    row_stride, column_stride = _core.scale_strides((round_number + 1, round_number + 1), block, dtype)
     multiple = max(row_stride, column_stride) - round_number
     lines, length = shape[-2:] if column_stride == 1 else shape[:-3:-1]
     pitch = (length + multiple - 1) // multiple * multiple
@@ -132,12 +125,13 @@ def _fake(like: Tensor, described: Any, shape: list[Size], block: Block | None =
         )
     dtype = torch_dtype(described.dtype)
     if dtype is None:
-        length = int(shape[-1])
-        (byte_count,) = _TorchTypes().allocator(described.dtype, (length,), None, HOST)().data.shape
-        return Packed(like.new_empty([*shape[:-1], byte_count], dtype=torch.uint8), described.dtype, length)
+        is_transposed = block is not None and _core.scale_strides((2, 2), block, described.dtype)[-1] != 1
+        *lines, length = swapped(tuple(shape)) if is_transposed else shape
+        data = like.new_empty([*lines, line_bytes(described.dtype, int(length), block is not None)], dtype=torch.uint8)
+        return assemble_packed(data, described.dtype, int(length), is_transposed)
     if block is None:
         return like.new_empty(shape, dtype=dtype)
-    return like.new_empty_strided(shape, _scale_strides(shape, block), dtype=dtype)
+    return like.new_empty_strided(shape, _scale_strides(shape, block, described.dtype), dtype=dtype)
 
 
 def fake_results(function: Callable[..., Any], arguments: Mapping[str, Any], like: Tensor) -> Any:
