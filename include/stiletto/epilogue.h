@@ -88,6 +88,7 @@ Value reduce(std::string_view reduction, const Value& x, Block block, bool keepd
   inline Value name(const Value& x, Block block = {}, bool keepdims = false) { return reduce(#name, x, block, keepdims); }
 STILETTO_UNARY(abs) STILETTO_UNARY(exp) STILETTO_UNARY(log) STILETTO_UNARY(sqrt) STILETTO_UNARY(rsqrt)
 STILETTO_UNARY(erf) STILETTO_UNARY(erfc) STILETTO_UNARY(mask)
+STILETTO_UNARY(real) STILETTO_UNARY(imag) STILETTO_UNARY(conj)
 STILETTO_UNARY(tanh) STILETTO_UNARY(tanh_grad)
 STILETTO_UNARY(sigmoid) STILETTO_UNARY(sigmoid_grad)
 STILETTO_UNARY(relu) STILETTO_UNARY(relu_grad)
@@ -104,6 +105,7 @@ STILETTO_REDUCTION(max) STILETTO_REDUCTION(min) STILETTO_REDUCTION(amax)
 inline Value leaky_relu(const Value& x, const Value& slope) { return call("leaky_relu", {x, slope}); }
 // clang-format on
 inline Value leaky_relu_grad(const Value& x, const Value& slope) { return call("leaky_relu_grad", {x, slope}); }
+inline Value complex(const Value& a, const Value& b) { return call("complex", {a, b}); }
 inline Value minimum(const Value& a, const Value& b) { return call("minimum", {a, b}); }
 inline Value maximum(const Value& a, const Value& b) { return call("maximum", {a, b}); }
 inline Value fma(const Value& a, const Value& b, const Value& c) { return call("fma", {a, b, c}); }

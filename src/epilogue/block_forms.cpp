@@ -69,6 +69,10 @@ Values mean(const Call& call) {
   const Value sum = reduce(call, Reduction::sum).front();
   const Reduce reduced = std::get<Reduce>(builder.graph().node(sum.node));
   const Shape shape = builder.graph().shape(reduced.operand);
+  if (call.scope().confines().has_groups_of_rows && reduced.block.rows != 1 && call.value("x").rows.is_full())
+    call.fail(call["x"],
+              "a mean down columns needs the number of rows, which differs from group to group; take the sum, and "
+              "divide it by an input with a count for each group");
   const Value rows = count_along(builder, Axis::row, shape.rows, reduced.block.rows);
   const Value columns = count_along(builder, Axis::column, shape.columns, reduced.block.columns);
   Value count = builder.number(rows) == 1 ? columns : rows;
@@ -104,11 +108,11 @@ Values spread(const Call& call) {
 Values quantize(const Call& call) {
   const ValueBuilder builder = call.builder();
   GraphBuilder& graph = builder.graph();
-  const Value x = call.value("x");
+  const Value x = call.real_value("x");
   const QuantizationScheme scheme = scheme_of(call);
   const Block block = scheme.block;
 
-  const NodeId largest = graph.add(Reduce{Reduction::amax, x.node, block});
+  const NodeId largest = builder.reduce(Reduction::amax, x, block, true).node;
   const NodeId scale = graph.add(Scale{largest, scheme.type, scheme.scale_type, scheme.power_of_two});
   const bool broadcasts = !is_partial(block.rows) && !is_partial(block.columns);
   const NodeId divisor = broadcasts ? scale : graph.add(Spread{scale, block, builder.shape(x)});

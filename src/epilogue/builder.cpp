@@ -1,5 +1,6 @@
 #include "epilogue/builder.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <utility>
@@ -59,6 +60,23 @@ NodeId GraphBuilder::add(const Node& node) {
   return entry->second;
 }
 
+NodeId GraphBuilder::add_or_cancel(const Node& node) {
+  const auto side_taken = [&](const Node& candidate) {
+    const auto* take = std::get_if<Take>(&candidate);
+    return take != nullptr && takes_from_pairs(*take, shapes_[take->operand]) ? take : nullptr;
+  };
+  if (const Take* side = side_taken(node)) {
+    const auto* join = std::get_if<Join>(&nodes_[side->operand]);
+    if (join != nullptr && joins_pairs(*join) && shapes_[join->operands[side->first]] == shape_of(node))
+      return join->operands[side->first];
+  } else if (const auto* join = std::get_if<Join>(&node); join != nullptr && joins_pairs(*join)) {
+    const Take *even = side_taken(nodes_[join->operands[0]]), *odd = side_taken(nodes_[join->operands[1]]);
+    if (even != nullptr && odd != nullptr && even->operand == odd->operand && even->first < odd->first)
+      return even->operand;
+  }
+  return add(node);
+}
+
 int GraphBuilder::declare(EpilogueInput input) {
   inputs_.push_back(std::move(input));
   return static_cast<int>(inputs_.size()) - 1;
@@ -77,17 +95,22 @@ NodeId GraphBuilder::apply(Primitive primitive, std::vector<NodeId> operands) {
 }
 
 NodeId GraphBuilder::cast(DataType type, NodeId operand) {
-  return type == DataType::f32 ? operand : add(Cast{type, {operand}});  // Values are F32 already.
+  return type == precision_ || type == DataType::f64 ? operand : add(Cast{type, {operand}});
 }
 
 std::vector<Output> GraphBuilder::insert(const Graph& graph, NodeId replacement) {
+  precision_ = graph.precision;
   const int first_input = static_cast<int>(inputs_.size());
   inputs_.insert(inputs_.end(), graph.inputs.begin(), graph.inputs.end());
   std::vector<NodeId> new_ids;
   for (Node copy : graph.nodes) {
     for (NodeId& operand : operands_of(copy)) operand = new_ids[operand];
     for (int* input : inputs_of(copy)) *input += first_input;
-    new_ids.push_back(std::holds_alternative<Accumulator>(copy) ? replacement : add(copy));
+    // Cancelling anywhere else could leave an input of `graph` unused.
+    const bool may_cancel = std::ranges::count(operands_of(copy), replacement) > 0;
+    new_ids.push_back(std::holds_alternative<Accumulator>(copy) ? replacement
+                      : may_cancel                              ? add_or_cancel(copy)
+                                                                : add(copy));
   }
   std::vector<Output> outputs = graph.outputs;
   for (Output& output : outputs) output.node = new_ids[output.node];
@@ -111,7 +134,7 @@ Graph GraphBuilder::finish(std::vector<Output> outputs, std::vector<int>* kept_i
     for (const int* input : inputs_of(nodes[id])) input_needed[*input] = true;
   }
 
-  Graph graph;
+  Graph graph{.precision = precision_};
   std::vector<int> new_inputs(inputs_.size());
   for (int input = 0; input < std::ssize(inputs_); ++input) {
     new_inputs[input] = static_cast<int>(graph.inputs.size());
@@ -132,5 +155,11 @@ Graph GraphBuilder::finish(std::vector<Output> outputs, std::vector<int>* kept_i
   graph.outputs = std::move(outputs);
   return graph;
 }
+
+bool takes_from_pairs(const Take& take, Shape operand) {
+  return take.run == 1 && take.first < 2 && 2 * take.count == operand.columns && (take.stride == 2 || take.count == 1);
+}
+
+bool joins_pairs(const Join& join) { return join.runs[0] == 1 && join.runs[1] == 1; }
 
 }  // namespace stiletto::epilogue

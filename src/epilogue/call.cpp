@@ -24,6 +24,12 @@ std::string_view Call::place_of(const Expression& argument) const {
   return is_default ? call_->start : argument.start;
 }
 
+Value Call::real_value(std::string_view parameter) const {
+  const Value given = value(parameter);
+  builder().check_real(given);
+  return given;
+}
+
 Values Call::values() const {
   Values all;
   for (const Expression* argument : arguments_) all.push_back(scope_->value_of(*argument));

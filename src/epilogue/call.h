@@ -32,6 +32,7 @@ class Call {
   }
 
   Value value(std::string_view parameter) const { return scope_->value_of((*this)[parameter]); }
+  Value real_value(std::string_view parameter) const;
   Values values() const;  // Of every parameter.
   bool flag(std::string_view parameter) const;
   DataType type(std::string_view parameter) const;

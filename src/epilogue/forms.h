@@ -22,6 +22,12 @@ Values mean(const Call& call);
 Values spread(const Call& call);
 Values quantize(const Call& call);
 
+// complex_forms.cpp
+Values complex(const Call& call);
+Values real(const Call& call);
+Values imag(const Call& call);
+Values conj(const Call& call);
+
 // element_forms.cpp
 Values cast(const Call& call, DataType type);
 Values mask(const Call& call);

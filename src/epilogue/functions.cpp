@@ -16,6 +16,7 @@ namespace {
 struct Row {
   std::string_view signature;
   std::variant<Primitive, DataType, std::string_view, Reduction, Form> meaning;
+  std::string_view definition_in_f64 = {};
 };
 
 constexpr Row rows[] = {
@@ -45,7 +46,14 @@ constexpr Row rows[] = {
      "s = x * x\n"
      "tail = -0.026866170645131252 + s * (0.005223977625442188 + s * -0.0008548327023450852)\n"
      "series = x * (1.1283791670955126 + s * (-0.37612638903183754 + s * (0.11283791670955126 + s * tail)))\n"
-     "where(s < 0.25, series, 1 - erfc(x))"},
+     "where(s < 0.25, series, 1 - erfc(x))",
+     // Here it is below 2^-56.
+     "s = x * x\n"
+     "tail = 1.4807192815879218e-08 + s * (-1.2290555301717926e-09 + s * 9.422759064650411e-11)\n"
+     "tail = -1.492565035840625e-05 + s * (1.6462114365889246e-06 + s * (-1.6365844691234924e-07 + s * tail))\n"
+     "tail = 0.005223977625442188 + s * (-0.0008548327023450852 + s * (0.00012055332981789664 + s * tail))\n"
+     "tail = -0.37612638903183754 + s * (0.11283791670955126 + s * (-0.026866170645131252 + s * tail))\n"
+     "where(s < 0.25, x * (1.1283791670955126 + s * tail), 1 - erfc(x))"},
 
     // A derivative repeats its function's subexpressions to the letter, so that a graph with both computes them once.
     {"relu_grad(x)", "x > 0"},
@@ -74,6 +82,11 @@ constexpr Row rows[] = {
     {"spread(x, like, block)", forms::spread},
     {"quantize(x, type, block=None, scale_type=f32, power_of_two=False)", forms::quantize},
 
+    {"complex(real, imag)", forms::complex},
+    {"real(x)", forms::real},
+    {"imag(x)", forms::imag},
+    {"conj(x)", forms::conj},
+
     {"optional(input, default)", forms::optional},
     {"uniform(like, seed)", forms::uniform},
     {"dropout(x, p, seed)", forms::dropout},
@@ -101,6 +114,7 @@ Function function_of(const Row& row) {
   std::visit(Match{[&](std::string_view definition) { function.meaning = parse_syntax(definition); },
                    [&](auto built_in) { function.meaning = built_in; }},
              row.meaning);
+  if (!row.definition_in_f64.empty()) function.definition_in_f64 = parse_syntax(row.definition_in_f64);
   return function;
 }
 
@@ -116,8 +130,7 @@ struct Table {
     for (const ReductionInfo& info : reductions)
       functions.push_back(function_of({signature(info.name, reduction_parameters), info.reduction}));
     for (const TypeRow& row : type_rows)
-      if (!is_complex(row.type))
-        functions.push_back(function_of({signature(identifier_of(row.type), cast_parameters), row.type}));
+      functions.push_back(function_of({signature(identifier_of(row.type), cast_parameters), row.type}));
   }
 };
 

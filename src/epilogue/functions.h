@@ -34,9 +34,10 @@ struct Function {
   std::vector<Parameter> parameters;
   // A primitive, a cast to a type, a program whose free names are the parameters, a reduction, or a special form.
   std::variant<Primitive, DataType, Program, Reduction, Form> meaning;
+  std::optional<Program> definition_in_f64 = {};  // Where the usual one is only good enough for F32.
 };
 
-// All of them, with a cast for each real type and a function for each reduction.
+// All of them, with a cast for each type and a function for each reduction.
 const std::vector<Function>& functions();
 
 // Null if there is none of that name.

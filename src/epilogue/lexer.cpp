@@ -93,10 +93,11 @@ class Lexer {
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
     const std::size_t length = end - rest_.data();
     const std::string_view word = take(end_of_word(length));
-    if (word.size() != length) fail_at(text_, word, "'{}' is not a number; write one like 2, 0.5 or 1e-6", word);
-    if (error != std::errc() || !fits_f32(value))
-      fail_at(text_, word, "{} is outside the range of f32, in which an epilogue is computed", word);
-    return {Token::Kind::number, word, value};
+    const bool is_imaginary = word.substr(length) == "j" || word.substr(length) == "J";
+    if (word.size() != length && !is_imaginary)
+      fail_at(text_, word, "'{}' is not a number; write one like 2, 0.5, 1e-6 or 2j", word);
+    if (error != std::errc()) fail_at(text_, word, "{} is outside the range of f32, and of f64", word);
+    return {is_imaginary ? Token::Kind::imaginary : Token::Kind::number, word, value};
   }
 
   // Quotes only ever hold a word, so there are no escapes.

@@ -6,11 +6,11 @@
 namespace stiletto::epilogue {
 
 struct Token {
-  enum class Kind { number, name, keyword, string, symbol, separator, end };
+  enum class Kind { number, imaginary, name, keyword, string, symbol, separator, end };
 
   Kind kind;
   std::string_view text;  // A part of the epilogue's text, and so also a position in it.
-  double value = 0;       // Of a number.
+  double value = 0;       // Of a number, also of one such as 2j.
 };
 
 // The last token is an `end`. A `separator` is a semicolon, or a line break outside parentheses and brackets.

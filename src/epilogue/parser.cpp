@@ -10,6 +10,7 @@
 #include "epilogue/diagnostic.h"
 #include "epilogue/lexer.h"
 #include "epilogue/limits.h"
+#include "epilogue/precision.h"
 #include "epilogue/syntax.h"
 #include "epilogue/translator.h"
 #include "epilogue/usage.h"
@@ -28,8 +29,9 @@ void check_declarations(std::span<const EpilogueInput> inputs) {
     check_input_name(input.name);
     if (std::ranges::count(inputs, input.name, &EpilogueInput::name) > 1)
       fail(invalid, "epilogue: the input '{}' is declared twice; give each its own name", input.name);
-    if (is_complex(input.type))
-      fail(invalid, "epilogue: the input '{}' has type {}; use a real type", input.name, name_of(input.type));
+    if (is_complex(input.type) && input.shape == InputShape::value)
+      fail(invalid, "epilogue: the input '{}' has type {}, but is passed by value; use a real type, or a tensor",
+           input.name, name_of(input.type));
     if (input.rows < 0 || input.columns < 0)
       fail(invalid, "epilogue: the input '{}' has {} rows and {} columns; neither may be negative", input.name,
            input.rows, input.columns);
@@ -46,13 +48,6 @@ std::vector<EpilogueInput> inputs_with_sizes(const GemmProblem& problem) {
     if (input.shape == value || input.shape == scalar || input.shape == per_row) input.columns = 1;
   }
   return inputs;
-}
-
-DataType type_of_output(const GemmProblem& problem, std::size_t position, const Value& value) {
-  if (value.type) return *value.type;
-  if (value.is_reduction) return DataType::f32;
-  const bool is_given = position > 0 && position <= problem.extra_outputs.size();
-  return is_given ? problem.extra_outputs[position - 1].type : problem.d.type;
 }
 
 // An output's value, and where the text gives it.
@@ -91,29 +86,76 @@ void check_pairs(const Source& source, const GraphBuilder& builder, std::span<co
 }
 
 // D of a product is M x N even if its value, such as a bias by itself, is the same along an axis.
-Value as_d(const ValueBuilder& builder, const Value& value, Shape problem) {
+Value as_d(const Translator& translator, const Result& d) {
+  const ValueBuilder builder = translator.builder_at(d.place);
+  const Value& value = d.value;
   if (value.is_reduction || value.role != Value::Role::ordinary) return value;
+  const Shape problem = translator.shape();
   Shape target = builder.shape(value);
   for (const Axis axis : both_axes)
     if (!along(value, axis).is_full()) along(target, axis) = along(problem, axis);
-  return builder.stretch(value, target);
+  const Value stretched = builder.stretch(value, target);
+  // A single row belongs to one group, which only a node can say.
+  const bool hides_rows = translator.confines().has_groups_of_rows && problem.rows == 1 && !value.rows.is_full();
+  return hides_rows ? builder.spread(stretched, Block::per_column(), target) : stretched;
 }
 
-Output output_of(const GraphBuilder& builder, const Value& value, DataType type) {
+// What the problem says, for an output that the text neither casts nor reduces.
+DataType given_type(const GemmProblem& problem, std::size_t position, const Value& value) {
+  if (position > 0 && position <= problem.extra_outputs.size()) return problem.extra_outputs[position - 1].type;
+  return position == 0 || value.imaginary ? problem.d.type : row_of(problem.d.type).part_type;
+}
+
+DataType type_of_output(const GemmProblem& problem, std::size_t position, const Value& value, DataType precision) {
+  if (value.type) return *value.type;
+  if (!value.is_reduction) return given_type(problem, position, value);
+  if (!value.imaginary) return precision;
+  return precision == DataType::f64 ? DataType::cf64 : DataType::cf32;
+}
+
+// A reduction's type follows the precision, so it cannot keep a product's integers from being exact.
+DataType precision_for(const GemmProblem& problem, std::span<const Result> results) {
+  std::vector<DataType> types;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Value& value = results[i].value;
+    const bool is_real_total = value.is_reduction && (!value.type || format_of(*value.type).is_float());
+    if (!problem.has_product || !is_real_total) types.push_back(value.type.value_or(given_type(problem, i, value)));
+  }
+  return precision_of(problem, types);
+}
+
+Output output_of(const Translator& translator, const Result& result, DataType type) {
+  const auto& [value, place] = result;
+  GraphBuilder& builder = translator.builder_at(place).graph();
+  if (value.imaginary && !is_complex(type))
+    translator.source().fail(place,
+                             "this is complex, but its output has type {}; use a complex type, or take real(x), "
+                             "imag(x) or abs(x)",
+                             name_of(type));
+  const Shape shape = builder.shape(value.node), whole = translator.shape();
+  if (translator.confines().writes_triangle && shape != whole)
+    translator.source().fail(place, "this is {} x {}, but a triangle of each output is written; make it {} x {}",
+                             shape.rows, shape.columns, whole.rows, whole.columns);
+
+  const DataType part_type = row_of(type).part_type;
   const auto is_done_by_the_store = [&](NodeId id) {
     const auto* cast = std::get_if<Cast>(&builder.node(id));
-    return cast != nullptr && cast->type == type && cast->rounding == default_rounding(type);
+    return cast != nullptr && cast->type == part_type && cast->rounding == default_rounding(type);
   };
-  NodeId node = value.node;
+  NodeId node = is_complex(type) ? pairs_of(builder, value.parts()) : value.node;
   while (is_done_by_the_store(node)) node = operands_of(builder.node(node)).front();
-  return {node, type, value.rows.kind != AxisOrigin::Kind::removed, value.columns.kind != AxisOrigin::Kind::removed,
-          value.scale_block};
+  return {node,
+          part_type,
+          value.rows.kind != AxisOrigin::Kind::removed,
+          value.columns.kind != AxisOrigin::Kind::removed,
+          value.scale_block,
+          is_complex(type)};
 }
 
 // Each output in turn, with operands from left to right. A value is thus made just before its first use.
 Graph in_order_of_use(const GraphBuilder& written, std::span<const EpilogueInput> inputs, std::vector<Output> outputs) {
-  GraphBuilder ordered;
-  for (const EpilogueInput& input : inputs) ordered.declare(input);
+  GraphBuilder ordered(written.precision());
+  for (const EpilogueInput& input : inputs) ordered.declare(as_pairs(input));
   std::vector<NodeId> new_ids(written.node_count(), -1);
   const auto copy = [&](const auto& self, NodeId id) -> NodeId {
     if (new_ids[id] >= 0) return new_ids[id];
@@ -123,6 +165,36 @@ Graph in_order_of_use(const GraphBuilder& written, std::span<const EpilogueInput
   };
   for (Output& output : outputs) output.node = copy(copy, output.node);
   return ordered.finish(std::move(outputs));
+}
+
+Environment environment_of(const GemmProblem& problem, std::span<const EpilogueInput> inputs) {
+  return {.shape = {problem.m, problem.n},
+          .has_product = problem.has_product,
+          .inputs = inputs,
+          .has_complex_product = is_complex(problem.a.type) || is_complex(problem.b.type),
+          .confines = {.has_groups_of_rows = problem.groups && problem.groups->kind != Grouping::depth_ends,
+                       .writes_triangle = problem.d.form.structure != Structure::general}};
+}
+
+// The nodes depend on the precision, and that on the outputs' types, which the text has a say in. So it starts again if
+// `precision` proves wrong.
+Graph translate(const GemmProblem& problem, const Program& program, std::span<const EpilogueInput> inputs,
+                DataType precision) {
+  GraphBuilder builder(precision);
+  for (const EpilogueInput& input : inputs) builder.declare(as_pairs(input));
+  Translator translator(builder, {problem.epilogue}, environment_of(problem, inputs));
+  for (const Assignment& assignment : program.assignments) translator.assign(assignment);
+  std::vector<Result> results = results_of(translator, program.result);
+  if (const DataType needed = precision_for(problem, results); needed != precision)
+    return translate(problem, program, inputs, needed);
+
+  check_pairs(translator.source(), builder, results);
+  if (problem.has_product) results.front().value = as_d(translator, results.front());
+  std::vector<Output> outputs;
+  for (const Result& result : results)
+    outputs.push_back(output_of(translator, result, type_of_output(problem, outputs.size(), result.value, precision)));
+  translator.check_size(results.front().place);
+  return in_order_of_use(builder, inputs, std::move(outputs));
 }
 
 }  // namespace
@@ -146,27 +218,9 @@ Graph parse(const GemmProblem& problem) {
   usage_of(source.text);  // It finds the faults that no single call shows.
 
   const std::vector<EpilogueInput> inputs = inputs_with_sizes(problem);
-  GraphBuilder builder;
-  for (const EpilogueInput& input : inputs) builder.declare(input);
-  Translator translator(builder, source, {{problem.m, problem.n}, problem.has_product, inputs});
-  for (const Assignment& assignment : program.assignments) translator.assign(assignment);
-  std::vector<Result> results = results_of(translator, program.result);
-  check_pairs(source, builder, results);
-  if (Result& d = results.front(); problem.has_product)
-    d.value = as_d(translator.builder_at(d.place), d.value, translator.shape());
-  translator.check_size(results.front().place);
-
-  std::vector<Output> outputs;
-  for (const Result& result : results) {
-    const DataType type = type_of_output(problem, outputs.size(), result.value);
-    if (is_complex(type))
-      fail(invalid, "epilogue: output {} has type {}; use a real type", outputs.size(), name_of(type));
-    outputs.push_back(output_of(builder, result.value, type));
-  }
-
-  Graph graph = in_order_of_use(builder, inputs, std::move(outputs));
+  Graph graph = translate(problem, program, inputs, precision_of(problem, {&problem.d.type, 1}));
   for (const EpilogueInput& input : inputs)
-    if (std::ranges::count(graph.inputs, input) == 0)
+    if (std::ranges::count(graph.inputs, input.name, &EpilogueInput::name) == 0)
       fail(invalid, "epilogue: the input '{}' is not used by any output; use it, or leave it out", input.name);
   return graph;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "epilogue/builder.h"
 #include "epilogue/functions.h"
 #include "epilogue/operators.h"
 #include "epilogue/parser.h"
@@ -20,6 +21,7 @@ namespace {
 struct Phrase {
   std::string text;
   Binding binding = Binding::atom;
+  bool is_complex = false;  // The node holds pairs, where the text has complex numbers.
 
   std::string within(Binding least) const { return binding < least ? "(" + text + ")" : text; }
 };
@@ -43,8 +45,14 @@ std::string_view function_for(Primitive primitive) {
   return found != functions().end() ? found->name : info_of(primitive).name;
 }
 
+DataType complex_type_of(DataType part) {
+  const auto has_that_part = [&](const TypeRow& row) { return row.part_type == part && row.type != part; };
+  return std::ranges::find_if(type_rows, has_that_part)->type;
+}
+
 // Spells one node in the language, given the phrases of its operands.
 struct Speller {
+  const GemmProblem& problem;
   const Graph& graph;
   std::vector<Phrase> operands;
 
@@ -57,9 +65,19 @@ struct Speller {
     return name(*random.seed_input) + (number == 0 ? "" : fmt::format(" + {}", number));
   }
 
-  Phrase operator()(const Accumulator& /*node*/) const { return {"acc"}; }
-  Phrase operator()(const Load& load) const { return {name(load.input)}; }
-  Phrase operator()(const Lookup& lookup) const { return {name(lookup.table) + "[" + name(lookup.index) + "]"}; }
+  Phrase operator()(const Accumulator& /*node*/) const {
+    return {"acc", Binding::atom, is_complex(problem.a.type) || is_complex(problem.b.type)};
+  }
+
+  Phrase operator()(const Load& load) const {
+    return {name(load.input), Binding::atom, is_complex(problem.inputs[load.input].type)};
+  }
+
+  Phrase operator()(const Lookup& lookup) const {
+    Phrase table = (*this)(Load{lookup.table});
+    table.text += "[" + name(lookup.index) + "]";
+    return table;
+  }
 
   Phrase operator()(const Constant& constant) const {
     return {fmt::format("{}", constant.value), constant.value < 0 ? Binding::sign : Binding::atom};
@@ -92,10 +110,12 @@ struct Speller {
     if (cast.rounding != default_rounding(cast.type)) options = fmt::format(", rounding={}", name_of(cast.rounding));
     if (cast.rounding == Rounding::stochastic)
       options += ", seed=" + seed(std::get<Random>(graph.nodes[cast.operands.back()]), rounding_seed_offset);
-    return {fmt::format("{}({}{})", identifier_of(cast.type), first(), options)};
+    const DataType type = operands.front().is_complex ? complex_type_of(cast.type) : cast.type;
+    return {fmt::format("{}({}{})", identifier_of(type), first(), options), Binding::atom, is_complex(type)};
   }
 
   Phrase operator()(const Take& take) const {
+    if (operands.front().is_complex) return {fmt::format("{}({})", take.first == 0 ? "real" : "imag", first())};
     if (take.run == take.count)
       return {fmt::format("{}[:, {}:{}]", operands.front().within(Binding::atom), take.first, take.first + take.count)};
     if (take.stride == 0) return {fmt::format("tile({}, {})", first(), take.count)};
@@ -128,7 +148,8 @@ struct Speller {
 // Writes a node where it is used, unless it is used again or its text is long: then it gets a name.
 class TextPrinter {
  public:
-  explicit TextPrinter(const Graph& graph) : graph_(graph), uses_(graph.nodes.size()), phrases_(graph.nodes.size()) {
+  TextPrinter(const GemmProblem& problem, const Graph& graph)
+      : problem_(problem), graph_(graph), uses_(graph.nodes.size()), phrases_(graph.nodes.size()) {
     std::vector<std::string_view> names;
     for (const EpilogueInput& input : graph.inputs) names.emplace_back(input.name);
     prefix_ = variable_prefix(names);
@@ -169,7 +190,7 @@ class TextPrinter {
   const Phrase& phrase_of(NodeId id) {
     Phrase& phrase = phrases_[id];
     if (!phrase.text.empty()) return phrase;
-    Speller speller{graph_};
+    Speller speller{problem_, graph_};
     for (const NodeId operand : printed_operands(id)) speller.operands.push_back(phrase_of(operand));
     const Node& node = graph_.nodes[id];
     phrase = std::visit(speller, node);
@@ -178,7 +199,16 @@ class TextPrinter {
     if (is_a_word || (uses_[id] == 1 && phrase.text.size() <= longest_phrase)) return phrase;
     const std::string variable = prefix_ + std::to_string(variable_count_++);
     statements_ += fmt::format("{} = {}\n", variable, phrase.text);
-    return phrase = {variable};
+    return phrase = {variable, Binding::atom, phrase.is_complex};
+  }
+
+  Phrase as_complex(NodeId id) {
+    if (const auto* join = std::get_if<Join>(&graph_.nodes[id]); join != nullptr && joins_pairs(*join)) {
+      const std::string real = phrase_of(join->operands[0]).text;
+      return {fmt::format("complex({}, {})", real, phrase_of(join->operands[1]).text)};
+    }
+    const Phrase& pairs = phrase_of(id);
+    return pairs.is_complex ? pairs : Phrase{fmt::format("complex(pairs({0})[0], pairs({0})[1])", pairs.text)};
   }
 
   std::string stored(const Output& output) {
@@ -187,13 +217,13 @@ class TextPrinter {
                                              [](const Node& node) { return std::holds_alternative<Reduce>(node); });
     const Shape shape = graph_.shapes[output.node];
     const bool adds_rows = reduces && output.has_row_axis && shape.rows == 1;
-    const bool adds_columns = reduces && output.has_column_axis && shape.columns == 1;
-    const Phrase& value = phrase_of(output.node);
+    const bool adds_columns = reduces && output.has_column_axis && shape.columns == (output.is_complex ? 2 : 1);
+    const Phrase value = output.is_complex ? as_complex(output.node) : phrase_of(output.node);
     const std::string text = adds_rows || adds_columns
                                  ? fmt::format("{}[{}, {}]", value.within(Binding::atom), adds_rows ? "None" : ":",
                                                adds_columns ? "None" : ":")
                                  : value.text;
-    return fmt::format("{}({})", identifier_of(output.type), text);
+    return fmt::format("{}({})", identifier_of(output.is_complex ? complex_type_of(output.type) : output.type), text);
   }
 
   std::string quantized(const Output& codes, const Output& scales) {
@@ -203,6 +233,7 @@ class TextPrinter {
                        scale_arguments(scale.code_type, scale.scale_type, scale.power_of_two), text_of(block));
   }
 
+  const GemmProblem& problem_;
   const Graph& graph_;
   std::vector<int> uses_;
   std::vector<Phrase> phrases_;
@@ -218,7 +249,7 @@ namespace stiletto {
 
 std::string epilogue_text(const GemmProblem& problem) {
   const epilogue::Graph graph = epilogue::parse(problem);
-  return epilogue::TextPrinter(graph).print();
+  return epilogue::TextPrinter(problem, graph).print();
 }
 
 // Of the user's text only the inputs' names appear. They are words, in quoted labels, so nothing needs an escape.
@@ -232,7 +263,7 @@ std::string epilogue_graphviz(const GemmProblem& problem) {
   };
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const std::span<const NodeId> operands = operands_of(graph.nodes[id]);
-    Speller speller{graph};
+    Speller speller{problem, graph};
     for (std::size_t i = 0; i < operands.size(); ++i) speller.operands.push_back({std::string(1, "abc"[i])});
     add_box(fmt::format("n{}", id), std::visit(speller, graph.nodes[id]).text, id, "");
     for (std::size_t i = 0; i < operands.size(); ++i)

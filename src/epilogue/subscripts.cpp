@@ -43,7 +43,8 @@ Value Translator::table_rows(const Expression& table, const Expression& index) {
   if (input(*indices).shape != InputShape::per_row)
     source_.fail(index.start, "the index '{}' needs one value for each row; give it the shape [M] or [M, 1]",
                  index.start);
-  return {builder_.add(Lookup{*rows, *indices}), {AxisOrigin::Kind::full}, {AxisOrigin::Kind::full}};
+  return from_memory(builder_.add(Lookup{*rows, *indices}), is_complex(input(*rows).type), {AxisOrigin::Kind::full},
+                     {AxisOrigin::Kind::full});
 }
 
 Value Translator::element(const Expression& tuple, const Expression& position) {

@@ -189,7 +189,6 @@ Value cast(const Value& x, DataType type, std::optional<Rounding> rounding, cons
   std::vector<Value> arguments = {x};
   if (rounding || seed) arguments.push_back(written_as(std::string(rounding ? name_of(*rounding) : "None")));
   if (seed) arguments.emplace_back(seed->term);
-  if (is_complex(type)) fail(invalid, "epilogue: a cast to {} is not possible; use a real type", name_of(type));
   return call(identifier_of(type), arguments);
 }
 

@@ -183,6 +183,7 @@ class Reader {
       return inner;
     }
     if (first.kind == Token::Kind::number) return {Kind::number, take().text, first.value};
+    if (first.kind == Token::Kind::imaginary) return {Kind::imaginary, take().text, first.value};
     if (first.kind == Token::Kind::string) return {Kind::string, take().text};
     if (first.text == "[") fail_at(text_, first.text, "there are no lists; leave the brackets out");
     if (first.kind != Token::Kind::name) unexpected("a number, a name or '('");

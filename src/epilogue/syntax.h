@@ -9,7 +9,7 @@
 //   signed     = ("+" | "-") signed | primary ["**" signed]
 //   primary    = atom { "[" item { "," item } "]" }
 //   item       = comparison | [comparison] ":" [comparison]
-//   atom       = number | string | name | name "(" [argument { "," argument } [","]] ")" | "(" list ")"
+//   atom       = number ["j"] | string | name | name "(" [argument { "," argument } [","]] ")" | "(" list ")"
 //   argument   = [name "="] comparison
 #pragma once
 
@@ -23,7 +23,20 @@ namespace stiletto::epilogue {
 // The operands of a subscript are what stands before the bracket, and then the items; those of a slice are its two
 // bounds, with None for one that is left out. Every other string is a part of the text, and so also a position in it.
 struct Expression {
-  enum class Kind { number, string, name, negation, power, arithmetic, comparison, call, tuple, subscript, slice };
+  enum class Kind {
+    number,
+    imaginary,
+    string,
+    name,
+    negation,
+    power,
+    arithmetic,
+    comparison,
+    call,
+    tuple,
+    subscript,
+    slice
+  };
 
   Kind kind;
   std::string_view start;  // Its first token: for a name or a call, that name.

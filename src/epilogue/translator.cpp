@@ -11,6 +11,7 @@
 #include "epilogue/forms.h"
 #include "epilogue/limits.h"
 #include "epilogue/operators.h"
+#include "numeric/types.h"
 #include "runtime/spelling.h"
 
 namespace stiletto::epilogue {
@@ -50,13 +51,19 @@ void Translator::check_size(std::string_view place) const {
 Values Translator::values_of(const Expression& expression) {
   Values values = translate(expression);
   check_size(expression.start);
+  for (const Value& value : values)
+    if (const std::int64_t rows = builder_.shape(value.node).rows;
+        confines().has_groups_of_rows && rows != 1 && rows != shape().rows)
+      source_.fail(expression.start, "this has {} rows, but the groups divide {}; give it that many, or a single one",
+                   rows, shape().rows);
   return values;
 }
 
 Values Translator::translate(const Expression& expression) {
   const ValueBuilder builder = builder_at(expression.start);
   switch (expression.kind) {
-    case Kind::number: return {builder.constant(expression.value)};
+    case Kind::number: return {builder.literal(expression.value)};
+    case Kind::imaginary: return {builder.complex(builder.constant(0), builder.literal(expression.value))};
     case Kind::name: return look_up(expression);
     case Kind::negation: return {builder.apply(Primitive::negate, {value_of(expression.operands.front())})};
     case Kind::power: return {power(expression)};
@@ -111,7 +118,11 @@ Values Translator::look_up(const Expression& expression) {
   if (const auto variable = variables_.find(name); variable != variables_.end()) return variable->second;
   if (const std::optional<int> position = input_named(expression)) return {load(*position, name)};
   if (name == "inf") return {builder_at(name).constant(std::numeric_limits<double>::infinity())};
-  if (name == "acc" && environment_.has_product) return {{builder_.accumulator(environment_.shape), full, full}};
+  if (name == "acc" && environment_.has_product) {
+    const bool holds_pairs = environment_.has_complex_product;
+    const NodeId sums = builder_.accumulator({shape().rows, shape().columns * (holds_pairs ? 2 : 1)});
+    return {from_memory(sums, holds_pairs, full, full)};
+  }
 
   if (name == "acc") source_.fail(name, "an epilogue without a product has no 'acc'; pass the matrix as an input");
   if (is_built_in(name)) source_.fail(name, "'{}' is not a value; write a number", name);
@@ -127,14 +138,20 @@ Values Translator::look_up(const Expression& expression) {
                suggestion.empty() ? "; declare it as an input, or assign to it first" : suggestion);
 }
 
+Value Translator::from_memory(NodeId node, bool holds_pairs, AxisOrigin rows, AxisOrigin columns) {
+  const Value value{node, rows, columns};
+  return holds_pairs ? value.with(parts_of(builder_, node)) : value;
+}
+
 Value Translator::load(int position, std::string_view place) {
   const NodeId node = builder_.load(position);
+  const bool holds_pairs = is_complex(input(position).type);
   switch (input(position).shape) {
     case InputShape::value:
-    case InputShape::scalar: return {node};
-    case InputShape::per_column: return {node, absent, full};
-    case InputShape::per_row: return {node, full, single};
-    case InputShape::full: return {node, full, full};
+    case InputShape::scalar: return from_memory(node, holds_pairs, absent, absent);
+    case InputShape::per_column: return from_memory(node, holds_pairs, absent, full);
+    case InputShape::per_row: return from_memory(node, holds_pairs, full, single);
+    case InputShape::full: return from_memory(node, holds_pairs, full, full);
     case InputShape::table: break;
   }
   source_.fail(place, "'{0}' is a table; look its rows up as {0}[index]", place);
@@ -215,9 +232,11 @@ Values Translator::call(const Expression& expression) {
 }
 
 Value Translator::expand(const Expression& call, const Function& function, const Values& arguments) {
+  for (const Value& argument : arguments) builder_at(call.start).check_real(argument);
   Translator scope(builder_, {source_.text, source_.call.empty() ? call.start : source_.call}, {environment_.shape});
   for (std::size_t i = 0; i < arguments.size(); ++i) scope.variables_[function.parameters[i].name] = {arguments[i]};
-  const auto& body = std::get<Program>(function.meaning);
+  const bool takes_longer = builder_.precision() == DataType::f64 && function.definition_in_f64;
+  const Program& body = takes_longer ? *function.definition_in_f64 : std::get<Program>(function.meaning);
   for (const Assignment& assignment : body.assignments) scope.assign(assignment);
   return scope.value_of(body.result);
 }

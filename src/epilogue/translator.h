@@ -17,7 +17,9 @@ namespace stiletto::epilogue {
 struct Environment {
   Shape shape;  // M x N.
   bool has_product = false;
-  std::span<const EpilogueInput> inputs = {};  // With their rows and columns, as the builder has declared them.
+  std::span<const EpilogueInput> inputs = {};  // With their rows and columns, in the builder's order.
+  bool has_complex_product = false;
+  Confines confines = {};
 };
 
 // Gives syntax its meaning, as nodes of a graph. One translator is one scope: the user's text, or a function's body.
@@ -47,11 +49,14 @@ class Translator {
 
   const Source& source() const { return source_; }
   Shape shape() const { return environment_.shape; }
-  ValueBuilder builder_at(std::string_view place) const { return {builder_, source_, place}; }
+  Confines confines() const { return environment_.confines; }
+  ValueBuilder builder_at(std::string_view place) const { return {builder_, source_, place, environment_.confines}; }
 
  private:
   Values translate(const Expression& expression);
   Values look_up(const Expression& expression);
+  // What a node that reads the accumulator or an input stands for.
+  Value from_memory(NodeId node, bool holds_pairs, AxisOrigin rows, AxisOrigin columns);
   Value load(int position, std::string_view place);
   Values tuple(const Expression& expression);
   Value binary(std::string_view symbol, const Value& left, const Value& right);

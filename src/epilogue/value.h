@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "epilogue/complex.h"
 #include "epilogue/graph.h"
 
 namespace stiletto::epilogue {
@@ -35,6 +36,16 @@ struct Value {
   bool is_reduction = false;          // It depends on whole matrices through reductions alone.
   Role role = Role::ordinary;
   std::optional<Block> scale_block = {};  // Of codes.
+  std::optional<NodeId> imaginary = {};   // Of a complex value, whose `node` is its real part.
+
+  Complex parts() const { return {node, imaginary}; }
+  Value with(Complex parts) const {
+    Value other = *this;
+    other.node = parts.real, other.imaginary = parts.imaginary;
+    return other;
+  }
+  // A cast of a complex value is to a complex type, which a part cannot have.
+  Value real_part() const { return imaginary ? Value{node, rows, columns, {}, is_reduction} : *this; }
 };
 
 // What a tuple stands for, or a function with several results.

@@ -1,6 +1,7 @@
 #include "epilogue/value_builder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "epilogue/lexer.h"
@@ -32,7 +33,50 @@ bool is_wide(const Value& value) { return value.rows.is_full() && value.columns.
 
 std::optional<double> ValueBuilder::number(const Value& value) const {
   const auto* constant = std::get_if<Constant>(&graph_->node(value.node));
-  return constant != nullptr ? std::optional(constant->value) : std::nullopt;
+  return constant != nullptr && !value.imaginary ? std::optional(constant->value) : std::nullopt;
+}
+
+void ValueBuilder::check_real(const Value& value) const {
+  if (value.imaginary)
+    source_.fail(place_, "'{}' needs real values, but one is complex; take real(x), imag(x) or abs(x) first", place_);
+}
+
+void ValueBuilder::check_elementwise() const {
+  if (confines_.writes_triangle)
+    source_.fail(place_,
+                 "only a triangle of D is computed, so the epilogue can neither reduce nor move columns; apply this "
+                 "to the result in a call of its own");
+}
+
+void ValueBuilder::check_block(Block block) const {
+  if (confines_.has_groups_of_rows && is_partial(block.rows))
+    source_.fail(place_,
+                 "a block of {} rows could lie across two groups; use blocks of one row, or of all rows of a group",
+                 block.rows);
+}
+
+template <class MakeNode>
+Value ValueBuilder::each_part(const Value& value, MakeNode make_node) const {
+  Value result = value.with({graph_->add(make_node(value.node))});
+  if (value.imaginary) result.imaginary = graph_->add(make_node(*value.imaginary));
+  return result;
+}
+
+Value ValueBuilder::literal(double number) const {
+  if (graph_->precision() == DataType::f32 && std::isfinite(number) && !fits_f32(number))
+    source_.fail(place_, "{} is outside the range of f32, in which this epilogue is computed", number);
+  return constant(number);
+}
+
+Value ValueBuilder::complex(const Value& real, const Value& imaginary) const {
+  Values parts = {real, imaginary};
+  const Value result = align(parts, both_axes);
+  return result.with(complex_of(*graph_, parts[0].node, parts[1].node));
+}
+
+Value ValueBuilder::imaginary_part(const Value& value) const {
+  const NodeId node = value.imaginary ? *value.imaginary : stretch(constant(0), shape(value)).node;
+  return value.real_part().with({node});
 }
 
 Value ValueBuilder::index(Axis axis, std::int64_t count) const {
@@ -86,15 +130,21 @@ Value ValueBuilder::align(Values& values, std::span<const Axis> axes) const {
 Value ValueBuilder::apply(Primitive primitive, Values operands) const {
   if (const auto left = number(operands.front()), right = number(operands.back()); left && right)
     if (const std::optional<double> result = folded(primitive, *left, *right)) return constant(*result);
-  Value result = align(operands, both_axes);
-  std::vector<NodeId> nodes;
-  for (const Value& operand : operands) nodes.push_back(operand.node);
-  result.node = graph_->apply(primitive, std::move(nodes));
-  return result;
+  const Value result = align(operands, both_axes);
+  std::vector<Complex> parts;
+  for (const Value& operand : operands) {
+    if (!has_complex_meaning(primitive)) check_real(operand);
+    parts.push_back(operand.parts());
+  }
+  return result.with(apply_complex(*graph_, primitive, parts));
 }
 
 Value ValueBuilder::reduce(Reduction reduction, const Value& value, Block block, bool keeps_axes) const {
-  Value result{graph_->add(Reduce{reduction, value.node, block}), value.rows, value.columns};
+  check_elementwise();
+  check_block(block);
+  if (reduction != Reduction::sum) check_real(value);
+  Value result = each_part(value, [&](NodeId part) { return Reduce{reduction, part, block}; });
+  result.type.reset();
   result.is_reduction = true;
   for (const Axis axis : both_axes) {
     const std::int64_t side = along(block, axis);
@@ -106,8 +156,9 @@ Value ValueBuilder::reduce(Reduction reduction, const Value& value, Block block,
 
 Value ValueBuilder::spread(const Value& value, Block block, Shape target) const {
   if (block == Block{1, 1}) return value;
-  Value result = value;
-  result.node = graph_->add(Spread{value.node, block, target});
+  if (is_partial(block.rows) || is_partial(block.columns)) check_elementwise();
+  check_block(block);
+  Value result = each_part(value, [&](NodeId part) { return Spread{part, block, target}; });
   for (const Axis axis : both_axes)
     if (along(block, axis) != 1) along(result, axis) = {Kind::full};
   return result;
@@ -122,9 +173,10 @@ Value ValueBuilder::stretch(const Value& value, Shape target) const {
 Value ValueBuilder::take(const Value& value, std::int64_t first, std::int64_t run, std::int64_t stride,
                          std::int64_t count) const {
   if (run == count && count == width(value)) return value;
-  Value result = value;
+  check_elementwise();
   // One run has no stride to speak of, and equal cuts must be equal nodes.
-  result.node = graph_->add(Take{value.node, first, run, run == count ? count : stride, count});
+  Value result =
+      each_part(value, [&](NodeId part) { return Take{part, first, run, run == count ? count : stride, count}; });
   result.columns = {Kind::full};
   return result;
 }
@@ -136,16 +188,21 @@ Value ValueBuilder::cut(const Value& value, std::int64_t first, std::int64_t cou
 Value ValueBuilder::join(Value result, const Values& parts, std::array<std::int64_t, 2> runs) const {
   const std::int64_t count = width(parts[0]) + width(parts[1]);
   if (count > max_length) source_.fail(place_, "this has {} columns, but at most {} are accepted", count, max_length);
+  check_elementwise();
   // With no columns there are no runs. A sum has the same shape, and still needs both parts.
-  result.node = count == 0 ? graph_->apply(Primitive::add, {parts[0].node, parts[1].node})
-                           : graph_->add(Join{{parts[0].node, parts[1].node}, runs, count});
+  const auto both = [&](std::array<NodeId, 2> nodes) {
+    return count == 0 ? graph_->apply(Primitive::add, {nodes[0], nodes[1]}) : graph_->add(Join{nodes, runs, count});
+  };
+  result.node = both({parts[0].node, parts[1].node});
+  if (parts[0].imaginary || parts[1].imaginary)
+    result.imaginary = both({imaginary_part(parts[0]).node, imaginary_part(parts[1]).node});
   result.columns = {Kind::full};
   if (parts[0].type == parts[1].type) result.type = parts[0].type;
   return result;
 }
 
 Value ValueBuilder::interleave(const Value& first, const Value& second, std::optional<std::int64_t> run) const {
-  if (first.node == second.node && !first.columns.is_full()) return first;
+  if (first.node == second.node && first.imaginary == second.imaginary && !first.columns.is_full()) return first;
   Values parts = {first, second};
   const Value result = align(parts, both_axes);
   const std::int64_t common = width(parts[0]) == 1 ? width(parts[1]) : width(parts[0]);

@@ -11,11 +11,17 @@
 
 namespace stiletto::epilogue {
 
+// What of a problem narrows the language.
+struct Confines {
+  bool has_groups_of_rows = false;
+  bool writes_triangle = false;
+};
+
 // The rules for shapes. It makes nodes whose operands fit, and blames one place in the text for those that do not.
 class ValueBuilder {
  public:
-  ValueBuilder(GraphBuilder& graph, Source source, std::string_view place)
-      : graph_(&graph), source_(source), place_(place) {}
+  ValueBuilder(GraphBuilder& graph, Source source, std::string_view place, Confines confines)
+      : graph_(&graph), source_(source), place_(place), confines_(confines) {}
 
   GraphBuilder& graph() const { return *graph_; }
   Shape shape(const Value& value) const { return graph_->shape(value.node); }
@@ -23,6 +29,10 @@ class ValueBuilder {
   std::optional<double> number(const Value& value) const;
 
   Value constant(double number) const { return {graph_->constant(number)}; }
+  // The same, for a number that the text gives, and that the graph's precision must hold.
+  Value literal(double number) const;
+  Value complex(const Value& real, const Value& imaginary) const;
+  Value imaginary_part(const Value& value) const;
   Value index(Axis axis, std::int64_t count) const;
   // Arithmetic on constants is done here, as Python would do it.
   Value apply(Primitive primitive, Values operands) const;
@@ -36,7 +46,13 @@ class ValueBuilder {
   Value interleave(const Value& first, const Value& second, std::optional<std::int64_t> run) const;
   Value concatenate(const Value& first, const Value& second) const;
 
+  void check_real(const Value& value) const;
+
  private:
+  template <class MakeNode>
+  Value each_part(const Value& value, MakeNode make_node) const;
+  void check_elementwise() const;
+  void check_block(Block block) const;
   // Spreads the results of blocks where they meet what the blocks were cut from, and checks that the lengths
   // broadcast. Returns all that is known of a result but its node.
   Value align(Values& values, std::span<const Axis> axes) const;
@@ -46,6 +62,7 @@ class ValueBuilder {
   GraphBuilder* graph_;
   Source source_;
   std::string_view place_;
+  Confines confines_;
 };
 
 }  // namespace stiletto::epilogue

@@ -304,7 +304,7 @@ Finishing finish_reductions(const Fusion& fusion, Shape chunk, Arena& arena) {
                       block.columns == 1 ? graph.shapes[node].columns : count};
     const bool is_of_all = block == Block::per_tensor();
     const Shape shape = is_of_all ? Shape{1, parts.rows * parts.columns} : parts;
-    known[node] = {arena.take(fusion.pass.batch_count, shape), shape, is_of_all ? Block::per_row() : block};
+    known[node] = {arena.take(fusion.pass, shape), shape, is_of_all ? Block::per_row() : block};
     written[node] = known[node].stored;
     if (is_of_all) written[node].storage.row_stride = parts.columns;
   }

@@ -67,7 +67,7 @@ double instructions_of(const Node& node) {
 }
 
 Graph with_multiply_adds(const Graph& graph) {
-  GraphBuilder builder;
+  GraphBuilder builder(graph.precision);
   for (const EpilogueInput& input : graph.inputs) builder.declare(input);
   const auto fuse = [&](Apply& sum) {
     for (const int side : {0, 1}) {

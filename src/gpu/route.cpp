@@ -47,10 +47,8 @@ Pass gpu_pass_of(const Contraction& contraction) {
 std::vector<Route> routes_for(const Contraction& contraction, std::vector<Rejection>& rejections) {
   const Pass pass = gpu_pass_of(contraction);
   const Graph& graph = pass.graph;
-  const bool is_bare =
-      graph.nodes.size() == 1 && graph.outputs.size() == 1 && graph.outputs[0].type == contraction.sums;
   std::variant<Fusion, std::string> fused = "the order of a reduction would depend on the tiling";
-  if (graph.precision != DataType::f32 && !is_bare)
+  if (graph.precision != DataType::f32 && !pass.is_bare())
     fused = "it computes in F64";
   else if (!contraction.batch_invariant || std::ranges::none_of(graph.nodes, depends_on_order))
     fused = fuse(pass);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "epilogue/builder.h"
+#include "epilogue/rows.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto {
@@ -16,10 +17,11 @@ NodeId find_accumulator(const Graph& graph) {
   return static_cast<NodeId>(std::ranges::find_if(graph.nodes, is_accumulator) - graph.nodes.begin());
 }
 
-EpilogueInput input_for(const Known& known) {
+EpilogueInput input_for(const Known& known, bool has_groups_rows) {
   const auto [rows, columns] = known.shape;
-  const InputShape shape = columns == 1 ? (rows == 1 ? InputShape::scalar : InputShape::per_row)
-                                        : (rows == 1 ? InputShape::per_column : InputShape::full);
+  const bool has_rows = rows != 1 || has_groups_rows;
+  const InputShape shape = columns == 1 ? (has_rows ? InputShape::per_row : InputShape::scalar)
+                                        : (has_rows ? InputShape::full : InputShape::per_column);
   return {.name = "workspace", .type = known.stored.storage.type, .shape = shape, .rows = rows, .columns = columns};
 }
 
@@ -45,6 +47,23 @@ std::optional<NodeId> next_in_chain(const Graph& graph, NodeId id) {
   return users.front();
 }
 
+// Whether each pair of columns of what follows from `source` needs only that same pair of it.
+bool stays_in_pairs(const Graph& graph, NodeId source) {
+  const std::int64_t columns = graph.shapes[source].columns;
+  std::vector<bool> follows(graph.nodes.size());
+  follows[source] = true;
+  for (NodeId id = source + 1; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    follows[id] = std::ranges::any_of(operands_of(node), [&](NodeId operand) { return follows[operand]; });
+    const auto stays = Match{[&](const Take& take) { return takes_from_pairs(take, {1, columns}); },
+                             [&](const Join& join) { return joins_pairs(join) && join.count == columns; },
+                             [](const Reduce&) { return false; }, [](const Spread&) { return false; },
+                             [](const auto& /*elementwise*/) { return true; }};
+    if (follows[id] && !std::visit(stays, node)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Bindings::Input find(Place place, const Bindings& bindings, void* workspace) {
@@ -62,10 +81,20 @@ std::size_t Arena::take(std::size_t bytes) {
   return offset;
 }
 
-Stored Arena::take(std::int64_t batch_count, Shape shape) {
+Stored Arena::take(std::int64_t batch_count, Shape shape, DataType type) {
   const std::int64_t pitch = shape.columns == 1 ? 1 : round_up(shape.columns, 4), entry = pitch * shape.rows;
-  return {{Place::Kind::workspace, take(batch_count * entry * sizeof(float))},
-          {.batch_stride = batch_count > 1 ? entry : 0, .row_stride = pitch, .column_stride = 1}};
+  return {{Place::Kind::workspace, take(batch_count * entry * (bits_of(type) / 8))},
+          {.type = type, .batch_stride = batch_count > 1 ? entry : 0, .row_stride = pitch, .column_stride = 1}};
+}
+
+Stored Arena::take(const Pass& pass, Shape shape, std::optional<DataType> type) {
+  // A single row may be one that each group has, and then room for each does no harm.
+  const bool is_shared = pass.groups && pass.groups->shares_rows() && shape.rows == pass.m && shape.rows != 1;
+  return take(is_shared ? 1 : pass.batch_count, shape, type.value_or(pass.graph.precision));
+}
+
+bool Pass::is_bare() const {
+  return has_product() && graph.nodes.size() == 1 && outputs.size() == 1 && outputs.front().storage.type == sums;
 }
 
 bool Pass::has_product() const { return find_accumulator(graph) < std::ssize(graph.nodes); }
@@ -77,7 +106,11 @@ bool Pass::may_overwrite_c(const Stored& output, Shape shape) const {
 }
 
 Pass pass_of(const Contraction& contraction) {
-  Pass pass{.batch_count = contraction.batch_count, .graph = contraction.epilogue, .written = contraction.written};
+  Pass pass{.batch_count = contraction.batch_count,
+            .graph = contraction.epilogue,
+            .written = contraction.written,
+            .m = contraction.m,
+            .sums = contraction.sums};
   if (contraction.groups && contraction.groups->divides_rows()) pass.groups = contraction.groups;
   for (const Storage& input : contraction.inputs)
     pass.inputs.push_back({{Place::Kind::input, pass.inputs.size()}, input});
@@ -95,7 +128,8 @@ std::vector<Destination> destinations_of(const Pass& pass) {
 }
 
 Pass extract(const Pass& pass, const std::vector<Destination>& wanted, const std::map<NodeId, Known>& known) {
-  GraphBuilder builder;
+  GraphBuilder builder(pass.graph.precision);
+  const std::vector<bool> is_of_rows = has_rows(pass.graph, pass.m);
   std::vector<Stored> inputs = pass.inputs;
   for (const EpilogueInput& input : pass.graph.inputs) builder.declare(input);
   std::vector<NodeId> new_ids;
@@ -103,7 +137,7 @@ Pass extract(const Pass& pass, const std::vector<Destination>& wanted, const std
     for (NodeId& operand : operands_of(node)) operand = new_ids[operand];
     if (const auto entry = known.find(static_cast<NodeId>(new_ids.size())); entry != known.end()) {
       const Known& value = entry->second;
-      const Load load{builder.declare(input_for(value))};
+      const Load load{builder.declare(input_for(value, pass.groups && is_of_rows[entry->first]))};
       Storage& storage = inputs.emplace_back(value.stored).storage;
       if (value.shape.rows == 1) storage.row_stride = 0;
       if (value.shape.columns == 1) storage.column_stride = 0;
@@ -113,7 +147,8 @@ Pass extract(const Pass& pass, const std::vector<Destination>& wanted, const std
     new_ids.push_back(builder.add(node));
   }
 
-  Pass part{.batch_count = pass.batch_count, .groups = pass.groups, .written = pass.written};
+  Pass part{
+      .batch_count = pass.batch_count, .groups = pass.groups, .written = pass.written, .m = pass.m, .sums = pass.sums};
   std::vector<Output> outputs;
   for (const auto& [node, to] : wanted) {
     outputs.push_back({new_ids[node], to.storage.type});
@@ -127,11 +162,28 @@ Pass extract(const Pass& pass, const std::vector<Destination>& wanted, const std
 
 Unfused cut_after_product(const Pass& pass, Arena& arena) {
   NodeId cut = find_accumulator(pass.graph);
-  constexpr int most_steps = 6;  // Alpha, four scales and C.
+  const bool stays_bare = pass.graph.precision == DataType::f64;
+  const int most_steps = stays_bare ? 0 : 6;  // Alpha, four scales and C.
   for (int step = 0; step < most_steps; ++step) cut = next_in_chain(pass.graph, cut).value_or(cut);
   const Shape shape = pass.graph.shapes[cut];
-  const Stored sums = arena.take(pass.batch_count, shape);
+  const Stored sums = arena.take(pass, shape, stays_bare ? pass.sums : DataType::f32);
   return {extract(pass, {{cut, sums}}), extract(pass, destinations_of(pass), {{cut, {sums, shape}}})};
+}
+
+std::vector<Pass> apart_from_c(const Pass& pass, Arena& arena) {
+  const Graph& graph = pass.graph;
+  const auto writes_d = [&](const Destination& output) {
+    return pass.may_overwrite_c(output.to, graph.shapes[output.node]);
+  };
+  if (std::ranges::none_of(destinations_of(pass), writes_d)) return {pass};
+  const auto loads_c = [&](const Node& node) {
+    const auto* load = std::get_if<Load>(&node);
+    return load != nullptr && graph.inputs[load->input].name == "gemm.c";
+  };
+  const auto c = static_cast<NodeId>(std::ranges::find_if(graph.nodes, loads_c) - graph.nodes.begin());
+  if (pass.outputs.size() == 1 && stays_in_pairs(graph, c)) return {pass};
+  const Known copy{arena.take(pass, graph.shapes[c]), graph.shapes[c]};
+  return {extract(pass, {{c, copy.stored}}), extract(pass, destinations_of(pass), {{c, copy}})};
 }
 
 }  // namespace stiletto

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "problem/contraction.h"
@@ -28,6 +29,8 @@ struct Stored {
   bool operator==(const Stored&) const = default;
 };
 
+struct Pass;
+
 // Deals out the workspace.
 class Arena {
  public:
@@ -35,8 +38,10 @@ class Arena {
 
   // An offset that is a multiple of 256.
   std::size_t take(std::size_t bytes);
-  // Room for F32 values, in rows that start on 16 bytes.
-  Stored take(std::int64_t batch_count, epilogue::Shape shape);
+  // Room for a matrix in each entry, in rows that start on 16 bytes. The type has 32 or 64 bits.
+  Stored take(std::int64_t batch_count, epilogue::Shape shape, DataType type = DataType::f32);
+  // For a value of that pass, by default in its graph's precision. Groups that share rows share them here too.
+  Stored take(const Pass& pass, epilogue::Shape shape, std::optional<DataType> type = {});
 
   std::size_t bytes() const { return bytes_; }
 
@@ -50,8 +55,12 @@ struct Pass {
   std::vector<Stored> inputs, outputs;    // One for each of the graph's.
   std::optional<GroupTable> groups = {};  // Only groups of rows, which alone concern an epilogue.
   std::optional<WrittenTriangle> written = {};
+  std::int64_t m = 0;  // The rows that groups divide.
+  DataType sums = DataType::f32;
 
   bool has_product() const;
+  // Whether all that it does is to store the sums, in their own type.
+  bool is_bare() const;
   // Whether it reads C and writes a D of the same shape, which may be the same memory.
   bool may_overwrite_c(const Stored& output, epilogue::Shape shape) const;
 };
@@ -80,13 +89,18 @@ struct Known {
 Pass extract(const Pass& pass, const std::vector<Destination>& wanted,
              const std::map<epilogue::NodeId, Known>& known = {});
 
-// The way that serves every graph. `product` stores the sums in F32, with alpha, the scales and C applied, and perhaps
-// more that is done element by element; `rest` has no accumulator, and does not read C, which may be D.
+// The way that serves every graph. Of an F32 graph `product` stores the sums in F32, with alpha, the scales and C
+// applied unless they are complex, and perhaps more that is done element by element. Of an F64 graph it is bare. `rest`
+// has no accumulator.
 struct Unfused {
   Pass product, rest;
 };
 
 // The pass has a product.
 Unfused cut_after_product(const Pass& pass, Arena& arena);
+
+// Passes to run in turn for one without a product, such that D may be C. That is the pass itself if it does not read C,
+// or has one output whose pairs of columns need only the same ones of C. Otherwise a copy of C comes first.
+std::vector<Pass> apart_from_c(const Pass& pass, Arena& arena);
 
 }  // namespace stiletto

@@ -206,7 +206,7 @@ TEST(Parser, ChecksTheDeclaredInputs) {
     EXPECT_TRUE(is_refused("acc", {"cannot be called"}, {{name}})) << name;
   EXPECT_TRUE(is_refused("acc + x", {"'x' is declared twice"}, {{"x"}, {"x"}}));
   EXPECT_TRUE(is_refused("dead = x; acc", {"'x' is not used"}, {{"x"}}));
-  EXPECT_TRUE(is_refused("x", {"real type"}, {{"x", DataType::cf32, InputShape::full}}));
+  EXPECT_TRUE(is_refused("x", {"real type"}, {{"x", DataType::cf32, InputShape::value}}));
   EXPECT_TRUE(is_refused("acc", {"at most"}, std::vector<EpilogueInput>(max_inputs + 1)));
 }
 

@@ -140,9 +140,9 @@ std::vector<std::pair<Output, std::string>> expressions_and_texts() {
        "dropout(acc, 0.5, gain) + uniform(acc, 12345678901234567891)"},
       {cast(x, DataType::s8, Rounding::stochastic, 3), "s8(acc, stochastic, 3)"},
       {quantize(x, {DataType::e2m1, {1, 16}, DataType::bf16, true}), "quantize(acc, e2m1, (1, 16), bf16, True)"},
+      {real(conj(complex(x, 2)) * complex(0, 3)) + imag(x), "real(conj(complex(acc, 2)) * 3j) + imag(acc)"},
   };
-  for (const TypeRow& type : type_rows)
-    if (!is_complex(type.type)) cases.emplace_back(cast(x, type.type), std::string(type.name) + "(acc)");
+  for (const TypeRow& type : type_rows) cases.emplace_back(cast(x, type.type), std::string(type.name) + "(acc)");
   return cases;
 }
 

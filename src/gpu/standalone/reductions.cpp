@@ -55,7 +55,7 @@ NodeId split(GraphBuilder& builder, const Graph& graph, const Reduce& reduce) {
 }  // namespace
 
 Graph split_reductions(const Graph& graph) {
-  GraphBuilder builder;
+  GraphBuilder builder(graph.precision);
   for (const EpilogueInput& input : graph.inputs) builder.declare(input);
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
