@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "problem/plan.h"
 #include "stiletto/device.h"
@@ -13,12 +14,14 @@ namespace stiletto::prepare {
 struct Site {
   Device device = {};
   int compute_capability = 0;
-  int sm_limit = 0;
+  int sm_limit = 0;  // 0 means all.
   bool pdl = false;
 };
 
 enum class Which { a, b };
 enum class Part { elements, scales, zero_points, positions };
+
+struct Draft;
 
 // It is cheap to copy, so that an engine can try several. Requests for one operand become one copy where they can, and
 // a request for what is so already does nothing.
@@ -27,13 +30,13 @@ class Preparation {
   // Plans what makes the contraction plain.
   Preparation(const Contraction& contraction, const Site& site);
 
-  // What is left for the engine.
+  // What is left for the engine. The reference holds until the next request.
   const Contraction& contraction() const;
 
   // Each of these leaves lines that start on 16 bytes, and that run along K unless they did not and have 16 bits.
 
   // Applies the zero points and all scales but F32 ones, or with `all_scales` those too, and stores the values in
-  // `type`.
+  // `type`. A sparse operand gets its zeros back.
   void decode(Which which, DataType type, bool all_scales = false);
   void decompress(Which which);
   void gather_rows();
@@ -45,16 +48,18 @@ class Preparation {
   bool rewrites(Which which) const;
   double microseconds() const;  // On an H100.
 
-  // A plan for the whole contraction, from one for what was left. It keeps that one's variant, with `suffix` added.
+  // A plan for the whole contraction, from one for what was left. It keeps that one's variant, with `suffix` added,
+  // and adds the copies to its predicted time.
   std::shared_ptr<const Plan> around(std::shared_ptr<const Plan> product, std::string suffix = {}) const;
 
  private:
-  struct State;
+  Draft& revise();
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const Draft> draft_;
 };
 
-// Whether every value that `decode` would store is one of `type`, but for overflow and underflow under UE8M0 scales.
+// Whether every value that `decode` would store is one of `type`. Under scales, a type with the range of F32 may
+// overflow or underflow where the sums would; a narrower one may not.
 bool decodes_exactly(const Source& source, DataType type);
 
 }  // namespace stiletto::prepare
