@@ -47,6 +47,7 @@ void set_rows(TensorView& view, std::int64_t rows, Kind kind, bool is_vector = f
 
 void set_rows_of_a(OperandView& a, std::int64_t m) {
   set_rows(a.data, m, Kind::values);
+  if (a.positions) set_rows(*a.positions, m, Kind::scales);
   for (std::optional<TensorView>* part : {&a.scales, &a.zero_points})
     if (*part) set_rows(**part, quantization::shape_of_scales(a.data.shape, a.block)[-2], Kind::scales);
 }
@@ -57,7 +58,8 @@ void set_rows_of_outputs(GemmArguments& arguments, GemmProblem problem, std::int
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     const OutputDescription& output = outputs[index];
     const Kind kind = index > 0 && outputs[index - 1].scale_block ? Kind::scales : Kind::values;
-    if (output.has_row_axis)
+    const bool is_scattered = arguments.scatter && !output.has_batch_axis;
+    if (output.has_row_axis && !is_scattered)
       set_rows(index == 0 ? arguments.d : arguments.extra_outputs[index - 1], output.rows, kind, output.columns == 1);
   }
 }
@@ -66,17 +68,22 @@ void set_rows_of_outputs(GemmArguments& arguments, GemmProblem problem, std::int
 void spread_out(GemmArguments& arguments) {
   constexpr std::uintptr_t room = std::uintptr_t{1} << 48;
   std::uintptr_t start = 0;
-  const auto move = [&](TensorView& view) {
+  const auto moved = [&](const void* data) {
     start += room;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
-    view.data = reinterpret_cast<void*>(start + reinterpret_cast<std::uintptr_t>(view.data) % 256);
+    return reinterpret_cast<void*>(start + reinterpret_cast<std::uintptr_t>(data) % 256);
   };
+  const auto move = [&](TensorView& view) { view.data = moved(view.data); };
   for (OperandView* operand : {&arguments.a, &arguments.b}) {
     move(operand->data);
-    for (std::optional<TensorView>* part : {&operand->scales, &operand->zero_points, &operand->tensor_scale})
+    for (std::optional<TensorView>* part :
+         {&operand->scales, &operand->zero_points, &operand->tensor_scale, &operand->order, &operand->positions})
       if (*part) move(**part);
   }
-  if (arguments.c) move(*arguments.c);
+  for (std::optional<TensorView>* part : {&arguments.c, &arguments.groups, &arguments.gather, &arguments.scatter})
+    if (*part) move(**part);
+  for (Pieces* pieces : {&arguments.a.pieces, &arguments.b.pieces, &arguments.c_pieces, &arguments.d_pieces})
+    if (pieces->imaginary != nullptr) pieces->imaginary = moved(pieces->imaginary);
   for (auto& [name, input] : arguments.inputs)
     if (auto* view = std::get_if<TensorView>(&input)) move(*view);
   move(arguments.d);
@@ -86,7 +93,10 @@ void spread_out(GemmArguments& arguments) {
 }  // namespace
 
 GemmArguments with_rows(GemmArguments example, const GemmProblem& problem, std::int64_t m) {
-  if (problem.has_product) set_rows_of_a(example.a, m);
+  if (problem.has_product && !example.gather) set_rows_of_a(example.a, m);
+  for (std::optional<TensorView>* indices : {&example.gather, &example.scatter})
+    if (*indices) set_rows(**indices, m, Kind::values, true);
+  if (problem.groups && problem.groups->kind == Grouping::row_labels) set_rows(*example.groups, m, Kind::values, true);
   if (problem.c && example.beta != 0.0) set_rows(*example.c, m, Kind::values);
   for (const EpilogueInput& input : problem.inputs) {
     const bool is_vector = input.shape == InputShape::per_row;

@@ -11,8 +11,9 @@ namespace stiletto {
 // The arguments that the same caller would pass for `m` rows. Their addresses are made up, and keep only
 // their alignment.
 //
-// Strides that step over all the rows grow with them. Those of scales stay multiples of 4 if the example's are, as
-// `outputs_of` has them; others stay tight, or else multiples of 16 bytes.
+// The matrices that a gather reads and a scatter writes keep their rows. Strides that step over all the rows grow with
+// them. Those of scales stay multiples of 4 if the example's are, as `outputs_of` has them; others stay tight, or else
+// multiples of 16 bytes.
 GemmArguments with_rows(GemmArguments example, const GemmProblem& problem, std::int64_t m);
 
 }  // namespace stiletto

@@ -1,7 +1,12 @@
 // The one-line calls: each finds the Operation for its arguments, and runs it.
+#include <memory>
+#include <utility>
+
 #include "library/operation_state.h"
+#include "library/product_list.h"
 #include "library/request.h"
 #include "library/signature.h"
+#include "runtime/fail.h"
 #include "runtime/recent.h"
 
 namespace stiletto {
@@ -17,10 +22,39 @@ void run(const OneLineCall& call, Stream stream) {
   Operation::State::of(operation).run(call.arguments, stream);
 }
 
+void check_left_alone(const GemmOptions& options) {
+  const auto is_set = [](const Pieces& pieces) { return is_planar(pieces) || has_pointers(pieces); };
+  const std::pair<const char*, bool> fields[] = {{"c", options.c.has_value()},
+                                                 {"alpha", options.alpha != 1.0},
+                                                 {"beta", options.beta != 0.0},
+                                                 {"inputs", !options.inputs.empty()},
+                                                 {"extra_outputs", !options.extra_outputs.empty()},
+                                                 {"groups", options.groups.has_value()},
+                                                 {"gather", options.gather.has_value()},
+                                                 {"scatter", options.scatter.has_value()},
+                                                 {"c_pieces", is_set(options.c_pieces)},
+                                                 {"d_pieces", is_set(options.d_pieces)}};
+  for (const auto& [name, is_given] : fields)
+    if (is_given)
+      fail(Status::invalid_argument, "gemm: options.{} is set, but each product of a list has its own; set it there",
+           name);
+}
+
 }  // namespace
 
 void gemm(const OperandView& a, const OperandView& b, const TensorView& d, const GemmOptions& options) {
   run({a, b, d, options}, options.stream);
+}
+
+void gemm(std::span<const GemmArguments> products, const GemmOptions& options) {
+  check_left_alone(options);
+  if (products.empty()) return;
+  constexpr int remembered_lists = 32;
+  static auto* const lists = new Recent<Signature, std::shared_ptr<const ProductList>>(remembered_lists);
+  const Request request = request_for(options, products.front().d.device);
+  const auto list = lists->get(signature_of(request, products),
+                               [&] { return std::make_shared<const ProductList>(request, products); });
+  list->run(products, options.stream);
 }
 
 void apply(std::string_view epilogue, const Inputs& inputs, const std::vector<TensorView>& outputs,

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "epilogue/precision.h"
 #include "numeric/types.h"
+#include "problem/axes.h"
+#include "problem/names.h"
 
 namespace stiletto {
 namespace {
@@ -21,7 +24,36 @@ std::string operand_name(const Operand& operand, const char* axis, std::int64_t 
                      operand.has_tensor_scale ? "xf32" : "");
 }
 
-char layout_letter(const Operand& operand) { return operand.layout == Layout::row_major ? 't' : 'n'; }
+std::string layout_letter(const Operand& operand) {
+  const auto [is_row_major, group] = matrix_layout(operand.layout).value_or(MatrixLayout{});
+  const bool is_conjugated = operand.form.conjugated && is_complex(operand.type);
+  const char letter = is_conjugated ? (is_row_major ? 'h' : 'c') : (is_row_major ? 't' : 'n');
+  return group == 1 ? std::string(1, letter) : fmt::format("{}k{}", letter, group);
+}
+
+std::string features_of(const Operand& operand, char name) {
+  std::string features;
+  if (operand.form.structure != Structure::general)
+    features += fmt::format("_{}_{}", name_of(operand.form.triangle), name_of(operand.form.structure));
+  if (operand.is_sparse) features += "_sparse";
+  if (operand.is_reordered) features += "_reordered";
+  if (operand.is_planar) features += "_planar";
+  if (operand.has_pointers) features += "_array";
+  return features.empty() ? features : fmt::format("_{}{}", name, features);
+}
+
+std::string features_of(const GemmProblem& problem) {
+  std::string features = features_of(problem.a, 'a') + features_of(problem.b, 'b') + features_of(problem.d, 'd');
+  if (problem.adds_transpose) features += "_plus_transpose";
+  if (problem.math != Math::standard) features += fmt::format("_{}", name_of(problem.math));
+  if (const std::optional<Groups>& groups = problem.groups)
+    features += fmt::format("_grouped_{}{}{}", name_of(groups->kind), groups->gather ? "_gather" : "",
+                            groups->scatter ? "_scatter" : "");
+  if (problem.fast_accumulation) features += "_fastaccum";
+  if (problem.batch_invariant) features += "_invariant";
+  if (!problem.epilogue.empty() && problem.epilogue != "acc") features += "_epilogue";
+  return features;
+}
 
 }  // namespace
 
@@ -29,13 +61,12 @@ std::string operation_name(const GemmProblem& problem, std::string_view variant)
   const DataType type_of_d = outputs_of(problem).front().type;
   if (!problem.has_product)
     return fmt::format("stiletto_apply_{}_{}_{}", identifier_of(type_of_d), layout_letter(problem.d), variant);
-  const bool has_epilogue = !problem.epilogue.empty() && problem.epilogue != "acc";
-  return fmt::format(
-      "stiletto_gemm_{}_{}_f32_{}_{}_{}{}{}{}{}{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
-      operand_name(problem.b, "n", &Block::columns, &Block::rows), problem.c ? identifier_of(problem.c->type) : "void",
-      identifier_of(type_of_d), layout_letter(problem.a), layout_letter(problem.b), layout_letter(problem.d),
-      problem.fast_accumulation ? "_fastaccum" : "", problem.batch_invariant ? "_invariant" : "",
-      has_epilogue ? "_epilogue" : "", variant);
+  return fmt::format("stiletto_gemm_{}_{}_{}{}_{}_{}_{}{}{}{}_{}",
+                     operand_name(problem.a, "m", &Block::rows, &Block::columns),
+                     operand_name(problem.b, "n", &Block::columns, &Block::rows), is_complex(problem.a.type) ? "c" : "",
+                     identifier_of(epilogue::sums_of(problem)), problem.c ? identifier_of(problem.c->type) : "void",
+                     identifier_of(type_of_d), layout_letter(problem.a), layout_letter(problem.b),
+                     layout_letter(problem.d), features_of(problem), variant);
 }
 
 std::string_view name_of(SplitK mode) {

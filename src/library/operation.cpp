@@ -29,9 +29,13 @@ Backend Operation::backend() const { return state_->options.backend; }
 Device Operation::device() const { return device_of(state_->options); }
 
 std::size_t Operation::workspace_bytes() const {
-  Placement without_c = state_->lowering->packed();
-  without_c.reads_c = false;  // A beta of 0 has a plan of its own.
-  return with_slack(std::max(state_->plan->workspace_bytes(), state_->plan_for(without_c)->workspace_bytes()));
+  Placement placement = state_->lowering->packed();
+  std::size_t most = 0;
+  for (const Factors factors : state_->lowering->possible_factors()) {  // Each has a plan of its own.
+    placement.factors = factors;
+    most = std::max(most, state_->plan_for(placement)->workspace_bytes());
+  }
+  return with_slack(most);
 }
 
 std::size_t Operation::workspace_bytes(const GemmArguments& arguments) const {

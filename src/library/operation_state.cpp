@@ -54,12 +54,8 @@ void Operation::State::run(const Passed& arguments, Stream stream, Workspace wor
 }
 
 void Operation::State::run(const Plan& chosen, const Bindings& bindings, Stream stream, Workspace workspace) const {
-  const std::size_t needed = chosen.workspace_bytes();
-  if (workspace.data != nullptr || workspace.bytes != 0 || needed == 0) {
-    chosen.run(bindings, aligned_start(workspace, needed), stream);
-  } else {
-    chosen.run(bindings, allocate_in_stream(device_of(options), needed, stream).get(), stream);
-  }
+  with_workspace(workspace, chosen.workspace_bytes(), device_of(options), stream,
+                 [&](void* start) { chosen.run(bindings, start, stream); });
 }
 
 std::shared_ptr<const Plan> same_variant_or_best(const Offers& offers, const Plan& plan) {

@@ -18,24 +18,26 @@ bool are_apart(ByteSpan first, ByteSpan second, std::intptr_t distance) {
 }  // namespace
 
 Replay::Replay(Operation operation, const GemmArguments& arguments)
-    : operation_(std::move(operation)),
-      plan_(Operation::State::of(operation_).bind(arguments).plan),
-      reads_c_(arguments.beta != 0.0) {
+    : operation_(std::move(operation)), plan_(Operation::State::of(operation_).bind(arguments).plan) {
+  std::vector<Bindings::Input> contents;
   for (std::size_t position = 0; position < slots().size(); ++position) {
     const Slot& slot = slots()[position];
-    const TensorView* view = given_for(slot, position, arguments).view;
+    const auto [view, value, pieces] = given_for(slot, position, arguments);
+    contents.push_back({nullptr, value});
+    has_pieces_ = has_pieces_ || slot.is_in_pieces();
     if (view == nullptr) {
       numbers_.push_back(position);
     } else if (const ByteSpan span = byte_span(*view); span.size() > 0) {
       regions_.push_back({position, slot.role == Slot::Role::output, address_of(view->data), span});
     }
   }
+  factors_ = Operation::State::of(operation_).lowering->factors_of(contents);
 }
 
 std::span<const Slot> Replay::slots() const { return Operation::State::of(operation_).lowering->slots(); }
 
 bool Replay::admits(Contents contents, Workspace workspace) const {
-  if (workspace.bytes > max_tensor_bytes) return false;
+  if (has_pieces_ || workspace.bytes > max_tensor_bytes) return false;
   const ByteSpan scratch{0, static_cast<std::int64_t>(workspace.bytes)};
   for (const Region& region : regions_) {
     const std::intptr_t address = address_of(contents[region.slot].data);
@@ -54,10 +56,11 @@ bool Replay::try_run(Contents contents, Stream stream, Workspace workspace) cons
   if (!admits(contents, workspace)) return false;
   const Operation::State& state = Operation::State::of(operation_);
   const Lowering& lowering = *state.lowering;
+  if (lowering.factors_of(contents) != factors_) return false;
   on_behalf_of_caller(lowering.problem().has_product, [&] {
     for (const std::size_t slot : numbers_) check_number(lowering.slots()[slot], contents[slot].value);
   });
-  state.run(*plan_, lowering.bindings(contents, reads_c_), stream, workspace);
+  state.run(*plan_, lowering.bindings(contents, factors_), stream, workspace);
   return true;
 }
 

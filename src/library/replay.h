@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "problem/placement.h"
 #include "problem/plan.h"
 #include "problem/slots.h"
 #include "stiletto/operation.h"
@@ -12,7 +13,7 @@
 namespace stiletto {
 
 // A call that was checked in full, for a caller who knows that later ones differ from it only in their addresses and
-// numbers, with a beta that stays 0 or never is. It repeats only the checks that depend on those.
+// numbers. It repeats only the checks that depend on those.
 class Replay {
  public:
   // The address or the number in each slot.
@@ -23,7 +24,8 @@ class Replay {
 
   std::span<const Slot> slots() const;
 
-  // False, with nothing done, for addresses that only `Operation::run` can judge.
+  // False, with nothing done, for what only `Operation::run` can judge: some addresses, an alpha or beta that needs
+  // another plan, and tensors in pieces.
   bool try_run(Contents contents, Stream stream, Workspace workspace) const;
 
  private:
@@ -39,7 +41,8 @@ class Replay {
 
   Operation operation_;
   std::shared_ptr<const Plan> plan_;
-  bool reads_c_;
+  Factors factors_;
+  bool has_pieces_ = false;
   std::vector<Region> regions_;       // The outputs come first.
   std::vector<std::size_t> numbers_;  // Their slots.
 };

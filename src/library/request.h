@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "problem/inference.h"
 #include "problem/passed.h"
 #include "stiletto/apply.h"
 #include "stiletto/gemm.h"
@@ -12,7 +13,8 @@ namespace stiletto {
 // What a one-line call asks for, besides its arguments.
 struct Request {
   std::string_view epilogue;
-  bool has_product = true, fast_accumulation = false, batch_invariant = false;
+  bool has_product = true;
+  Stated stated = {};
   PlanOptions options = {};
 };
 
@@ -25,6 +27,9 @@ struct OneLineCall {
   Passed arguments;
   Request request;  // Its back end is not `automatic`.
 };
+
+// With the back end that serves `device`, if the options leave that open. It refers to their text.
+Request request_for(const GemmOptions& options, Device device);
 
 GemmProblem problem_of(const Request& request, const Passed& arguments);
 Request request_for(const GemmProblem& problem, const PlanOptions& options);  // It refers to the problem's text.

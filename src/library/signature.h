@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 
 #include "library/request.h"
@@ -16,5 +17,7 @@ struct Signature {
 
 // Valid until this thread asks for the next.
 const Signature& signature_of(const Request& request, const Passed& arguments);
+
+Signature signature_of(const Request& request, std::span<const GemmArguments> products);
 
 }  // namespace stiletto

@@ -65,6 +65,10 @@ std::string tuning_key(const GemmProblem& problem, const PlanOptions& options) {
   std::string key = operation_name(with_usual_layouts(problem, slots.front()),
                                    fmt::format("{}x{}x{}", problem.m, problem.n, problem.k));
   if (problem.batch_count != 1) key += fmt::format(" batch_count={}", problem.batch_count);
+  if (const std::optional<Groups>& groups = problem.groups) {
+    if (groups->multiple != 1) key += fmt::format(" group_multiple={}", groups->multiple);
+    if (groups->expected_rows != 0) key += fmt::format(" expected_rows={}", groups->expected_rows);
+  }
   if (options.sm_limit != 0) key += fmt::format(" sm_limit={}", options.sm_limit);
   if (!options.pdl) key += " no_pdl";
   if (options.constant_weights) key += " constant_weights";

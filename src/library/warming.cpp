@@ -48,6 +48,9 @@ NeededKernels kernels_for_any_m(const Request& request, const GemmArguments& exa
     fail(Status::invalid_argument,
          "warm_up: the example has {} rows, too few to show which tensors grow with them; give it 2 or more",
          problem.m);
+  if (problem.a.form.structure != Structure::general || problem.d.form.structure != Structure::general)
+    fail(Status::invalid_argument,
+         "warm_up: a or d is structured, and so square, which leaves M only one value; call Operation::prepare");
 
   NeededKernels kernels;
   if (card == nullptr && request.options.backend != Backend::cuda) return kernels;

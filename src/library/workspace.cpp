@@ -5,13 +5,8 @@
 #include "runtime/fail.h"
 
 namespace stiletto {
-namespace {
 
-constexpr std::size_t alignment = 256;
-
-}  // namespace
-
-std::size_t with_slack(std::size_t bytes) { return bytes == 0 ? 0 : bytes + alignment; }
+std::size_t with_slack(std::size_t bytes) { return bytes == 0 ? 0 : bytes + workspace_alignment; }
 
 void* aligned_start(Workspace workspace, std::size_t bytes) {
   if (workspace.data == nullptr && workspace.bytes != 0)
@@ -21,7 +16,7 @@ void* aligned_start(Workspace workspace, std::size_t bytes) {
     fail(Status::invalid_argument,
          "gemm: the workspace has {} bytes, but these arguments need {}; ask workspace_bytes(arguments), or pass none",
          workspace.bytes, with_slack(bytes));
-  return bytes == 0 ? nullptr : std::align(alignment, bytes, workspace.data, workspace.bytes);
+  return bytes == 0 ? nullptr : std::align(workspace_alignment, bytes, workspace.data, workspace.bytes);
 }
 
 }  // namespace stiletto

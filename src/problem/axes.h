@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "stiletto/tensor.h"
@@ -23,7 +24,18 @@ Axes axes_of(const TensorView& view, Without without = Without::none);
 // Throws unless the view has from `least` to 3 axes.
 void check_rank(std::string_view label, const TensorView& view, int least);
 
-// Column-major if that gives the view a contiguous axis that row-major would not. Only speed depends on the choice.
+// A layout of matrices: whether its lines are rows, and how many of them are interleaved.
+struct MatrixLayout {
+  bool is_row_major = true;
+  int group = 1;
+  bool operator==(const MatrixLayout&) const = default;
+};
+
+// Nothing for a layout of images or filters.
+std::optional<MatrixLayout> matrix_layout(Layout layout);
+
+// The layout that is interleaved as the view is; or column-major if that gives the view a contiguous axis that
+// row-major would not. Only speed depends on the choice.
 Layout layout_of(const TensorView& view);
 
 }  // namespace stiletto

@@ -1,5 +1,11 @@
 #include "problem/counts.h"
 
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+
+#include "numeric/types.h"
+#include "problem/grouping.h"
 #include "problem/slots.h"
 #include "problem/validation.h"
 #include "runtime/fail.h"
@@ -12,22 +18,55 @@ namespace {
        what, problem.m, problem.n, problem.k, problem.batch_count);
 }
 
+std::int64_t filled_rows(const GemmProblem& problem) {
+  const std::optional<Groups>& groups = problem.groups;
+  const bool is_known = groups && groups->kind == Grouping::row_counts && groups->expected_rows != 0;
+  return is_known ? std::min(groups->expected_rows, problem.m) : problem.m;
+}
+
+bool is_triangular(const Operand& operand) {
+  return operand.form.structure == Structure::triangular || operand.form.structure == Structure::unit_triangular;
+}
+
+// Whether it is square, and only a triangle of it counts.
+bool is_half_used(const Slot& slot, const GemmProblem& problem) {
+  using enum Slot::Role;
+  const Operand& operand = slot.role == a ? problem.a : slot.role == b ? problem.b : problem.d;
+  const bool has_form = slot.role == a || slot.role == b || slot.role == c || slot.role == output;
+  return has_form && operand.form.structure != Structure::general;
+}
+
 }  // namespace
 
 std::int64_t flop_count(const GemmProblem& problem) {
   validate(problem);
   if (!problem.has_product) return 0;
-  const std::int64_t per_sum = problem.m * problem.n * problem.batch_count * 2;  // Validation saw that it fits.
-  std::int64_t flops = 0;
-  if (__builtin_mul_overflow(per_sum, problem.k, &flops) || __builtin_add_overflow(flops, per_sum, &flops))
-    fail_to_count("flops", problem);
-  return flops;
+  const auto times = [&](std::initializer_list<std::int64_t> factors) {
+    if (std::ranges::count(factors, 0) != 0) return std::int64_t{0};
+    std::int64_t product = 1;
+    for (const std::int64_t factor : factors)
+      if (__builtin_mul_overflow(product, factor, &product)) fail_to_count("flops", problem);
+    return product;
+  };
+  const std::int64_t m = filled_rows(problem), n = problem.n, k = problem.k;
+  const std::int64_t entries = shares_rows(problem) ? 1 : problem.batch_count;
+  const std::int64_t multiplications = !is_complex(problem.a.type) ? 1 : problem.math == Math::three_products ? 3 : 4;
+  if (divides_depth(problem)) return times({2, m, n, k + entries, multiplications});
+  if (problem.d.form.structure != Structure::general)
+    return times({n, n + 1, times({problem.adds_transpose ? 2 : 1, k}) + 1, entries, multiplications});
+  if (is_triangular(problem.a) || is_triangular(problem.b)) return times({m, n, k + 1, entries, multiplications});
+  return times({2, m, n, k + 1, entries, multiplications});
 }
 
 std::int64_t byte_count(const GemmProblem& problem, double beta) {
   std::int64_t bytes = 0;
-  for (const ValidProblem valid = validate(problem); const Slot& slot : valid.slots) {
+  for (ValidProblem valid = validate(problem); Slot& slot : valid.slots) {
     if (slot.role == Slot::Role::c && beta == 0) continue;
+    if (is_half_used(slot, problem)) {
+      std::int64_t& even = slot.rows % 2 == 0 ? slot.rows : slot.columns;
+      ++slot.columns;
+      even /= 2;
+    }
     if (__builtin_add_overflow(bytes, packed_bytes(slot, problem.batch_count), &bytes)) fail_to_count("bytes", problem);
   }
   return bytes;

@@ -2,17 +2,31 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "epilogue/usage.h"
 #include "problem/axes.h"
 #include "problem/caller.h"
 #include "problem/slots.h"
+#include "runtime/fail.h"
+#include "tensor/views.h"
 
 namespace stiletto {
 namespace {
 
+Operand operand_of(const TensorView& view, const Pieces& pieces = {}) {
+  return {.type = view.type,
+          .layout = layout_of(view),
+          .is_planar = is_planar(pieces),
+          .has_pointers = has_pointers(pieces)};
+}
+
 Operand operand_of(const OperandView& view) {
-  Operand operand{view.data.type, layout_of(view.data)};
+  Operand operand = operand_of(view.data, view.pieces);
+  operand.form = view.form;
+  operand.is_sparse = view.positions.has_value();
+  operand.is_reordered = view.order.has_value();
   if (view.scales) operand.scales = BlockScales{view.block, layout_of(*view.scales), view.scales->type};
   if (view.zero_points) operand.zero_point_type = view.zero_points->type;
   operand.has_tensor_scale = view.tensor_scale.has_value();
@@ -51,6 +65,12 @@ std::vector<NamedTensor> tensors_of(const Inputs& inputs, const epilogue::Usage&
   return tensors;
 }
 
+std::int64_t length_of(const char* name, const TensorView& vector) {
+  if (vector.shape.rank() != 1)
+    fail(Status::invalid_argument, "{} has shape {}, but it must be a vector", name, to_string(vector.shape));
+  return vector.shape[0];
+}
+
 std::int64_t batch_count_of(const Passed& arguments, const std::vector<NamedTensor>& tensors) {
   for (std::size_t output = 0; output < arguments.output_count(); ++output)
     if (const Extents& shape = arguments.output(output).shape; shape.rank() == 3) return shape[0];
@@ -68,10 +88,42 @@ void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
   check_rank("b", arguments.b.data, 2);
   problem.m = arguments.a.data.shape[-2];
   problem.n = arguments.b.data.shape[-1];
-  problem.k = arguments.a.data.shape[-1];
+  problem.k = arguments.a.positions ? arguments.b.data.shape[-2] : arguments.a.data.shape[-1];
   problem.a = operand_of(arguments.a);
   problem.b = operand_of(arguments.b);
-  if (arguments.c && arguments.beta != 0.0) problem.c = operand_of(*arguments.c);
+  if (arguments.c && arguments.beta != 0.0) problem.c = operand_of(*arguments.c, arguments.c_pieces);
+}
+
+// The rows of the first output that has one for each row of the product. Only the graph says which that is.
+std::int64_t scattered_rows(const Passed& arguments, const GemmProblem& unscattered) {
+  const std::vector<OutputDescription> outputs = outputs_of(unscattered);
+  for (std::size_t index = 0; index < std::min(outputs.size(), arguments.output_count()); ++index) {
+    const Extents& shape = arguments.output(index).shape;
+    if (!outputs[index].has_batch_axis && shape.rank() > 0) return shape[shape.rank() == 1 ? 0 : -2];
+  }
+  return unscattered.m;
+}
+
+void take_groups(const Passed& arguments, Groups groups, GemmProblem& problem) {
+  if (!arguments.groups) {
+    if (arguments.gather || arguments.scatter || groups != Groups{})
+      fail(Status::invalid_argument,
+           "gather, scatter, grouping, group_multiple or expected_rows is set, but groups is missing; pass it, with "
+           "one end for a single group");
+    return;
+  }
+  groups.type = arguments.groups->type;
+  const std::int64_t length = length_of("groups", *arguments.groups);
+  if (groups.kind != Grouping::row_labels) {
+    problem.batch_count = length;
+  } else if (arguments.b.data.shape.rank() == 3 && arguments.b.data.shape[0] != 1) {
+    problem.batch_count = arguments.b.data.shape[0];
+  }
+  if (arguments.gather) {
+    groups.gather = {problem.m, arguments.gather->type};
+    problem.m = length_of("gather", *arguments.gather);
+  }
+  problem.groups = groups;
 }
 
 void take_sizes_from_inputs(const std::vector<NamedTensor>& tensors, const TensorView& output, GemmProblem& problem) {
@@ -89,16 +141,24 @@ void take_sizes_from_inputs(const std::vector<NamedTensor>& tensors, const Tenso
   problem.n = n.value_or(is_matrix ? output.shape[-1] : 1);
 }
 
-GemmProblem infer(const Passed& arguments, std::string_view text, bool has_product) {
+GemmProblem infer(const Passed& arguments, std::string_view text, bool has_product, const Stated& stated) {
   const epilogue::Usage usage = epilogue::usage_of(text);
-  return on_behalf_of_caller(has_product, [&] {
+  GemmProblem inferred = on_behalf_of_caller(has_product, [&] {
     const std::vector<NamedTensor> tensors = tensors_of(arguments.inputs, usage);
     GemmProblem problem{.batch_count = batch_count_of(arguments, tensors),
-                        .d = operand_of(arguments.d),
+                        .d = operand_of(arguments.d, arguments.d_pieces),
                         .epilogue = std::string(text),
-                        .has_product = has_product};
+                        .has_product = has_product,
+                        .fast_accumulation = stated.fast_accumulation,
+                        .batch_invariant = stated.batch_invariant,
+                        .math = stated.math,
+                        .adds_transpose = stated.adds_transpose};
+    problem.d.form = stated.d_form;
     if (has_product) {
       take_sizes_from_product(arguments, problem);
+      take_groups(arguments,
+                  {.kind = stated.grouping, .multiple = stated.group_multiple, .expected_rows = stated.expected_rows},
+                  problem);
     } else {
       take_sizes_from_inputs(tensors, arguments.d, problem);
     }
@@ -109,16 +169,19 @@ GemmProblem infer(const Passed& arguments, std::string_view text, bool has_produ
     for (const TensorView& output : arguments.extra_outputs) problem.extra_outputs.push_back(operand_of(output));
     return problem;
   });
+  if (inferred.groups && arguments.scatter)
+    inferred.groups->scatter = {scattered_rows(arguments, inferred), arguments.scatter->type};
+  return inferred;
 }
 
 }  // namespace
 
-GemmProblem infer_problem(const Passed& arguments, std::string_view epilogue) {
-  return infer(arguments, epilogue, true);
+GemmProblem infer_problem(const Passed& arguments, std::string_view epilogue, const Stated& stated) {
+  return infer(arguments, epilogue, true, stated);
 }
 
 GemmProblem infer_problem_without_product(const Passed& arguments, std::string_view epilogue) {
-  return infer(arguments, epilogue, false);
+  return infer(arguments, epilogue, false, {});
 }
 
 }  // namespace stiletto

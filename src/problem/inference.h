@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "problem/passed.h"
@@ -7,12 +8,23 @@
 
 namespace stiletto {
 
+// What no view says of a product. Each field means what it does in GemmOptions.
+struct Stated {
+  bool fast_accumulation = false, batch_invariant = false;
+  Math math = Math::standard;
+  Form d_form = {};
+  bool adds_transpose = false;
+  Grouping grouping = Grouping::row_ends;
+  std::int64_t group_multiple = 1, expected_rows = 0;
+};
+
 // The sizes, types and layouts that the views imply. It depends on nothing of a view but its type, its shape and
 // `layout_of`. The text says which inputs are tables and indices. Whether the views agree is for lowering to check.
 //
-// M and K are A's, and N is B's. The batch count is that of the first output with three axes, or else that of any
-// other tensor which has more than one entry. So a view of no axes can stand for a D that is yet to be allocated.
-GemmProblem infer_problem(const Passed& arguments, std::string_view epilogue = {});
+// M is A's, or the length of a gather; N is B's; and K is A's unless A is sparse. The batch count is the number of ends
+// or counts of groups, or that of the first output with three axes, or else that of any other tensor which has more
+// than one entry. So a view of no axes can stand for a D that is yet to be allocated; a scatter then leads to M rows.
+GemmProblem infer_problem(const Passed& arguments, std::string_view epilogue = {}, const Stated& stated = {});
 
 // The same without a product. M comes from broadcasting the inputs, and N is the width of the widest. The first output
 // gives the length of an axis that no input has.

@@ -2,10 +2,10 @@
 //
 //   alpha * (sum * scale of A * scale of B) + beta * C
 //
-// with only those F32 scales that are one for a whole row, column or tensor; the others stay with their operands. These
+// with only those scales that are one for a whole row, column or tensor; the others stay with their operands. These
 // inputs come before the user's, under names that no user's can have, such as "gemm.alpha". Alpha and beta are passed
-// by value, so their values do not change the contraction, except that a beta of 0 leaves out itself and C. An
-// optional input that a call leaves out is passed by value too, and keeps its rows and columns.
+// by value, so their values do not change the contraction, but for their Factors. An optional input that a call leaves
+// out is passed by value too, and keeps its rows and columns.
 #pragma once
 
 #include <optional>
@@ -48,26 +48,32 @@ class Lowering {
   // Checks the arguments, as `place` does.
   Call bind(const Passed& arguments, std::optional<Device> device, Workspace workspace = {}) const;
 
-  // From the address or the number in each slot. It checks nothing.
-  Bindings bindings(std::span<const Bindings::Input> contents, bool reads_c) const;
+  // From the address or the number in each slot. They check nothing, and know nothing of Pieces.
+  Bindings bindings(std::span<const Bindings::Input> contents, Factors factors) const;
+  Factors factors_of(std::span<const Bindings::Input> contents) const;
 
-  // That of tightly packed tensors, with C if the problem has one.
+  // Every value that the factors of a call can have.
+  std::vector<Factors> possible_factors() const;
+
+  // That of tightly packed tensors, with a real beta if the problem has a C, and an alpha of 1.
   Placement packed() const;
 
   Contraction contraction(const Placement& placement) const;
 
  private:
   struct Epilogue {
+    Factors factors;
     epilogue::Graph graph;
     std::vector<int> slots;  // That of each of its inputs.
   };
 
-  Epilogue compose(const epilogue::Graph& written, bool reads_c) const;
-  const Epilogue& epilogue_for(bool reads_c) const { return reads_c ? with_c_ : without_c_; }
+  Epilogue compose(const epilogue::Graph& written, Factors factors) const;
+  const Epilogue& epilogue_for(Factors factors) const;
 
   GemmProblem problem_;
   std::vector<Slot> slots_;
-  Epilogue without_c_, with_c_;
+  bool drops_alpha_of_one_ = false;
+  std::vector<Epilogue> epilogues_;
 };
 
 }  // namespace stiletto

@@ -5,10 +5,12 @@
 #include <cmath>
 #include <string>
 
+#include "numeric/types.h"
+#include "problem/agreement.h"
 #include "problem/aliasing.h"
 #include "problem/axes.h"
+#include "problem/names.h"
 #include "runtime/fail.h"
-#include "runtime/spelling.h"
 #include "tensor/views.h"
 
 namespace stiletto {
@@ -17,65 +19,6 @@ namespace {
 using Role = Slot::Role;
 
 bool is_empty(const TensorView& view) { return std::ranges::count(view.shape, 0) != 0; }
-
-std::string text_of(const Block& block) {
-  const auto side = [](std::int64_t size) { return size == Block::whole ? "whole" : std::to_string(size); };
-  return fmt::format("{} x {}", side(block.rows), side(block.columns));
-}
-
-void check_presence(const char* name, const char* part, bool declared, bool given) {
-  if (declared != given)
-    fail(Status::invalid_argument, "{0}.{1} is {2}, but the problem's {0} says otherwise; make them agree", name, part,
-         given ? "given" : "missing");
-}
-
-void check_scales(const char* name, const Operand& declared, const OperandView& given) {
-  check_presence(name, "zero_points", declared.zero_point_type.has_value(), given.zero_points.has_value());
-  check_presence(name, "tensor_scale", declared.has_tensor_scale, given.tensor_scale.has_value());
-  if (declared.scales && !given.scales)
-    fail(Status::invalid_argument, "{0}.scales is missing, but the problem's {0} has a scale for each block of {1}",
-         name, text_of(declared.scales->block));
-  if (!declared.scales && given.scales)
-    fail(Status::invalid_argument, "{0}.scales is given, but the problem's {0} has none; declare them there", name);
-  if (!given.scales && given.block != Block{})
-    fail(Status::invalid_argument, "{0}.block is {1}, but {0}.scales is missing; pass the scales too", name,
-         text_of(given.block));
-  if (declared.scales && given.block != declared.scales->block)
-    fail(Status::invalid_argument, "{}.block is {}, but the problem's is {}; they must be the same", name,
-         text_of(given.block), text_of(declared.scales->block));
-}
-
-void check_input_names(const GemmProblem& problem, const Inputs& inputs) {
-  for (const auto& [name, input] : inputs) {
-    if (std::ranges::count(problem.inputs, name, &EpilogueInput::name) != 0) continue;
-    std::vector<std::string_view> declared;
-    declared.reserve(problem.inputs.size());
-    for (const EpilogueInput& known : problem.inputs) declared.emplace_back(known.name);
-    const std::string suggestion = did_you_mean(name, declared);
-    fail(Status::invalid_argument, "the problem declares no input '{}'{}", name,
-         suggestion.empty() ? "; leave it out, or declare it" : suggestion);
-  }
-}
-
-void check_c(const GemmProblem& problem, const Passed& arguments) {
-  if (arguments.beta == 0.0) return;
-  if (!arguments.c)
-    fail(Status::invalid_argument, "beta is {}, but c is missing; pass c, or set beta to 0", arguments.beta.real());
-  if (!problem.c)
-    fail(Status::invalid_argument, "beta is {}, but the problem has no c; declare it there, or set beta to 0",
-         arguments.beta.real());
-}
-
-void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments) {
-  const auto wanted = static_cast<std::size_t>(std::ranges::count(slots, Role::output, &Slot::role));
-  if (arguments.output_count() != wanted)
-    fail(Status::invalid_argument, "the epilogue has {} output{}, but the call has {}; pass one tensor for each{}",
-         wanted, wanted == 1 ? "" : "s", arguments.output_count(),
-         problem.has_product ? ", those after d in extra_outputs" : "");
-  if (!problem.has_product && (arguments.alpha != 1.0 || arguments.beta != 0.0))
-    fail(Status::invalid_argument, "alpha is {} and beta is {}, but there is no product; leave them at 1 and 0",
-         arguments.alpha.real(), arguments.beta.real());
-}
 
 Given given_input(const Slot& slot, const Inputs& inputs) {
   const auto found = inputs.find(slot.input_name);
@@ -92,6 +35,10 @@ Given given_input(const Slot& slot, const Inputs& inputs) {
 std::string reason_for_shape(const Slot& slot, const GemmProblem& problem) {
   std::string sizes = fmt::format("m={}, n={}", problem.m, problem.n);
   if (problem.has_product) sizes += fmt::format(", k={}", problem.k);
+  if (problem.groups) sizes += fmt::format(", {} groups by {}", problem.batch_count, name_of(problem.groups->kind));
+  if (slot.is_positions() || (slot.role == Role::a && problem.a.is_sparse) ||
+      (slot.role == Role::b && problem.b.is_sparse))
+    return sizes + " and a compressed matrix";
   if (slot.role == Role::output && !problem.epilogue.empty()) return sizes + " and this epilogue";
   const bool is_of_a = slot.role == Role::a_scales || slot.role == Role::a_zero_points;
   const std::optional<BlockScales>& scales = is_of_a ? problem.a.scales : problem.b.scales;
@@ -123,7 +70,13 @@ void check_shape(const Slot& slot, const TensorView& view, const Axes& axes, con
     fail(Status::invalid_argument, "{} has shape {}, but with {} it must {} [{}, {}]{}", slot.label,
          to_string(view.shape), reason_for_shape(slot, problem), broadcasts ? "broadcast to" : "end in", slot.rows,
          slot.columns, slot.needs_row_axis && slot.needs_column_axis ? "" : ", with or without the 1");
-  const bool may_be_shared = slot.role != Role::output;
+  if (slot.batch == Slot::Batch::none) {
+    if (entries != 1)
+      fail(Status::invalid_argument, "{} has shape {}, but all groups share it; leave out the batch axis", slot.label,
+           to_string(view.shape));
+    return;
+  }
+  const bool may_be_shared = slot.role != Role::output && !slot.has_pointers;
   if (entries != problem.batch_count && !(may_be_shared && entries == 1))
     fail(Status::invalid_argument, "{0} has shape {1}, but the batch count is {2}; give it a batch axis of {2}{3}",
          slot.label, to_string(view.shape), problem.batch_count, may_be_shared ? " or 1, or none" : "");
@@ -140,26 +93,56 @@ void check_type(const Slot& slot, std::size_t position, const TensorView& view, 
        slot.label, name_of(view.type), name_of(slot.type));
 }
 
+void check_interleave(const Slot& slot, const TensorView& view) {
+  if (!slot.may_be_interleaved() || !slot.needs_row_axis || !slot.needs_column_axis || view.shape.rank() < 2 ||
+      view.interleave.axis < view.shape.rank() - 2)
+    fail(Status::invalid_argument,
+         "{} is interleaved along axis {}, but only the rows or columns of a, b, c and the epilogue's matrices can be; "
+         "copy it to a plain layout",
+         slot.label, view.interleave.axis);
+}
+
 void check_memory(const Slot& slot, const TensorView& view, std::optional<Device> device) {
   if (device && view.device != *device)
     fail(Status::invalid_argument,
          "{} is on {}, but the operation runs on {}; move it there with Tensor::to, or choose another back end",
          slot.label, to_string(view.device), to_string(*device));
-  (slot.role == Role::output ? check_output_view : check_view)(view, slot.label);
-  const int element_bytes = std::max(bits_of(view.type) / 8, 1);
+  (slot.role == Role::output ? check_any_output_view : check_any_view)(view, slot.label);
+  if (view.interleave.group != 1) check_interleave(slot, view);
+  const int element_bytes = least_alignment(view.type);
   if (reinterpret_cast<std::uintptr_t>(view.data) % element_bytes != 0 && !is_empty(view))
     fail(Status::invalid_argument, "{} starts at {}, but {} values must be aligned to {} bytes", slot.label, view.data,
          name_of(view.type), element_bytes);
 }
 
+// A matrix behind an array of addresses is checked at an address that stands in for those.
+std::vector<TensorView> checked_pieces(const Slot& slot, const TensorView& view, const Pieces& pieces,
+                                       std::optional<Device> device) {
+  if (slot.has_pointers) {
+    alignas(16) static char stand_in = 0;
+    TensorView entry = view;
+    entry.data = &stand_in;
+    if (entry.shape.rank() == 3) entry.shape[0] = 1;
+    check_memory(slot, entry, device);
+  }
+  std::vector<TensorView> parts = views_of_pieces(view, pieces);
+  for (const TensorView& part : parts) check_memory(slot, part, device);
+  return parts;
+}
+
+int alignment_of(const void* data) { return 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(data) | 16); }
+
 // Strides that are never followed keep their packed values, so that they cannot cause another plan.
 void follow(const Slot& slot, const TensorView& view, const Axes& axes, Storage& storage) {
   if (is_empty(view)) return;
   const auto [batch_stride, row_stride, column_stride] = axes.steps;
-  storage.batch_stride = batch_stride;
+  const auto [axis, group] = view.interleave;
+  storage.interleave = group == 1 ? Interleave{} : Interleave{axis + 2 - view.shape.rank(), group};
   if (slot.rows > 1) storage.row_stride = row_stride;
   if (slot.columns > 1) storage.column_stride = column_stride;
-  storage.alignment = 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(view.data) | 16);
+  if (slot.has_pointers) return;
+  storage.batch_stride = batch_stride;
+  storage.alignment = alignment_of(view.data);
 }
 
 }  // namespace
@@ -167,21 +150,44 @@ void follow(const Slot& slot, const TensorView& view, const Axes& axes, Storage&
 Given given_for(const Slot& slot, std::size_t position, const Passed& arguments) {
   const auto if_present = [](const std::optional<TensorView>& view) { return Given{view ? &*view : nullptr}; };
   switch (slot.role) {
-    case Role::output: return {&arguments.output(position)};
-    case Role::a: return {&arguments.a.data};
-    case Role::b: return {&arguments.b.data};
+    case Role::output: return {&arguments.output(position), 0, &arguments.d_pieces};
+    case Role::a: return {&arguments.a.data, 0, &arguments.a.pieces};
+    case Role::b: return {&arguments.b.data, 0, &arguments.b.pieces};
     case Role::a_scales: return if_present(arguments.a.scales);
     case Role::b_scales: return if_present(arguments.b.scales);
     case Role::a_zero_points: return if_present(arguments.a.zero_points);
     case Role::b_zero_points: return if_present(arguments.b.zero_points);
     case Role::a_tensor_scale: return if_present(arguments.a.tensor_scale);
     case Role::b_tensor_scale: return if_present(arguments.b.tensor_scale);
+    case Role::a_order: return if_present(arguments.a.order);
+    case Role::b_order: return if_present(arguments.b.order);
+    case Role::a_positions: return if_present(arguments.a.positions);
+    case Role::b_positions: return if_present(arguments.b.positions);
+    case Role::groups: return if_present(arguments.groups);
+    case Role::gather: return if_present(arguments.gather);
+    case Role::scatter: return if_present(arguments.scatter);
     case Role::alpha: return {nullptr, arguments.alpha.real()};
+    case Role::imaginary_alpha: return {nullptr, arguments.alpha.imag()};
     case Role::beta: return {nullptr, arguments.beta.real()};
-    case Role::c: return arguments.beta == 0.0 ? Given{} : if_present(arguments.c);
+    case Role::imaginary_beta: return {nullptr, arguments.beta.imag()};
+    case Role::c: return arguments.beta == 0.0 || !arguments.c ? Given{} : Given{&*arguments.c, 0, &arguments.c_pieces};
     case Role::input: break;
   }
   return given_input(slot, arguments.inputs);
+}
+
+std::vector<TensorView> views_of_pieces(const TensorView& view, const Pieces& pieces) {
+  std::vector<TensorView> parts;
+  if (has_pointers(pieces)) {
+    for (void* const* entries : {pieces.entries, pieces.imaginary_entries})
+      if (entries != nullptr)
+        parts.push_back(
+            packed_view(entries, DataType::u64, {axes_of(view).extents[0]}, Layout::row_major, view.device));
+    return parts;
+  }
+  for (void* data : {view.data, pieces.imaginary})
+    parts.push_back({data, row_of(view.type).part_type, view.shape, view.strides, view.device, view.interleave});
+  return parts;
 }
 
 void check_number(const Slot& slot, double value) {
@@ -189,30 +195,23 @@ void check_number(const Slot& slot, double value) {
     fail(Status::invalid_argument,
          "{} is {}, but a seed must be a whole number from -2^53 to 2^53; pass a larger one as an integer in memory",
          slot.label, value);
-  if (std::isfinite(value) && std::isinf(static_cast<float>(value)))
+  if (slot.type != DataType::f64 && std::isfinite(value) && std::isinf(static_cast<float>(value)))
     fail(Status::invalid_argument, "{} is {}, which would overflow f32; keep it within 3.4e38", slot.label, value);
 }
 
 PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
                       std::optional<Device> device, Workspace workspace) {
-  check_counts(problem, slots, arguments);
-  if (problem.has_product) {
-    check_scales("a", problem.a, arguments.a);
-    check_scales("b", problem.b, arguments.b);
-    check_c(problem, arguments);
-  }
-  check_input_names(problem, arguments.inputs);
+  check_agreement(problem, slots, arguments);
 
-  PlacedArguments placed{{arguments.beta != 0.0}};
+  PlacedArguments placed;
   placed.placement.storages.reserve(slots.size());
   placed.contents.reserve(slots.size());
-  std::vector<Footprint> outputs;
-  outputs.reserve(arguments.output_count());
+  Aliasing aliasing(arguments.output_count(), workspace);
   for (const Slot& slot : slots) {
     const std::size_t position = placed.contents.size();
-    const auto [view, value] = given_for(slot, position, arguments);
+    const auto [view, value, pieces] = given_for(slot, position, arguments);
     Storage& storage = placed.placement.storages.emplace_back(packed_storage(slot, problem.batch_count));
-    placed.contents.push_back({view != nullptr ? view->data : nullptr, value});
+    placed.contents.push_back({view != nullptr && !slot.has_pointers ? view->data : nullptr, value});
     if (view == nullptr) {
       check_number(slot, value);
       if (slot.role == Role::input && slot.shape != InputShape::value)
@@ -222,11 +221,15 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
     const Axes axes = axes_in(slot, *view);
     check_shape(slot, *view, axes, problem);
     check_type(slot, position, *view, problem);
-    check_memory(slot, *view, device);
-    const Footprint footprint(slot, *view);
-    check_apart(footprint, outputs, workspace);
-    if (slot.role == Role::output) outputs.push_back(footprint);
+    if (slot.is_in_pieces()) {
+      aliasing.add_pieces(slot, checked_pieces(slot, *view, *pieces, device));
+    } else {
+      check_memory(slot, *view, device);
+      aliasing.add(slot, *view);
+    }
     follow(slot, *view, axes, storage);
+    if (slot.is_planar && !slot.has_pointers && !is_empty(*view))
+      storage.alignment = std::min(storage.alignment, alignment_of(pieces->imaginary));
   }
   return placed;
 }

@@ -13,9 +13,17 @@
 
 namespace stiletto {
 
+// What alpha or beta costs. Absent is a beta of 0, or an alpha of 1 that would keep an F64 graph from being bare.
+enum class Factor { absent, real, complex };
+
+struct Factors {
+  Factor alpha = Factor::real, beta = Factor::absent;
+  bool operator==(const Factors&) const = default;
+};
+
 // All that a contraction takes from the arguments. Calls of one problem with equal placements can share a plan.
 struct Placement {
-  bool reads_c = false;
+  Factors factors = {};
   std::vector<Storage> storages;   // One for each slot. That of an unread C is as if packed.
   std::vector<int> left_out = {};  // The slots of the optional tensors that their defaults stand in for.
   bool operator==(const Placement&) const = default;
@@ -30,13 +38,19 @@ struct PlacedArguments {
 struct Given {
   const TensorView* view = nullptr;
   double value = 0;
+  const Pieces* pieces = nullptr;  // They count if the slot is in pieces.
 };
 
 Given given_for(const Slot& slot, std::size_t position, const Passed& arguments);
 
+// The memory that a matrix in pieces is known to take: its real and its imaginary parts, or else the arrays of
+// addresses, since only their device knows where those lead.
+std::vector<TensorView> views_of_pieces(const TensorView& view, const Pieces& pieces);
+
 void check_number(const Slot& slot, double value);
 
-// Every tensor must live on `device`, if one is given, and none may overlap the workspace.
+// Every tensor must live on `device`, if one is given, and none may overlap the workspace. It leaves the factors to
+// its caller.
 PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
                       std::optional<Device> device, Workspace workspace);
 

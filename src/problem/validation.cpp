@@ -1,57 +1,70 @@
 #include "problem/validation.h"
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "epilogue/parser.h"
 #include "numeric/types.h"
+#include "problem/axes.h"
 #include "problem/caller.h"
+#include "problem/combinations.h"
+#include "problem/grouping.h"
 #include "quantize/checks.h"
 #include "runtime/fail.h"
 
 namespace stiletto {
 namespace {
 
-// An operand without scales takes the first five.
-constexpr DataType element_types[] = {DataType::f32,  DataType::f16,  DataType::bf16, DataType::e4m3, DataType::e5m2,
-                                      DataType::e2m3, DataType::e3m2, DataType::e2m1, DataType::s8,   DataType::s4,
-                                      DataType::s2,   DataType::u8,   DataType::u4,   DataType::u2};
+using Role = Slot::Role;
+
+constexpr DataType operand_types[] = {DataType::f64,   DataType::f32,   DataType::tf32, DataType::f16,  DataType::bf16,
+                                      DataType::e4m3,  DataType::e5m2,  DataType::e2m3, DataType::e3m2, DataType::e2m1,
+                                      DataType::ue8m0, DataType::ue4m3, DataType::s8,   DataType::s4,   DataType::s2,
+                                      DataType::u8,    DataType::u4,    DataType::u2,   DataType::b1,   DataType::cf64,
+                                      DataType::cf32,  DataType::ctf32, DataType::cf16, DataType::cbf16};
 constexpr DataType zero_point_types[] = {DataType::s32, DataType::s16, DataType::s8, DataType::s4, DataType::s2,
                                          DataType::u32, DataType::u16, DataType::u8, DataType::u4, DataType::u2};
+constexpr DataType index_types[] = {DataType::s32, DataType::s64};
+constexpr DataType number_types[] = {DataType::f32, DataType::f64};
 
-std::span<const DataType> accepted_types(const Slot& slot, const GemmProblem& problem) {
-  using Role = Slot::Role;
-  const std::span<const DataType> all = element_types;
+// Empty if any will do.
+std::span<const DataType> accepted_types(const Slot& slot) {
   if (slot.is_block_scales()) return quantization::scale_types;
   if (slot.is_zero_points()) return zero_point_types;
-  if (slot.shape == InputShape::value) return all.first(1);
-  if ((slot.role == Role::a && problem.a.scales) || (slot.role == Role::b && problem.b.scales)) return all;
-  return all.first(5);
+  if (slot.is_of_groups()) return index_types;
+  if (slot.shape == InputShape::value) return number_types;
+  if (slot.role == Role::a || slot.role == Role::b) return operand_types;
+  return {};
 }
 
-void check_real(std::string_view label, DataType type) {
-  if (is_complex(type))
-    fail(Status::not_supported, "{} has type {}, which is not supported there; use a real type", label, name_of(type));
-}
-
-void check_type(const Slot& slot, const GemmProblem& problem) {
-  if (slot.role == Slot::Role::c || (slot.role == Slot::Role::input && slot.shape != InputShape::value))
-    return check_real(slot.label, slot.type);
-  const std::span<const DataType> accepted = accepted_types(slot, problem);
-  if (std::ranges::count(accepted, slot.type) != 0) return;
+void check_type(const Slot& slot) {
+  const std::string_view name = name_of(slot.type);
+  const std::span<const DataType> accepted = accepted_types(slot);
+  if (accepted.empty() || std::ranges::count(accepted, slot.type) != 0) return;
   std::string choices(name_of(accepted.front()));
   for (const DataType type : accepted.subspan(1))
     choices += fmt::format("{}{}", type == accepted.back() ? " or " : ", ", name_of(type));
-  fail(Status::not_supported, "{} has type {}, which is not supported {}; use {}", slot.label, name_of(slot.type),
+  fail(Status::not_supported, "{} has type {}, which is not supported {}; use {}", slot.label, name,
        slot.shape == InputShape::value ? "for a number passed by value" : "there", choices);
 }
 
-void check_layout(std::string_view label, Layout layout) {
-  if (layout != Layout::row_major && layout != Layout::column_major)
+void check_layout(std::string_view label, Layout layout, bool may_be_interleaved) {
+  if (const std::optional<MatrixLayout> matrix = matrix_layout(layout);
+      !matrix || (matrix->group != 1 && !may_be_interleaved))
     fail(Status::not_supported, "{} has layout {}, which is not supported; copy it to or from row or column", label,
          name_of(layout));
+}
+
+void check_pieces(const Slot& slot) {
+  if (slot.has_pointers && slot.batch == Slot::Batch::none)
+    fail(Status::invalid_argument, "{} has an address for each entry, but the groups share it; pass it in one piece",
+         slot.label);
+  if (slot.is_planar && !is_complex(slot.type))
+    fail(Status::invalid_argument, "{} has imaginary parts, but type {}; give it a complex type, or leave them out",
+         slot.label, name_of(slot.type));
 }
 
 void check_size(const char* name, std::int64_t size) {
@@ -75,8 +88,16 @@ void check_plain(std::string_view label, const Operand& operand) {
   if (operand.scales || operand.zero_point_type || operand.has_tensor_scale)
     fail(Status::not_supported, "{} has scales, which only a and b can have; scale or quantize in the epilogue instead",
          label);
-  check_real(label, operand.type);
-  check_layout(label, operand.layout);
+  if (operand.is_sparse || operand.is_reordered)
+    fail(Status::not_supported, "{} is sparse or reordered, which only a and b can be; make it a plain matrix", label);
+  check_layout(label, operand.layout, true);
+}
+
+void check_extra_output(std::string_view label, const Operand& operand) {
+  check_plain(label, operand);
+  if (operand.form != Form{} || operand.is_planar || operand.has_pointers)
+    fail(Status::not_supported, "{} has a form or pieces, which of the outputs only the first can have; leave them out",
+         label);
 }
 
 void check_sizes(const GemmProblem& problem) {
@@ -96,24 +117,28 @@ std::vector<Slot> checked_sources(const GemmProblem& problem, const epilogue::Us
   if (problem.has_product) {
     check_block("a", problem.a);
     check_block("b", problem.b);
+    check_groups(problem);
   }
+  check_combinations(problem);
   // D's type is often a default that follows from A's, and then A's is the one to change. So D comes last.
   std::vector<Slot> slots = source_slots(problem, usage);
   for (const Slot& slot : slots) {
-    check_type(slot, problem);
-    check_layout(slot.label, slot.layout);
+    check_type(slot);
+    check_layout(slot.label, slot.layout, slot.may_be_interleaved());
   }
   if (problem.c) check_plain("c", *problem.c);
   check_plain(label_of_output(0, problem), problem.d);
   for (std::size_t index = 0; index < problem.extra_outputs.size(); ++index)
-    check_plain(label_of_output(index + 1, problem), problem.extra_outputs[index]);
+    check_extra_output(label_of_output(index + 1, problem), problem.extra_outputs[index]);
   return slots;
 }
 
 void check_memory(const GemmProblem& problem, const ValidProblem& valid) {
   for (const Slot& slot : valid.slots) packed_bytes(slot, problem.batch_count);
   // An engine may keep any of these in its workspace.
-  Slot value{Slot::Role::output, "a value of the epilogue", DataType::f32, InputShape::full, problem.m, problem.n};
+  Slot value{Slot::Role::output, "a value of the epilogue", valid.graph.precision, InputShape::full, problem.m,
+             problem.n};
+  if (shares_rows(problem)) value.batch = Slot::Batch::none;
   packed_bytes(value, problem.batch_count);
   for (const epilogue::Shape& shape : valid.graph.shapes) {
     value.rows = shape.rows;
@@ -131,10 +156,13 @@ ValidProblem validate(const GemmProblem& problem) {
   ValidProblem valid{epilogue::parse(problem)};
   valid.slots = output_slots(problem, valid.graph);
   valid.slots.insert(valid.slots.end(), sources.begin(), sources.end());
+  for (Slot& slot : valid.slots)
+    if (slot.shape == InputShape::value) slot.type = valid.graph.precision;
   on_behalf_of_caller(problem.has_product, [&] {
     if (problem.extra_outputs.size() >= valid.graph.outputs.size())
       fail(Status::invalid_argument, "{} outputs are given, but the epilogue has {}; return more, or leave some out",
            problem.extra_outputs.size() + 1, valid.graph.outputs.size());
+    std::ranges::for_each(valid.slots, check_pieces);
     check_memory(problem, valid);
   });
   return valid;

@@ -1,0 +1,64 @@
+#include "stiletto/blas.h"
+
+#include <utility>
+
+#include "runtime/fail.h"
+
+namespace stiletto {
+namespace {
+
+void update(const char* name, const OperandView& a, const OperandView& b, const TensorView& d, Form form,
+            bool adds_transpose, GemmOptions options) {
+  if (options.d_form != Form{} || options.adds_transpose)
+    fail(Status::invalid_argument,
+         "{}: d_form or adds_transpose is set, but the routine decides those; leave them alone", name);
+  options.d_form = form;
+  options.adds_transpose = adds_transpose;
+  gemm(a, form.structure == Structure::hermitian ? b.transposed().conjugated() : b.transposed(), d, options);
+}
+
+void multiply(const char* name, Side side, Triangle triangle, Structure structure, OperandView a, const OperandView& b,
+              const TensorView& d, const GemmOptions& options) {
+  if (a.form.structure != Structure::general)
+    fail(Status::invalid_argument,
+         "{}: a has a structure already, but the routine gives it one; pass a general view, or call gemm", name);
+  a.form.structure = structure;
+  a.form.triangle = triangle;
+  gemm(side == Side::left ? a : b, side == Side::left ? b : a, d, options);
+}
+
+}  // namespace
+
+void syrk(const OperandView& a, const TensorView& d, Triangle triangle, GemmOptions options) {
+  update("syrk", a, a, d, {Structure::symmetric, triangle}, false, std::move(options));
+}
+
+void herk(const OperandView& a, const TensorView& d, Triangle triangle, GemmOptions options) {
+  update("herk", a, a, d, {Structure::hermitian, triangle}, false, std::move(options));
+}
+
+void syr2k(const OperandView& a, const OperandView& b, const TensorView& d, Triangle triangle, GemmOptions options) {
+  update("syr2k", a, b, d, {Structure::symmetric, triangle}, true, std::move(options));
+}
+
+void her2k(const OperandView& a, const OperandView& b, const TensorView& d, Triangle triangle, GemmOptions options) {
+  update("her2k", a, b, d, {Structure::hermitian, triangle}, true, std::move(options));
+}
+
+void symm(Side side, Triangle triangle, OperandView a, const OperandView& b, const TensorView& d,
+          const GemmOptions& options) {
+  multiply("symm", side, triangle, Structure::symmetric, a, b, d, options);
+}
+
+void hemm(Side side, Triangle triangle, OperandView a, const OperandView& b, const TensorView& d,
+          const GemmOptions& options) {
+  multiply("hemm", side, triangle, Structure::hermitian, a, b, d, options);
+}
+
+void trmm(Side side, Triangle triangle, bool unit_diagonal, OperandView a, const OperandView& b, const TensorView& d,
+          const GemmOptions& options) {
+  multiply("trmm", side, triangle, unit_diagonal ? Structure::unit_triangular : Structure::triangular, a, b, d,
+           options);
+}
+
+}  // namespace stiletto

@@ -1,0 +1,24 @@
+// The enumerators' own names, for messages, flags and keys. Each `name_of` throws for a value outside its enumeration.
+#pragma once
+
+#include <string_view>
+
+#include "stiletto/groups.h"
+#include "stiletto/structure.h"
+
+namespace stiletto {
+
+// In the order of the enumerations.
+inline constexpr std::string_view grouping_names[] = {"row_ends", "row_labels", "row_counts", "depth_ends"};
+inline constexpr std::string_view math_names[] = {"standard", "tf32",           "three_tf32",
+                                                  "f16_sums", "three_products", "xor_count"};
+inline constexpr std::string_view structure_names[] = {"general", "symmetric", "hermitian", "triangular",
+                                                       "unit_triangular"};
+inline constexpr std::string_view triangle_names[] = {"lower", "upper"};
+
+std::string_view name_of(Grouping kind);
+std::string_view name_of(Math math);
+std::string_view name_of(Structure structure);
+std::string_view name_of(Triangle triangle);
+
+}  // namespace stiletto
