@@ -1,6 +1,7 @@
 #include "quantize/checks.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "numeric/types.h"
 #include "quantize/job.h"
@@ -42,6 +43,27 @@ void check_part(const Part& part, const Extents& wanted, Device device) {
          to_string(device));
 }
 
+// A GPU's is not read here, because that would wait for its stream.
+void check_order(const Part& part, const TensorView& values) {
+  const TensorView& order = *part.view;
+  if (order.type != DataType::s32) fail(invalid, "{} has type {}; use s32", part.name, name_of(order.type));
+  check_shape(order.shape, part.name);
+  Extents wanted = values.shape;
+  wanted[order.shape[-1] == 1 && order.shape[-2] == wanted[-2] ? -1 : -2] = 1;
+  check_part(part, wanted, values.device);
+  if (order.device.is_cuda()) return;
+  const std::int64_t length = wanted[-2] * wanted[-1];
+  const std::vector<double> places = read_values(order);
+  std::vector<bool> is_taken(places.size());
+  for (std::int64_t index = 0; index < std::ssize(places); ++index) {
+    const auto place = static_cast<std::int64_t>(places[index]), slot = index / length * length + place;
+    if (place < 0 || place >= length || is_taken[slot])
+      fail(invalid, "{} holds {} at index {}; it must hold each number from 0 to {} once", part.name, place,
+           index % length, length - 1);
+    is_taken[slot] = true;
+  }
+}
+
 void check_apart(const Part& written, const Part& other) {
   if (const Overlap found = overlap(*written.view, *other.view); found != Overlap::no)
     fail(invalid, "{} {} {}; give it memory of its own", written.name,
@@ -55,6 +77,7 @@ std::vector<Part> parts_of(const OperandView& operand, std::string_view name) {
   if (operand.scales) parts.push_back({fmt::format("{}.scales", name), &*operand.scales});
   if (operand.zero_points) parts.push_back({fmt::format("{}.zero_points", name), &*operand.zero_points});
   if (operand.tensor_scale) parts.push_back({fmt::format("{}.tensor_scale", name), &*operand.tensor_scale});
+  if (operand.order) parts.push_back({fmt::format("{}.order", name), &*operand.order});
   return parts;
 }
 
@@ -83,12 +106,26 @@ void check_values(const TensorView& values, std::string_view name) {
     fail(invalid, "{} has type {}; use a real float with a sign, such as f32 or bf16", name, name_of(values.type));
 }
 
+void check_is_dense(const OperandView& operand, std::string_view name) {
+  if (operand.positions) fail(invalid, "{} is sparse, since it has positions; pass a dense matrix", name);
+  if (operand.form.structure != Structure::general)
+    fail(invalid, "{} has a structure, which only a product follows; pass a general matrix", name);
+  const Pieces& pieces = operand.pieces;
+  if (pieces.imaginary != nullptr || pieces.entries != nullptr || pieces.imaginary_entries != nullptr)
+    fail(invalid, "{} lies in pieces, which only a product follows; pass each piece by itself", name);
+}
+
 void check_operand(const OperandView& operand, std::string_view name, const TensorView& values) {
+  check_is_dense(operand, name);
   check_block(operand.block, name);
   if (operand.data.shape != values.shape)
     fail(invalid, "{}.data has shape {}; give it the shape {} of the values", name, to_string(operand.data.shape),
          to_string(values.shape));
   for (const Part& part : parts_of(operand, name)) {
+    if (operand.order && part.view == &*operand.order) {
+      check_order(part, values);
+      continue;
+    }
     const bool is_tensor_scale = operand.tensor_scale && part.view == &*operand.tensor_scale;
     const Block block = is_tensor_scale ? Block::per_tensor() : operand.block;
     check_part(part, part.view == &operand.data ? values.shape : shape_of_scales(values.shape, block), values.device);

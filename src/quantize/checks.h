@@ -19,7 +19,7 @@ struct Part {
   const TensorView* view;
 };
 
-// Those that are present.
+// Those that are present, of the codes, scales, zero points, tensor scale and order.
 std::vector<Part> parts_of(const OperandView& operand, std::string_view name);
 
 void check_shape(const Extents& shape, std::string_view name);
@@ -27,6 +27,9 @@ void check_scheme(const QuantizationScheme& scheme, std::string_view name);
 
 // A matrix or a batch of signed floats.
 void check_values(const TensorView& values, std::string_view name);
+
+// Refuses an operand that is sparse, structured or in pieces.
+void check_is_dense(const OperandView& operand, std::string_view name);
 
 // That its parts fit each other and `values`. One entry of scales may serve a whole batch.
 void check_operand(const OperandView& operand, std::string_view name, const TensorView& values);

@@ -22,6 +22,7 @@ bool has_whole_packets(const TensorView& view) {
 }
 
 int packet_length_of(const Job& job) {
+  if (is_reordered(job.quantized)) return 1;
   const i64 block_columns = job.quantized.block.columns;
   const bool blocks_cut_packets = block_columns % packet_codes != 0 && block_columns < job.values.shape[-1];
   return has_whole_packets(job.values) && has_whole_packets(job.quantized.data) && !blocks_cut_packets ? packet_codes
@@ -36,7 +37,8 @@ bool suits_tiles(const OperandView& to) {
   const auto fits = [](i64 side) {
     return side >= packet_codes && side <= tile_side && std::has_single_bit(static_cast<u64>(side));
   };
-  return has_whole_packets(to.data) && fits(to.block.columns) && (to.block.rows == 1 || fits(to.block.rows));
+  return !is_reordered(to) && has_whole_packets(to.data) && fits(to.block.columns) &&
+         (to.block.rows == 1 || fits(to.block.rows));
 }
 
 // The widest tile that leaves few threads beyond the end of a row.

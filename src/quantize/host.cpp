@@ -22,20 +22,28 @@ class Tile {
         columns_(columns),
         values_(std::make_unique_for_overwrite<float[]>(rows * columns)) {}
 
-  void load(const TensorView& from) {
-    const Transfer transfer = Transfer::converting(from.type, DataType::f32);
-    for (Walk walk : transfer.walks(window_of(from), own_view())) {
-      walk.first.from += matrices_of(from).index_of(first_);
-      transfer_on_host(transfer, from.data, values_.get(), walk);
-    }
+  void load(const TensorView& from) { load_window(window_of(from), matrices_of(from).index_of(first_)); }
+  void store(const TensorView& to) const { store_window(window_of(to), matrices_of(to).index_of(first_)); }
+
+  // The same for the plain values of `quantized`, which an order spreads beyond the tile.
+  void load_values(const TensorView& from, const QuantizedMatrices& quantized) {
+    if (quantized.order.data == nullptr) return load(from);
+    const Tensor gathered(from.type, {rows_, columns_});
+    const int bits = bits_of(from.type);
+    for_each_value(from, quantized, [&](i64 own, i64 index) {
+      store_code(bits, gathered.view().data, own, load_code(bits, from.data, index));
+    });
+    load_window(gathered, 0);
   }
 
-  void store(const TensorView& to) const {
-    const Transfer transfer = Transfer::converting(DataType::f32, to.type);
-    for (Walk walk : transfer.walks(own_view(), window_of(to))) {
-      walk.first.to += matrices_of(to).index_of(first_);
-      transfer_on_host(transfer, values_.get(), to.data, walk);
-    }
+  void store_values(const TensorView& to, const QuantizedMatrices& quantized) const {
+    if (quantized.order.data == nullptr) return store(to);
+    const Tensor rounded(to.type, {rows_, columns_});
+    const int bits = bits_of(to.type);
+    store_window(rounded, 0);
+    for_each_value(to, quantized, [&](i64 own, i64 index) {
+      store_code_atomically(bits, to.data, index, load_code(bits, rounded.view().data, own));
+    });
   }
 
   // Calls visit(block, values) for each part of a row that lies in one block.
@@ -53,6 +61,33 @@ class Tile {
   }
 
  private:
+  void load_window(const TensorView& from, i64 start) {
+    const Transfer transfer = Transfer::converting(from.type, DataType::f32);
+    for (Walk walk : transfer.walks(from, own_view())) {
+      walk.first.from += start;
+      transfer_on_host(transfer, from.data, values_.get(), walk);
+    }
+  }
+
+  void store_window(const TensorView& to, i64 start) const {
+    const Transfer transfer = Transfer::converting(DataType::f32, to.type);
+    for (Walk walk : transfer.walks(own_view(), to)) {
+      walk.first.to += start;
+      transfer_on_host(transfer, values_.get(), to.data, walk);
+    }
+  }
+
+  // Calls visit(index in the tile, index in `plain`) for each element.
+  template <class Visit>
+  void for_each_value(const TensorView& plain, const QuantizedMatrices& quantized, Visit visit) const {
+    const Matrices matrices = matrices_of(plain);
+    for (i64 row = 0; row < rows_; ++row)
+      for (i64 column = 0; column < columns_; ++column) {
+        const Place stored = {first_.entry, first_.row + row, first_.column + column};
+        visit(row * columns_ + column, matrices.index_of(quantized.place_of_value(stored)));
+      }
+  }
+
   TensorView own_view() const { return packed_view(values_.get(), DataType::f32, {rows_, columns_}); }
 
   // It starts where the view does, because the tile may start inside a byte.
@@ -89,7 +124,11 @@ Range range_of(std::span<const float> values, bool by_side) {
 [[gnu::flatten]] void run_on_tile(const Job& job, const PassArguments& arguments, Tile tile) {
   const Recipe recipe = job.recipe();
   const QuantizedMatrices& quantized = arguments.quantized;
-  tile.load(arguments.pass == Pass::store_values ? job.quantized.data : job.values);
+  if (arguments.pass == Pass::store_values) {
+    tile.load(job.quantized.data);
+  } else {
+    tile.load_values(job.values, quantized);
+  }
   if (arguments.pass == Pass::measure_ranges) {
     tile.for_each_run(quantized, [&](Place block, std::span<float> values) {
       merge_range(arguments, quantized.blocks.position_of(block), range_of(values, recipe.has_zero_points()));
@@ -110,7 +149,7 @@ Range range_of(std::span<const float> values, bool by_side) {
         value = std::isnan(product) ? float_of(nan_word) : product;  // A store to F32 would keep this CPU's own NaN.
       }
     });
-    tile.store(job.values);
+    tile.store_values(job.values, quantized);
   }
 }
 

@@ -63,7 +63,12 @@ QuantizedMatrices matrices_of(const OperandView& operand) {
           .shape = place_of(operand.data.shape),
           .block_rows = operand.block.rows,
           .block_columns = operand.block.columns,
-          .blocks = place_of(shape_of_scales(operand.data.shape, operand.block))};
+          .blocks = place_of(shape_of_scales(operand.data.shape, operand.block)),
+          .order = is_reordered(operand) ? matrices_of(*operand.order) : Matrices{}};
+}
+
+bool is_reordered(const OperandView& operand) {
+  return operand.order && (operand.order->shape[-2] > 1 || operand.order->shape[-1] > 1);
 }
 
 Extents shape_of_scales(const Extents& shape, Block block) {

@@ -31,6 +31,9 @@ class Job {
 QuantizedMatrices matrices_of(const OperandView& operand);
 Matrices matrices_of(const TensorView& view);
 
+// An order of a single row or column changes nothing.
+bool is_reordered(const OperandView& operand);
+
 // The shape of the scales of a matrix or a batch.
 Extents shape_of_scales(const Extents& shape, Block block);
 

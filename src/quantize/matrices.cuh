@@ -39,6 +39,16 @@ struct QuantizedMatrices {
   Place shape;
   i64 block_rows = 1, block_columns = 1;  // Either may be Block::whole.
   Place blocks;                           // The shape of the scales.
+  Matrices order;                         // Null if there is none. It has a stride along one axis of the matrices.
+
+  // Where the value of a stored element lies. It stays inside the matrix, whatever the order holds.
+  Place place_of_value(Place stored) const {
+    if (order.data == nullptr) return stored;
+    const i64 given = load_word<int>(order.data, order.index_of(stored));
+    const auto within = [&](i64 length) { return given < 0 ? 0 : given < length ? given : length - 1; };
+    return order.strides.row != 0 ? Place{stored.entry, within(shape.row), stored.column}
+                                  : Place{stored.entry, stored.row, within(shape.column)};
+  }
 
   constexpr Place block_of(Place place) const {
     return {place.entry, place.row < block_rows ? 0 : place.row / block_rows,

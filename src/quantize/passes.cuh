@@ -35,11 +35,22 @@ Place place_of_thread(Place shape) {
   return shape.at(min(thread_position() * length, shape.count() - length));
 }
 
+// Reordered matrices have no packets.
+template <int length>
+Place place_of_values(const QuantizedMatrices& quantized, Place stored) {
+  return length == packet_codes ? stored : quantized.place_of_value(stored);
+}
+
+template <Recipe recipe, int length>
+auto load_values(const PassArguments& arguments, Place stored) {
+  return load_elements<recipe.values, length>(arguments.values, place_of_values<length>(arguments.quantized, stored));
+}
+
 template <Recipe recipe, int length>
 void measure_ranges(const PassArguments& arguments, Place place) {
   const i64 block = arguments.quantized.blocks.position_of(arguments.quantized.block_of(place));
   Range range;
-  add_to_range<recipe>(range, load_elements<recipe.values, length>(arguments.values, place));
+  add_to_range<recipe>(range, load_values<recipe, length>(arguments, place));
   if (__all_sync(all_lanes, block == __shfl_sync(all_lanes, block, 0))) {
     range = range_of_lanes<recipe, 32>(range);
     if (threadIdx.x % 32 != 0) return;
@@ -58,7 +69,7 @@ void quantize_in_passes(const PassArguments& arguments) {
   const Place place = place_of_thread<length>(to.shape);
   if (arguments.pass == Pass::measure_ranges) return measure_ranges<recipe, length>(arguments, place);
   if (thread_position() * length >= to.shape.count()) return;
-  const auto values = load_elements<recipe.values, length>(arguments.values, place);
+  const auto values = load_values<recipe, length>(arguments, place);
   store_elements<recipe.codes>(to.codes, place,
                                quantize_by_division<recipe>(values, to.load_scaling(constant, to.block_of(place))));
 }
@@ -75,7 +86,8 @@ void dequantize_packets(const PassArguments& arguments) {
 #pragma unroll
   for (float& value : values) value = __fmul_rn(__fsub_rn(value, scaling.zero_point), scaling.scale);
   constexpr RoundingRule rule = {.saturate = saturates_by_default(constant.values)};
-  store_elements<recipe.values>(arguments.values, place, encode_packet<recipe.values, rule>(values));
+  store_elements<recipe.values>(arguments.values, place_of_values<length>(from, place),
+                                encode_packet<recipe.values, rule>(values));
 }
 
 }  // namespace stiletto::quantization

@@ -61,7 +61,8 @@ void check_arguments(const TensorView& from, const OperandView& to, const Quanti
       const bool is_given = options.given == Given::all_but_codes
                                 ? part.view != &operand.data
                                 : options.given == Given::tensor_scale && is_tensor_scale;
-      (is_given ? read : written).push_back(part);
+      const bool is_order = operand.order && part.view == &*operand.order;
+      (is_given || is_order ? read : written).push_back(part);
     }
   };
   add(to, "quantize: to", from);

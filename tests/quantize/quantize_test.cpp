@@ -15,6 +15,7 @@
 #include "stiletto/fill.h"
 #include "support/backends.h"
 #include "support/errors.h"
+#include "support/tensors.h"
 
 namespace stiletto {
 namespace {
@@ -251,8 +252,44 @@ TEST(Quantized, BadArgumentsAreNamed) {
   refuses("give it the shape [2, 4, 3]", into([](OperandView& to) { to.block.columns = 30; }));
   refuses("batch axis of 2", into([](OperandView& to) { to.scales->shape[0] = 1; }));
   refuses("to.data overlaps from", into([&](OperandView& to) { to.data.data = input.view().data; }));
+  refuses("to is sparse", into([](OperandView& to) { to.positions = to.data; }));
+  refuses("to has a structure", into([](OperandView& to) { to.form.structure = Structure::symmetric; }));
+  refuses("to lies in pieces", into([](OperandView& to) { to.pieces.imaginary = to.data.data; }));
+  refuses("to.order has type f32", into([](OperandView& to) { to.order = to.scales; }));
+  const Tensor repeating = tensor_of(Type::s32, {4, 1}, {0, 3, 3, 1}), short_order(Type::s32, {1, 4});
+  refuses("to.order holds 3 at index 2", into([&](OperandView& to) { to.order = repeating; }));
+  refuses("to.order has shape [1, 4]", into([&](OperandView& to) { to.order = short_order; }));
   refuses("to.tensor_scale is missing",
           [&] { quantize_into(input, good, {.given = QuantizeOptions::Given::tensor_scale}); });
+}
+
+class Reordered : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(Reordered);
+
+TEST_P(Reordered, BlocksCountStoredColumnsAndValuesLieInTheirPlaces) {
+  constexpr i64 rows = 40, columns = 640;
+  const QuantizationScheme scheme = {.type = Type::u4, .block = {1, 32}, .scale_type = Type::f16, .zero_points = true};
+  std::vector<double> places(columns);
+  for (i64 column = 0; column < columns; ++column) places[column] = static_cast<double>((column * 77 + 5) % columns);
+  const auto spread = [&](const std::vector<double>& stored) {
+    std::vector<double> values(stored.size());
+    for (i64 index = 0; index < std::ssize(stored); ++index)
+      values[index / columns * columns + static_cast<i64>(places[index % columns])] = stored[index];
+    return values;
+  };
+  const Tensor stored(Type::bf16, {2, rows, columns}), order = tensor_of(Type::s32, {1, columns}, places).to(device());
+  fill(stored, Distribution::gaussian(0, 1), 3);
+  const Quantized expected = quantize(stored, scheme);
+  for (const Layout layout : {Layout::row_major, Layout::column_major}) {
+    const Tensor values(Type::bf16, stored.view().shape, layout, device());
+    write_values(spread(read_values(stored)), values);
+    Quantized result(scheme, stored.view().shape, device());
+    result.order = order;
+    quantize_into(values, result);
+    EXPECT_EQ(read_values(result.data), read_values(expected.data));
+    dequantize(result.transposed(), values.view().transposed());
+    EXPECT_EQ(read_values(values), spread(read_values(expected.dequantize(Type::bf16))));
+  }
 }
 
 TEST(QuantizeKernels, CompileToRegistersAlone) {
@@ -261,10 +298,14 @@ TEST(QuantizeKernels, CompileToRegistersAlone) {
   const Tensor input(Type::bf16, {128, 128});
   const QuantizationScheme fp8 = {Type::e4m3, {1, 128}};
   const Quantized direct(fp8, {128, 128}), turned(fp8, {128, 128}), nvfp4(parse_scheme("nvfp4"), {128, 128});
-  const Job jobs[] = {{input, direct}, {input, turned.transposed()}}, narrow(input, nvfp4);
+  const Tensor order(Type::s32, {1, 128});
+  OperandView reordered = direct;
+  reordered.order = order;
+  const Job jobs[] = {{input, direct}, {input, turned.transposed()}}, narrow(input, nvfp4), scattered(input, reordered);
   for (const KernelSource& source :
        {tile_kernel_source({jobs, 1}, 90).value(), tile_kernel_source(jobs, 90).value(),
-        pass_kernel_source(narrow, Pass::store_codes, 80), pass_kernel_source(narrow, Pass::store_values, 90)})
+        pass_kernel_source(narrow, Pass::store_codes, 80), pass_kernel_source(narrow, Pass::store_values, 90),
+        pass_kernel_source(scattered, Pass::store_values, 90)})
     EXPECT_EQ(compile(source).local_bytes, 0) << source.text;
 }
 
