@@ -1,3 +1,5 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -22,26 +24,33 @@ int get_buffer(PyObject* self, Py_buffer* buffer, int flags) {
   return PyBuffer_FillInfo(buffer, self, bytes.data, static_cast<Py_ssize_t>(bytes.size), /*readonly=*/0, flags);
 }
 
-// Its bytes, type and shape. Booleans get a byte each, as in the frameworks.
-nb::object part_of(const std::optional<TensorView>& view, const std::shared_ptr<const void>& owner) {
+nb::tuple to_tuple(const Extents& extents) { return to_python(Shape(extents.begin(), extents.end())); }
+
+// Its bytes, type, shape and strides. Booleans get a byte each, as in the frameworks.
+nb::object part_of(std::optional<TensorView> view, std::shared_ptr<const void> owner) {
   if (!view) return nb::none();
-  Bytes bytes{view->data, byte_span(*view).size(), owner};
-  if (view->type == DataType::b1) {
+  const DataType type = view->type;
+  if (type == DataType::b1) {
     const auto booleans = std::make_shared<const Tensor>(files::converted(*view, DataType::u8));
-    bytes = {booleans->view().data, byte_span(*booleans).size(), booleans};
+    view = booleans->view();
+    owner = booleans;
   }
-  return nb::make_tuple(std::move(bytes), to_python(view->type),
-                        to_python(Shape(view->shape.begin(), view->shape.end())));
+  return nb::make_tuple(Bytes{view->data, byte_span(*view).size(), std::move(owner)}, to_python(type),
+                        to_tuple(view->shape), to_tuple(view->strides));
 }
 
-nb::tuple read(const Checkpoint& checkpoint, const std::string& name) {
+using Interval = std::pair<std::int64_t, std::optional<std::int64_t>>;
+
+nb::tuple read(const Checkpoint& checkpoint, const std::vector<std::string>& names, bool stacks, const Interval& rows,
+               const Interval& columns, const Interval& entries) {
+  const Shard shard = {{rows.first, rows.second}, {columns.first, columns.second}, {entries.first, entries.second}};
   const CheckpointTensor tensor = [&] {
     const nb::gil_scoped_release released;
-    return checkpoint.read(name);
+    return stacks ? checkpoint.stack(names, {}, shard) : checkpoint.read(names.at(0), {}, shard);
   }();
-  return nb::make_tuple(to_python(tensor.block), part_of(tensor.data, tensor.owner),
-                        part_of(tensor.scales, tensor.owner), part_of(tensor.zero_points, tensor.owner),
-                        part_of(tensor.tensor_scale, tensor.owner));
+  const auto part = [&](const std::optional<TensorView>& view) { return part_of(view, tensor.owner); };
+  return nb::make_tuple(to_python(tensor.block), part(tensor.data), part(tensor.scales), part(tensor.zero_points),
+                        part(tensor.tensor_scale), part(tensor.order));
 }
 
 Checkpoint open(const nb::bytes& path) {
@@ -56,6 +65,7 @@ const Bindings bindings([](nb::module_& module) {
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def("names", &Checkpoint::names)
       .def("config", &Checkpoint::config)
+      .def("shape_of", [](const Checkpoint& self, const std::string& name) { return to_tuple(self.shape_of(name)); })
       .def("read", read);
   module.def("open_checkpoint", open);
 });

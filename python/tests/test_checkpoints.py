@@ -78,6 +78,6 @@ def test_faults_are_named(model):
         st.load_checkpoint(model, device="cuda")
     with pytest.raises(ValueError, match="elsewhere"):
         st.load_checkpoint(model / "elsewhere")
-    (model / "config.json").write_text('{"quantization_config": {"quant_method": "awq"}}')
-    with pytest.raises(RuntimeError, match="'awq'"):
+    (model / "config.json").write_text('{"quantization_config": {"quant_method": "hqq"}}')
+    with pytest.raises(RuntimeError, match="'hqq'"):
         st.load_checkpoint(model)

@@ -11,7 +11,6 @@
 #include "cli/summary.h"
 #include "files/elements.h"
 #include "files/location.h"
-#include "files/scaled_weights.h"
 #include "files/sizes.h"
 #include "numeric/types.h"
 #include "quantize/job.h"
@@ -50,7 +49,7 @@ OtherFiles other_files(const ModelFiles& model) {
   return others;
 }
 
-std::string scales_of(const std::string& weight) { return files::name_of_scales(weight, "weight_scale_inv"); }
+std::string scales_of(const std::string& weight) { return weight + "_scale_inv"; }
 
 std::string_view bytes_at(const TensorView& packed) {
   return {static_cast<const char*>(packed.data), byte_span(packed).size()};
@@ -184,7 +183,7 @@ void quantize_model(const fs::path& input, const fs::path& output, Block block, 
   const fs::path config_path = model.folder / files::config_file;
   if (!fs::exists(config_path))
     fail(Status::invalid_argument, "{} is missing; give the folder of a whole model", config_path.string());
-  if (model.config.scaling)
+  if (!model.config.schemes.empty())
     fail(Status::invalid_argument, "{} is quantized already; start from the model in BF16, F16 or F32", input.string());
   const LayerChoice choice = choose_layers(model, skipped_patterns);
   check_input(model, choice);

@@ -127,6 +127,11 @@ int Archive::rank_of(const std::string& name) const {
   return noted != nullptr ? parse_sizes(*noted).rank() : static_cast<int>(contents_.tensors.at(name).shape.size());
 }
 
+Extents Archive::shape_of(const std::string& name) const {
+  const std::string* noted = note("shape", name);
+  return noted != nullptr ? parse_sizes(*noted) : Extents(stored(name).shape);
+}
+
 bool Archive::is_quantized(const std::string& name) const {
   return contents_.tensors.contains(name) && note("block", name) != nullptr;
 }
@@ -145,7 +150,7 @@ TensorView Archive::checked_view(const std::string& name) const {
     fail(Status::invalid_argument, "{} has the dtype {}, but the metadata calls it {}; remove the key {}",
          in_quotes(name), in_quotes(stored.dtype), name_of(*type), in_quotes(key_of("type", name)));
 
-  const Extents shape = noted_shape != nullptr ? parse_sizes(*noted_shape) : Extents(stored.shape);
+  const Extents shape = shape_of(name);
   const std::string_view bytes = stored.data.bytes;
   const std::int64_t claimed =
       *type == DataType::b1 ? unpacked_bytes(*type, shape) : bytes_of(*type, element_count(shape));

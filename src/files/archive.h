@@ -35,6 +35,7 @@ class Archive {
   // These take a resolved name. There is no type if Stiletto has none like the file's.
   std::optional<DataType> type_of(const std::string& name) const;
   int rank_of(const std::string& name) const;
+  Extents shape_of(const std::string& name) const;
   bool is_quantized(const std::string& name) const;
   Tensor read(const std::string& name) const;  // In f32, if it is quantized.
   Quantized read_quantized(const std::string& name) const;

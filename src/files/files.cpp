@@ -9,6 +9,8 @@
 #include "files/elements.h"
 #include "files/location.h"
 #include "files/npy.h"
+#include "numeric/types.h"
+#include "quantize/checks.h"
 #include "runtime/file_lock.h"
 #include "runtime/files.h"
 #include "tensor/views.h"
@@ -43,6 +45,10 @@ std::filesystem::path folder_of(const std::string& path) {
 
 std::string file_with(const Location& location, const OperandView& tensor, const Metadata& metadata) {
   check_any_view(tensor.data, "the tensor");
+  quantization::check_is_dense(tensor, "the tensor");
+  if (tensor.order || (tensor.form.conjugated && is_complex(tensor.data.type)))
+    fail(Status::invalid_argument, "the tensor {}, which a file cannot say; write its values, or its parts one by one",
+         tensor.order ? "has an order" : "is conjugated");
   if (location.format == FileFormat::safetensors) {
     Archive archive = existing_archive(location.path);
     archive.write(location.name.empty() ? "tensor" : location.name, tensor);

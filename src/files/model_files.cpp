@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <memory>
 #include <set>
 #include <system_error>
 
@@ -91,6 +92,9 @@ ModelFiles::ModelFiles(const fs::path& path, Access access) {
   folder = is_folder ? path : path.has_parent_path() ? path.parent_path() : ".";
   if (fs::exists(fs::symlink_status(folder / config_file, error)))
     config = parse_file(folder / config_file, parse_config);
+  for (const SettingsFile& file : settings_files)
+    if (config.schemes.empty() && fs::exists(fs::symlink_status(folder / file.name, error)))
+      config.schemes = parse_file(folder / file.name, [&](auto text) { return parse_settings(text, file); });
 
   const fs::path index = is_folder ? index_in(folder) : path.extension() == ".json" ? path : fs::path();
   const WeightMap listed = index.empty() ? WeightMap() : parse_file(index, parse_checked_index);
@@ -112,6 +116,20 @@ ModelFiles::ModelFiles(const fs::path& path, Access access) {
     if (!weights.contains(tensor))
       fail(Status::invalid_argument, "{}: the tensor {} is missing from {}, where the index has it; fetch both again",
            folder.string(), in_quotes(tensor), in_quotes(shard));
+}
+
+Extents ModelFiles::shape_of(const std::string& tensor) const {
+  return about(weights.at(tensor),
+               [&] { return about(in_quotes(tensor), [&] { return shard_of(tensor).shape_of(tensor); }); });
+}
+
+CheckpointTensor ModelFiles::map(const std::string& tensor) const {
+  return about(weights.at(tensor), [&]() -> CheckpointTensor {
+    const Archive& shard = shard_of(tensor);
+    if (!shard.is_quantized(tensor)) return shard.map(tensor);
+    const auto quantized = std::make_shared<const Quantized>(shard.read_quantized(tensor));
+    return {*quantized, quantized};
+  });
 }
 
 }  // namespace stiletto::files

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "files/archive.h"
@@ -16,6 +17,12 @@ struct ModelFiles {
   ModelFiles(const std::filesystem::path& path, Access access);
 
   const Archive& shard_of(const std::string& tensor) const { return shards.at(weights.at(tensor)); }
+  const StoredTensor& stored(const std::string& tensor) const { return shard_of(tensor).stored(tensor); }
+  std::optional<DataType> type_of(const std::string& tensor) const { return shard_of(tensor).type_of(tensor); }
+
+  // These name the tensor's file in their messages. A tensor that Stiletto itself quantized comes with its parts.
+  Extents shape_of(const std::string& tensor) const;
+  CheckpointTensor map(const std::string& tensor) const;
 
   std::filesystem::path folder;
   ModelConfig config;

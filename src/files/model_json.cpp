@@ -73,8 +73,8 @@ std::string choice(const json& object, const char* key, std::initializer_list<js
   std::string list;
   for (const json& each : known)
     if (!each.is_null()) list += (list.empty() ? "" : " or ") + shown(each);
-  fail(Status::not_supported, "the quantization's {} is {}, but Stiletto reads only {}; use an FP8 or plain checkpoint",
-       key, value.is_null() ? "missing" : shown(value), list);
+  fail(Status::not_supported, "the quantization's {} is {}, but Stiletto reads only {}; use another checkpoint", key,
+       value.is_null() ? "missing" : shown(value), list);
 }
 
 bool is_size(const json& value) { return value.is_number_integer() && value.get<std::int64_t>() > 0; }
@@ -86,53 +86,164 @@ Block block_in(const json& object, const char* key) {
   return {sides[0].get<std::int64_t>(), sides[1].get<std::int64_t>()};
 }
 
-WeightScaling fp8_scaling(const json& settings) {
-  const bool has_exponents = field(settings, "scale_fmt") == "ue8m0";
-  if (field(settings, "weight_block_size").is_null())
-    return {{"weight_scale", "weight_scale_inv"}, {Block::per_tensor()}, has_exponents};
-  return {{"weight_scale_inv", "weight_scale", "scale"}, {block_in(settings, "weight_block_size")}, has_exponents};
+using Schemes = std::vector<WeightScheme>;
+
+// Some settings have had two names.
+const char* either(const json& object, const char* key, const char* other_key) {
+  return !object.contains(key) && object.contains(other_key) ? other_key : key;
 }
 
-Block compressed_tensors_block(const json& weights) {
-  choice(weights, "type", {"float"});
-  choice(weights, "num_bits", {8});
-  choice(weights, "symmetric", {true, nullptr});
-  choice(weights, "actorder", {"weight", "static", false, nullptr});
-  const std::string strategy = choice(weights, "strategy", {"tensor", "channel", "group", "block"});
-  if (strategy == "tensor") return Block::per_tensor();
-  if (strategy == "channel") return Block::per_row();
-  if (strategy == "block") return block_in(weights, "block_structure");
-  const json& size = field(weights, "group_size");
-  if (!is_size(size)) fail(Status::invalid_argument, "group_size is {}; it must be a positive integer", shown(size));
+Block group_in(const json& object, const char* key) {
+  const json& size = field(object, key);
+  if (size == -1) return Block::per_row();
+  if (!is_size(size))
+    fail(Status::invalid_argument, "{} is {}; it must be a positive integer, or -1 for whole rows", key, shown(size));
   return {1, size.get<std::int64_t>()};
 }
 
-std::optional<WeightScaling> compressed_tensors_scaling(const json& settings) {
-  choice(field(settings, "sparsity_config"), "format", {"dense", nullptr});
-  WeightScaling scaling{{"weight_scale"}};
-  for (const json& group : field(settings, "config_groups")) {
-    if (field(group, "weights").is_null()) continue;
-    choice(field(group, "format").is_null() ? settings : group, "format", {"float-quantized", "naive-quantized"});
-    scaling.blocks.push_back(compressed_tensors_block(group["weights"]));
-  }
-  return scaling.blocks.empty() ? std::nullopt : std::optional(scaling);
+DataType packed_type_in(const json& object, const char* key) {
+  choice(object, key, {2, 4, 8});
+  return object[key] == 2 ? DataType::u2 : object[key] == 4 ? DataType::u4 : DataType::u8;
 }
 
-std::optional<WeightScaling> scaling_of(const json& config) {
-  for (const json* settings : {&field(config, "quantization_config"), &field(config, "compression_config"),
-                               &field(field(config, "text_config"), "quantization_config")}) {
-    if (settings->empty()) continue;
-    if (choice(*settings, "quant_method", {"fp8", "compressed-tensors"}) == "fp8") return fp8_scaling(*settings);
-    return compressed_tensors_scaling(*settings);
+Schemes fp8_schemes(const json& settings) {
+  WeightScheme scheme = {.scales = {"weight_scale", "weight_scale_inv"},
+                         .has_exponent_scales = field(settings, "scale_fmt") == "ue8m0"};
+  if (!field(settings, "weight_block_size").is_null()) {
+    scheme.block = block_in(settings, "weight_block_size");
+    scheme.scales = {"weight_scale_inv", "weight_scale", "scale"};
   }
-  return std::nullopt;
+  return {scheme};
+}
+
+Block compressed_tensors_block(const json& weights) {
+  const std::string strategy = choice(weights, "strategy", {"tensor", "channel", "group", "tensor_group", "block"});
+  if (strategy == "tensor") return Block::per_tensor();
+  if (strategy == "channel") return Block::per_row();
+  return strategy == "block" ? block_in(weights, "block_structure") : group_in(weights, "group_size");
+}
+
+WeightScheme compressed_tensors_scheme(const json& weights, const std::string& format) {
+  const std::string order = choice(weights, "actorder", {"group", "dynamic", "weight", "static", true, false, nullptr});
+  WeightScheme scheme = {.block = compressed_tensors_block(weights),
+                         .zero_points = "weight_zero_point",
+                         .groups = "weight_g_idx",
+                         .is_symmetric = field(weights, "symmetric") != false,
+                         .is_reordered = order == "group" || order == "dynamic" || field(weights, "actorder") == true,
+                         .has_exponent_scales = format.starts_with("mx")};
+  if (field(weights, "strategy") == "tensor_group") {
+    scheme.tensor_scale = "weight_global_scale";
+    scheme.tensor_scale_divides = true;
+  }
+  if (format.ends_with("pack-quantized")) scheme.codes = "weight_packed";
+  if (format == "pack-quantized") {
+    choice(weights, "type", {"int"});
+    scheme.packing = Packing::words;
+    scheme.type = packed_type_in(weights, "num_bits");
+    scheme.shape = "weight_shape";
+  } else if (format.ends_with("fp4-pack-quantized")) {
+    choice(weights, "symmetric", {true, nullptr});
+    scheme.packing = Packing::fp4_bytes;
+    scheme.type = DataType::e2m1;
+  } else if (choice(weights, "type", {"float", "int"}) == "float") {
+    choice(weights, "symmetric", {true, nullptr});
+    choice(weights, "num_bits", {8});
+  } else {
+    scheme.type = DataType::s8;  // Also of fewer bits.
+  }
+  return scheme;
+}
+
+Schemes compressed_tensors_schemes(const json& settings) {
+  choice(field(settings, "sparsity_config"), "format", {"dense", nullptr});
+  Schemes schemes;
+  for (const json& group : field(settings, "config_groups")) {
+    if (field(group, "weights").is_null()) continue;
+    const std::string format = choice(field(group, "format").is_null() ? settings : group, "format",
+                                      {"float-quantized", "int-quantized", "naive-quantized", "pack-quantized",
+                                       "mxfp8-quantized", "mxfp4-pack-quantized", "nvfp4-pack-quantized"});
+    schemes.push_back(compressed_tensors_scheme(group["weights"], format));
+  }
+  return schemes;
+}
+
+WeightScheme gptq_scheme(const json& settings) {
+  choice(settings, "is_marlin_format", {false, nullptr});
+  choice(settings, "pack_dtype", {"int32", nullptr});
+  const std::string format =
+      choice(settings, either(settings, "checkpoint_format", "format"), {"gptq", "gptq_v2", nullptr});
+  return {.packing = Packing::gptq_words,
+          .type = packed_type_in(settings, "bits"),
+          .block = group_in(settings, "group_size"),
+          .codes = "qweight",
+          .scales = {"scales"},
+          .zero_points = "qzeros",
+          .groups = "g_idx",
+          .is_symmetric = field(settings, "sym") == true,
+          .is_reordered = field(settings, "desc_act") == true && field(settings, "group_size") != -1,
+          .zero_points_lack_one = format != "gptq_v2"};
+}
+
+Schemes gptq_schemes(const json& settings) {
+  Schemes schemes = {gptq_scheme(settings)};
+  for (const json& overrides : field(settings, "dynamic")) {
+    if (!overrides.is_object()) continue;
+    json changed = settings;
+    changed.update(overrides);
+    schemes.push_back(gptq_scheme(changed));
+  }
+  return schemes;
+}
+
+Schemes awq_schemes(const json& settings) {
+  choice(settings, either(settings, "version", "format"), {"gemm", "GEMM", nullptr});
+  choice(settings, either(settings, "bits", "w_bit"), {4});
+  choice(settings, "zero_point", {true, nullptr});
+  return {{.packing = Packing::awq_words,
+           .type = DataType::u4,
+           .block = group_in(settings, either(settings, "group_size", "q_group_size")),
+           .codes = "qweight",
+           .scales = {"scales"},
+           .zero_points = "qzeros",
+           .is_symmetric = false}};
+}
+
+Schemes modelopt_schemes(const json& outer) {
+  const json& settings = outer.contains("quantization") ? outer["quantization"] : outer;
+  const std::string algorithm = choice(settings, "quant_algo", {"NVFP4", "W4A16_NVFP4", "FP8", nullptr});
+  if (algorithm.empty()) return {};  // Only the attention's cache is quantized.
+  if (algorithm == "FP8") return {WeightScheme{}};
+  return {{.packing = Packing::fp4_bytes,
+           .type = DataType::e2m1,
+           .block = field(settings, "group_size").is_null() ? Block{1, 16} : group_in(settings, "group_size"),
+           .tensor_scale = "weight_scale_2"}};
+}
+
+Schemes schemes_in(const json& settings) {
+  const std::string method =
+      choice(settings, "quant_method", {"fp8", "compressed-tensors", "gptq", "awq", "mxfp4", "modelopt"});
+  if (method == "fp8") return fp8_schemes(settings);
+  if (method == "compressed-tensors") return compressed_tensors_schemes(settings);
+  if (method == "gptq") return gptq_schemes(settings);
+  if (method == "awq") return awq_schemes(settings);
+  if (method == "mxfp4") return {gpt_oss_scheme("", '_'), gpt_oss_scheme("", '.')};
+  return modelopt_schemes(settings);
 }
 
 }  // namespace
 
 ModelConfig parse_config(std::string_view text) {
   const json config = parse_object(text);
-  return {format(config), scaling_of(config)};
+  for (const json* settings : {&field(config, "quantization_config"), &field(config, "compression_config"),
+                               &field(field(config, "text_config"), "quantization_config")})
+    if (!settings->empty()) return {format(config), schemes_in(*settings)};
+  return {format(config)};
+}
+
+std::vector<WeightScheme> parse_settings(std::string_view text, const SettingsFile& file) {
+  json settings = parse_object(text);
+  settings.emplace("quant_method", file.method);
+  return schemes_in(settings);
 }
 
 std::string with_block_fp8(std::string_view config, Block block, const std::vector<std::string>& unconverted_modules) {

@@ -1,34 +1,37 @@
-// The two JSON files of a model's folder: its config, and the index of its shards.
+// The JSON files of a model's folder: its configs, and the index of its shards.
 #pragma once
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "stiletto/block.h"
+#include "files/weight_scheme.h"
 
 namespace stiletto::files {
 
 inline constexpr const char *config_file = "config.json", *index_suffix = ".safetensors.index.json";
 
-// How FP8 weights are scaled. A config assigns blocks to classes of modules, which the files do not name, so a weight
-// has the one that the shape of its scales fits.
-struct WeightScaling {
-  std::vector<std::string> scale_names;  // What may stand for the "weight" of a tensor's name; the usual one first.
-  std::vector<Block> blocks;
-  bool has_exponent_scales = false;  // Scales that are stored as bytes are UE8M0.
-};
-
 struct ModelConfig {
   std::string text = "{}";
-  std::optional<WeightScaling> scaling = {};  // Nothing if the model is not quantized.
+  // None if the model is not quantized. A config assigns them to classes of modules, which the files do not name, so a
+  // weight has the one that its tensors fit.
+  std::vector<WeightScheme> schemes = {};
 };
 
 // Throws Status::not_supported for a method of quantization that Stiletto cannot read.
 ModelConfig parse_config(std::string_view text);
+
+// Older tools leave config.json alone, and write their settings into a file of their own.
+struct SettingsFile {
+  const char* name;
+  const char* method;
+};
+inline constexpr SettingsFile settings_files[] = {
+    {"quantize_config.json", "gptq"}, {"quant_config.json", "awq"}, {"hf_quant_config.json", "modelopt"}};
+
+std::vector<WeightScheme> parse_settings(std::string_view text, const SettingsFile& file);
 
 // The config of the same model in block FP8.
 std::string with_block_fp8(std::string_view config, Block block, const std::vector<std::string>& unconverted_modules);

@@ -1,6 +1,7 @@
-// Pairs the FP8 weights of a model with their scales, from the headers alone.
+// Finds the tensors that make up each quantized weight of a model, and checks their dtypes and shapes.
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 
@@ -9,14 +10,16 @@
 namespace stiletto::files {
 
 struct ScaledWeight {
-  std::string scales;  // The name of that tensor.
-  Block block;
+  WeightScheme scheme;
+  Extents shape;  // [..., out, in]
+  // The names of its tensors; empty for those that it has not.
+  std::string codes = {}, scales = {}, zero_points = {}, groups = {}, tensor_scale = {}, stored_shape = {};
+
+  auto parts() const { return std::array{&codes, &scales, &zero_points, &groups, &tensor_scale, &stored_shape}; }
 };
 
-// By the weights' names. Throws for a weight without scales, scales without a weight, and scales that do not fit.
+// By the names that the weights had before they were quantized. Throws for a part that is missing or does not fit, and
+// for one that belongs to no weight.
 std::map<std::string, ScaledWeight> find_scaled_weights(const ModelFiles& model);
-
-// The name of a weight's scales, in which `scale_name` stands for the "weight".
-std::string name_of_scales(const std::string& weight, std::string_view scale_name);
 
 }  // namespace stiletto::files

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "integer_weights.h"
+#include "support/backends.h"
 #include "support/errors.h"
 #include "support/gpu.h"
 #include "support/models.h"
@@ -131,11 +133,14 @@ TEST(Checkpoint, CodesAreNeverHandedOutWithoutTheirScales) {
 
 TEST(Checkpoint, AnUnsupportedMethodIsNamed) {
   for (const auto& [config, phrase] : std::vector<std::pair<std::string, std::string>>{
-           {quantized_by(R"("quant_method": "gptq")"), "quant_method is 'gptq'"},
-           {R"({"text_config": )" + quantized_by(R"("quant_method": "awq")") + "}", "'awq'"},
-           {compressed_tensors({R"("strategy": "channel")"}, "pack-quantized"), "'pack-quantized'"},
+           {quantized_by(R"("quant_method": "bitsandbytes")"), "quant_method is 'bitsandbytes'"},
+           {R"({"text_config": )" + quantized_by(R"("quant_method": "awq", "version": "gemv")") + "}", "'gemv'"},
+           {quantized_by(R"("quant_method": "gptq", "bits": 3)"), "bits is '3'"},
+           {quantized_by(R"("quant_method": "gptq", "checkpoint_format": "marlin")"), "'marlin'"},
+           {quantized_by(R"("quant_method": "modelopt", "quant_algo": "NVFP4_AWQ")"), "'NVFP4_AWQ'"},
+           {compressed_tensors({R"("strategy": "channel")"}, "marlin-24"), "'marlin-24'"},
            {compressed_tensors({R"("strategy": "channel", "symmetric": false)"}), "symmetric is 'false'"},
-           {compressed_tensors({R"("strategy": "tensor_group")"}), "'tensor_group'"}})
+           {compressed_tensors({R"("strategy": "token")"}), "'token'"}})
     EXPECT_TRUE(is_refused(ModelFolder(config), {"config.json", phrase}, Status::not_supported));
 }
 
@@ -152,6 +157,187 @@ TEST(Checkpoint, AConfigMayHoldTheFloatsThatPythonWrites) {
   model.add("w", f32, {1});
   EXPECT_EQ(open(model).config(),
             "{\n  \"limit\": [\n    -Infinity,\n    Infinity\n  ],\n  \"note\": \"a \\\" NaN\"\n}\n");
+}
+
+TEST(Checkpoint, TheWordsOfGptqAndAwqHoldTheirPublishedPatterns) {
+  const ModelFolder gptq(IntegerWeight{.group = -1, .is_symmetric = true}.config());
+  gptq.add("up.qweight", s32, {1, 8}, {0x76543210});
+  gptq.add("up.qzeros", s32, {1, 1}, {0x77777777});
+  gptq.add("up.scales", f16, {1, 8});
+  EXPECT_THAT(values_of(open(gptq).read("up.weight", {}, {.rows = {7}})), ElementsAre(-8, -7, -6, -5, -4, -3, -2, -1));
+  gptq.write("config.json", IntegerWeight{.format = "gptq_v2", .group = -1, .is_symmetric = true}.config());
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"'up.qzeros'", "zero point 7", "checkpoint_format"},
+                         [&] { open(gptq).read("up.weight"); }));
+
+  const ModelFolder awq;
+  awq.write("quant_config.json", R"({"zero_point": true, "q_group_size": 1, "w_bit": 4, "version": "GEMM"})");
+  awq.add("up.qweight", s32, {1, 1}, {0x75316420});
+  awq.add("up.qzeros", s32, {1, 1}, {0x00010000});
+  awq.add("up.scales", f16, {1, 8});
+  EXPECT_THAT(values_of(open(awq).read("up.weight")), ElementsAre(0, 0, 2, 3, 4, 5, 6, 7));
+}
+
+std::vector<IntegerWeight> integer_weights() {
+  return {{},
+          {.format = "gptq_v2", .is_reordered = true},
+          {.is_symmetric = true, .is_reordered = true},
+          {.bits = 8, .group = -1, .is_symmetric = true},
+          {.bits = 8},
+          {.bits = 2, .is_symmetric = true},
+          {.bits = 2, .is_reordered = true},
+          {.format = "awq"},
+          {.format = "pack-quantized", .is_symmetric = true, .rows = 19, .columns = 77},
+          {.format = "pack-quantized", .is_reordered = true, .rows = 19, .columns = 77},
+          {.format = "pack-quantized", .bits = 8, .group = -1}};
+}
+
+class IntegerCheckpoint : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(IntegerCheckpoint);
+
+TEST_P(IntegerCheckpoint, LiesAsTheKernelsReadIt) {
+  for (const IntegerWeight& stored : integer_weights()) {
+    SCOPED_TRACE(stored.config());
+    const ModelFolder model(stored.config());
+    stored.add_to(model, "up.");
+    EXPECT_THAT(open(model).names(), ElementsAre("up.weight"));
+    EXPECT_EQ(open(model).shape_of("up.weight"), (Extents{stored.rows, stored.columns}));
+    const CheckpointTensor weight = open(model).read("up.weight", device());
+    EXPECT_EQ(values_of(weight), stored.values());
+    EXPECT_EQ(name_of(weight.data.type), (stored.is_symmetric ? "s" : "u") + std::to_string(stored.bits));
+    EXPECT_EQ(weight.block, (stored.group < 0 ? Block::per_row() : Block{1, stored.group}));
+    EXPECT_EQ(weight.scales->type, f16);
+    EXPECT_EQ(weight.zero_points.has_value(), !stored.is_symmetric);
+    EXPECT_EQ(weight.order.has_value(), stored.is_reordered);
+    for (const TensorView& lines :
+         {weight.data, weight.scales->transposed(), weight.zero_points.value_or(*weight.scales).transposed()})
+      EXPECT_TRUE(lines.strides[1] == 1 && lines.strides[0] * bits_of(lines.type) % 128 == 0)
+          << to_string(lines.strides);
+  }
+}
+
+TEST(Checkpoint, AShardMayCutBlocksBytesAndOrders) {
+  for (const IntegerWeight& stored : integer_weights()) {
+    const ModelFolder model(stored.config());
+    stored.add_to(model, "up.");
+    for (const Shard& shard : {Shard{.rows = {3, 14}}, Shard{.columns = {32}}, Shard{.columns = {8, 56}},
+                               Shard{{1, 2}, {5, 70}}, Shard{.columns = {9, 9}}, Shard{.rows = {4, 4}}})
+      EXPECT_EQ(values_of(open(model).read("up.weight", {}, shard)), stored.values(shard)) << stored.config();
+  }
+}
+
+TEST(Checkpoint, AShardRefinesOnlyTheBlocksThatItCuts) {
+  const ModelFolder model(quantized_by(R"("quant_method": "fp8", "weight_block_size": [128, 128])"));
+  model.add("up.weight", e4m3, {384, 384});
+  model.add("up.weight_scale_inv", f32, {3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  const auto read = [&](const Shard& shard) { return open(model).read("up.weight", {}, shard); };
+  EXPECT_EQ(read({{0, 192}, {128}}).block, (Block{128, 128}));
+  EXPECT_EQ(read({{192}, {192, 256}}).block, (Block{64, 128}));
+  EXPECT_TRUE(holds(*read({{192}, {192}}).scales, f32, {3, 3}, {5, 6, 6, 8, 9, 9, 8, 9, 9}));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"'up.weight'", "rows 192 to 385"}, [&] { read({{192, 385}}); }));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"'up.weight'", "entries"}, [&] { read({.entries = {0, 1}}); }));
+}
+
+TEST_P(IntegerCheckpoint, ExpertsAreStackedAndReplacedInPlace) {
+  for (const IntegerWeight& first : {IntegerWeight{}, IntegerWeight{.is_reordered = true}}) {
+    IntegerWeight second = first;
+    second.seed = 2;
+    const ModelFolder model(first.config());
+    first.add_to(model, "0.");
+    second.add_to(model, "1.");
+    const Checkpoint checkpoint = open(model);
+    const Shard shard = {.rows = {8}};
+    const auto joined = [&](const IntegerWeight& one, const IntegerWeight& other) {
+      std::vector<double> values = one.values(shard);
+      for (const double value : other.values(shard)) values.push_back(value);
+      return values;
+    };
+    const CheckpointTensor experts = checkpoint.stack({"0.weight", "1.weight"}, device(), shard);
+    EXPECT_EQ(experts.data.shape, (Extents{2, first.rows - 8, first.columns}));
+    EXPECT_EQ(values_of(experts), joined(first, second));
+    checkpoint.stack_into({"1.weight", "0.weight"}, experts, shard);
+    EXPECT_EQ(values_of(experts), joined(second, first));
+
+    const CheckpointTensor weight = checkpoint.read("0.weight", device());
+    checkpoint.read_into("1.weight", weight);
+    EXPECT_TRUE(fails_with(Status::invalid_argument, {"'0.weight'", "[24, 80]", "[32, 80]"},
+                           [&] { checkpoint.read_into("0.weight", weight, shard); }));
+    EXPECT_EQ(values_of(weight), second.values());
+  }
+}
+
+TEST(Checkpoint, PlainTensorsAreCutAndStackedToo) {
+  const ModelFolder model;
+  model.add("0.bias", bf16, {3}, {1, 2, 3});
+  model.add("1.bias", bf16, {3}, {4, 5, 6});
+  model.add("norm", f32, {3});
+  model.add("table", f32, {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
+  const Checkpoint checkpoint = open(model);
+  EXPECT_TRUE(holds(checkpoint.stack({"0.bias", "1.bias"}, {}, {.rows = {1}}).data, bf16, {2, 2}, {2, 3, 5, 6}));
+  EXPECT_TRUE(holds(checkpoint.read("table", {}, {.columns = {1}, .entries = {1}}).data, f32, {1, 2, 1}, {6, 8}));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"'norm' is f32[3]", "'0.bias' is bf16[3]"},
+                         [&] { checkpoint.stack({"0.bias", "norm"}); }));
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"no names"}, [&] { checkpoint.stack({}); }));
+}
+
+TEST(Checkpoint, EachPartOfAnIntegerWeightIsNamedWhenItIsMissingOrMisshapen) {
+  for (const IntegerWeight& stored : {IntegerWeight{.is_reordered = true}, IntegerWeight{.format = "awq"},
+                                      IntegerWeight{.format = "pack-quantized", .is_reordered = true}}) {
+    for (const auto& [part, tensor] : stored.tensors()) {
+      const ModelFolder model(stored.config());
+      stored.add_to(model, "up.", part);
+      EXPECT_TRUE(is_refused(model, {"'up." + part + "' is missing"}));
+      model.add("up." + part, tensor.view().type, {7});
+      EXPECT_TRUE(is_refused(model, {"'up." + part + "' has the shape [7]"}));
+      model.add("up." + part, f64, {2, 2});
+      EXPECT_TRUE(is_refused(model, {"'up." + part + "'", "'F64'"}, Status::not_supported));
+    }
+  }
+  const ModelFolder model(IntegerWeight{}.config());
+  IntegerWeight{}.add_to(model, "up.");
+  model.add("up.g_idx", s32, {80}, {0, 1, 5});
+  EXPECT_TRUE(fails_with(Status::invalid_argument, {"'up.g_idx' holds 5"}, [&] { open(model).read("up.weight"); }));
+  model.write("config.json", "{}");
+  EXPECT_TRUE(is_refused(model, {"'up.qweight'", "quantization_config"}));
+}
+
+TEST(Checkpoint, GptqLayersMayOverrideTheSettings) {
+  const IntegerWeight usual = {.is_symmetric = true}, other = {.bits = 8, .group = 32};
+  const ModelFolder model;
+  model.write("quantize_config.json", R"({"bits": 4, "group_size": 16, "sym": true,
+      "dynamic": {"+:down": {"bits": 8, "group_size": 32, "sym": false}, "-:head": {}}})");
+  usual.add_to(model, "up.");
+  other.add_to(model, "down.");
+  EXPECT_EQ(values_of(open(model).read("up.weight")), usual.values());
+  EXPECT_EQ(values_of(open(model).read("down.weight")), other.values());
+}
+
+TEST(Checkpoint, GptOssHasTwoLayoutsOfStackedExperts) {
+  for (const auto& [config, name, separator] :
+       {std::tuple{quantized_by(R"("quant_method": "mxfp4")"), std::string("experts.down_proj"), "_"},
+        std::tuple{std::string("{}"), std::string("mlp.mlp2_weight"), "."}}) {
+    const ModelFolder model(config);
+    model.add(name + separator + "blocks", u8, {2, 1, 2, 16}, {0xF1});
+    EXPECT_TRUE(is_refused(model, {name + separator + "scales' is missing"}));
+    model.add(name + separator + "scales", u8, {2, 1, 2}, {127, 127, 126, 129});
+    EXPECT_THAT(open(model).names(), ElementsAre(name));
+    EXPECT_EQ(open(model).read(name).scales->type, ue8m0);
+    EXPECT_THAT(values_of(open(model).read(name, {}, {.columns = {29, 34}, .entries = {1}})),
+                ElementsAre(-3, 0.25, -3, 2, -24));
+  }
+}
+
+TEST(Checkpoint, ModelOptMultipliesByItsTensorScale) {
+  const ModelFolder model;
+  model.write("hf_quant_config.json", R"({"quantization": {"quant_algo": "NVFP4", "group_size": 16}})");
+  for (const int expert : {1, 2}) {
+    const std::string name = std::to_string(expert) + ".weight";
+    model.add(name, u8, {1, 16}, {0x72});
+    model.add(name + "_scale", e4m3, {1, 2}, {1, 3});
+    EXPECT_TRUE(is_refused(model, {name + "_scale_2' is missing"}));
+    model.add(name + "_scale_2", f32, {}, {0.5 * expert});
+  }
+  EXPECT_THAT(values_of(open(model).stack({"1.weight", "2.weight"}, {}, {.columns = {15, 17}})),
+              ElementsAre(3, 1.5, 6, 3));
 }
 
 class ShardedCheckpoint : public testing::Test {

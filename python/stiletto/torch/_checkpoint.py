@@ -1,18 +1,18 @@
 """Loads a published checkpoint into a model."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from .. import Quantized, _checkpoints
+from .._types import swapped
 from ._conversion import convert, is_linear, is_transposed, replace_modules, tied_parameters
 from ._layers import QuantizedLinear, has_hooks
 
 # Scales for activations, which our layers compute at each call instead, and for the attention's cache.
-_STATIC_SCALES = ("input_scale", "input_zero_point", "k_scale", "v_scale")
+_STATIC_SCALES = ("input_scale", "input_global_scale", "input_zero_point", "k_scale", "v_scale")
 
 
 def _tensors_of(model: nn.Module) -> dict[str, Tensor]:
@@ -25,7 +25,13 @@ def _tensors_of(model: nn.Module) -> dict[str, Tensor]:
     return tensors
 
 
-def _check(own: dict[str, Tensor], checkpoint: Mapping[str, Any], strict: bool) -> None:
+def _is_turned(checkpoint: _checkpoints.Checkpoint, name: str) -> bool:
+    """The files of gpt-oss have each expert as [out, in], and its model in transformers as [in, out]."""
+    settings = checkpoint.config.get("quantization_config") or {}
+    return settings.get("quant_method") == "mxfp4" and name.endswith("_proj") and len(checkpoint.shape_of(name)) == 3
+
+
+def _check(own: dict[str, Tensor], checkpoint: _checkpoints.Checkpoint, strict: bool) -> None:
     given = {id(own[name]) for name in checkpoint if name in own}
     missing = [name for name, tensor in own.items() if id(tensor) not in given]
     unknown = [name for name in checkpoint if name not in own and name.rpartition(".")[2] not in _STATIC_SCALES]
@@ -36,7 +42,9 @@ def _check(own: dict[str, Tensor], checkpoint: Mapping[str, Any], strict: bool) 
             "or pass strict=False"
         )
     for name in own.keys() & checkpoint.keys():
-        if (shape := tuple(checkpoint[name].shape)) != tuple(own[name].shape):
+        shape = checkpoint.shape_of(name)
+        shape = swapped(shape) if _is_turned(checkpoint, name) else shape
+        if shape != tuple(own[name].shape):
             raise ValueError(
                 f"load_checkpoint: {name} has shape {shape}, but {tuple(own[name].shape)} in the model; "
                 "build the model from the checkpoint's config"
@@ -90,6 +98,7 @@ def load_checkpoint(
     weights: dict[int, Quantized | Tensor] = {}
     for name in [name for name in own if name in checkpoint]:
         tensor, stored = own.pop(name), checkpoint[name]
+        stored = stored.mT if _is_turned(checkpoint, name) else stored
         owner_name, _, attribute = name.rpartition(".")
         owner = model.get_submodule(owner_name)
         takes_codes = is_linear(owner) and not has_hooks(owner) and id(tensor) not in tied
