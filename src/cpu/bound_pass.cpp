@@ -15,6 +15,14 @@ bool owns_bytes(const Matrix& matrix, std::int64_t batch_stride) {
 
 }  // namespace
 
+BoundPass::BoundPass(const Pass& pass, const Bindings& bindings, void* workspace, bool has_rows)
+    : pass_(pass), bindings_(bindings), workspace_(workspace) {
+  if (pass.written) written_ = {pass.written->triangle, 0, pass.written->column_shift};
+  if (!pass.groups || !has_rows) return;
+  spans_ = read_spans(*pass.groups, bindings.groups, pass.batch_count, pass.m);
+  if (pass.groups->scatter) scatter_ = {*pass.groups->scatter, bindings.scatter};
+}
+
 Matrix BoundPass::matrix_of(const Stored& stored, const Tile& tile) const {
   const Matrix matrix = Matrix::entry(stored.storage, find(stored.place, bindings_, workspace_).data, tile.batch);
   return tile.transposed ? matrix.transposed() : matrix;
@@ -27,12 +35,27 @@ bool BoundPass::crosses_rows(bool transposed) const {
   return std::ranges::any_of(pass_.inputs, crosses) || std::ranges::any_of(pass_.outputs, crosses);
 }
 
-void BoundPass::store(const Kernels& kernels, int output, const Tile& tile, FloatRows values) const {
+template <class Real>
+void BoundPass::store(const Kernels& kernels, int output, const Tile& tile, Rows<Real> values) const {
   const Matrix to = matrix_of(pass_.outputs[output], tile);
   std::unique_lock lock(shared_bytes_, std::defer_lock);
   if (!owns_bytes(to, pass_.outputs[output].storage.batch_stride)) lock.lock();
-  write(kernels, values, to, tile.region);
+
+  const Region& region = tile.region;
+  const Wedge wedge = written(tile.transposed);
+  const bool scatters = scatter_ && pass_.outputs[output].place.kind == Place::Kind::output;
+  if (!scatters && wedge.covers(region.row_range(), region.column_range())) return write(kernels, values, to, region);
+  for (std::int64_t row = region.row; row < region.row + region.rows; ++row) {
+    const Range columns = wedge.trim({row, 1}, region.column_range());
+    const std::optional<std::int64_t> place = scatters ? (*scatter_)[row] : row;
+    if (place && columns.count > 0)
+      write(kernels, values.from(row - region.row, columns.first - region.column), to,
+            Region::of({*place, 1}, columns));
+  }
 }
+
+template void BoundPass::store(const Kernels&, int, const Tile&, Rows<float>) const;
+template void BoundPass::store(const Kernels&, int, const Tile&, Rows<double>) const;
 
 bool should_transpose(epilogue::Shape shape, const Storage& output) {
   if (std::min(shape.rows, shape.columns) < max_lanes / 2) return shape.rows > shape.columns;

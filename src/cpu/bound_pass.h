@@ -1,7 +1,10 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
+#include <vector>
 
+#include "cpu/groups.h"
 #include "cpu/matrix.h"
 #include "problem/pass.h"
 
@@ -17,11 +20,16 @@ struct Tile {
 // A pass and its memory, which all threads of one call share.
 class BoundPass {
  public:
-  BoundPass(const Pass& pass, const Bindings& bindings, void* workspace)
-      : pass_(pass), bindings_(bindings), workspace_(workspace) {}
+  // `has_rows` says that what it computes has the rows which groups divide, if there are any.
+  BoundPass(const Pass& pass, const Bindings& bindings, void* workspace, bool has_rows);
 
   const epilogue::Graph& graph() const { return pass_.graph; }
   const Storage& first_output() const { return pass_.outputs.front().storage; }
+
+  // The rows of each entry, or null if every entry has all.
+  const std::vector<Span>* spans() const { return spans_ ? &*spans_ : nullptr; }
+  // The part of the outputs that is stored.
+  Wedge written(bool transposed) const { return transposed ? written_.transposed() : written_; }
 
   bool is_number(int input) const { return graph().inputs[input].shape == InputShape::value; }
   double number(int input) const { return find(pass_.inputs[input].place, bindings_, workspace_).value; }
@@ -31,7 +39,8 @@ class BoundPass {
   bool crosses_rows(bool transposed) const;
 
   // Tiles of different threads must not meet, but they may share bytes.
-  void store(const Kernels& kernels, int output, const Tile& tile, FloatRows values) const;
+  template <class Real>
+  void store(const Kernels& kernels, int output, const Tile& tile, Rows<Real> values) const;
 
  private:
   Matrix matrix_of(const Stored& stored, const Tile& tile) const;
@@ -39,6 +48,9 @@ class BoundPass {
   const Pass& pass_;
   const Bindings& bindings_;
   void* workspace_;
+  std::optional<std::vector<Span>> spans_;
+  std::optional<RowIndex> scatter_;
+  Wedge written_;
   mutable std::mutex shared_bytes_;
 };
 

@@ -14,7 +14,8 @@ using namespace epilogue;
 // So many that a tensor whose columns are contiguous is read a cache line at a time.
 constexpr std::int64_t rows_for_crossing = 16;
 
-void copy(const float* from, const Piece& piece, float* to) {
+template <class Real>
+void copy(const Real* from, const Piece& piece, Real* to) {
   if (piece.to_stride == 1 && piece.from_stride == 1) {
     std::copy_n(from, piece.count, to);
   } else if (piece.to_stride == 1 && piece.from_stride == 0) {
@@ -26,15 +27,17 @@ void copy(const float* from, const Piece& piece, float* to) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Kernels& kernels, const BoundPass& pass, bool transposed, std::int64_t most_rows,
-                         std::int64_t least_rows)
+template <class Real>
+Interpreter<Real>::Interpreter(const Kernels& kernels, const BoundPass& pass, bool transposed, std::int64_t most_rows,
+                               std::int64_t least_rows)
     : kernels_(kernels),
       pass_(pass),
       transposed_(transposed),
       most_rows_(most_rows),
       least_rows_(std::max(least_rows, pass.crosses_rows(transposed) ? rows_for_crossing : 1)) {}
 
-void Interpreter::finish(const Tile& tile, FloatRows sums) {
+template <class Real>
+void Interpreter<Real>::finish(const Tile& tile, Rows<Real> sums) {
   const std::int64_t band_rows = aim(tile);
   for (std::int64_t row = 0; row < tile.region.rows; row += band_rows) {
     Tile band = tile;
@@ -46,21 +49,23 @@ void Interpreter::finish(const Tile& tile, FloatRows sums) {
   }
 }
 
-std::int64_t Interpreter::aim(const Tile& tile) {
+template <class Real>
+std::int64_t Interpreter<Real>::aim(const Tile& tile) {
   const Range columns = {tile.region.column, tile.region.columns};
   if (columns == columns_) return program_.band_rows;
   columns_ = columns;
   program_ = program_for(pass_.graph(), transposed_, columns, least_rows_, most_rows_);
-  memory_.resize(std::max<std::size_t>(memory_.size(), program_.floats + max_lanes));
+  memory_.resize(std::max<std::size_t>(memory_.size(), program_.values + max_lanes));
   void* aligned = memory_.data();
-  std::size_t room = memory_.size() * sizeof(float);
-  std::align(max_lanes * sizeof(float), program_.floats * sizeof(float), aligned, room);
+  std::size_t room = memory_.size() * sizeof(Real);
+  std::align(max_lanes * sizeof(Real), program_.values * sizeof(Real), aligned, room);
   values_.clear();
-  for (const Step& step : program_.steps) values_.push_back({{static_cast<float*>(aligned) + step.offset, step.pitch}});
+  for (const Step& step : program_.steps) values_.push_back({{static_cast<Real*>(aligned) + step.offset, step.pitch}});
   return program_.band_rows;
 }
 
-void Interpreter::evaluate(const Tile& band, FloatRows sums) {
+template <class Real>
+void Interpreter<Real>::evaluate(const Tile& band, Rows<Real> sums) {
   sums_ = sums;
   for (std::size_t index = 0; index < values_.size(); ++index) {
     const Step& step = program_.steps[index];
@@ -78,15 +83,18 @@ void Interpreter::evaluate(const Tile& band, FloatRows sums) {
   }
 }
 
-void Interpreter::run(const Step& step, Value& value) {
+template <class Real>
+void Interpreter<Real>::run(const Step& step, Value& value) {
   const std::int64_t rows = value.rows.count, columns = step.columns.count;
-  const FloatRows to = value.data;
+  const Rows<Real> to = value.data;
   const Tile tile = {value.batch, {value.rows.first, step.columns.first, rows, columns}, transposed_};
   std::visit(Match{
                  [&](const Accumulator&) { value.data = sums_; },
-                 [&](const Apply& apply) { kernels_.apply(apply.primitive, operands_of(step), rows, columns, to); },
+                 [&](const Apply& apply) {
+                   kernels_.loops<Real>().apply(apply.primitive, operands_of(step), rows, columns, to);
+                 },
                  [&](const Cast& cast) {
-                   const std::array<Lanes, 3> operands = operands_of(step);
+                   const std::array<Lanes<Real>, 3> operands = operands_of(step);
                    round_values(cast, operands[0], operands[1], rows, columns, to);
                  },
                  [&](const Scale& scale) { choose_scales(scale, operands_of(step)[0], rows, columns, to); },
@@ -94,31 +102,37 @@ void Interpreter::run(const Step& step, Value& value) {
                  [&](const Join&) { move(step, value); },
                  [&](const Spread&) { move(step, value); },
                  [](const Reduce& /*finished by an earlier pass*/) {},
-                 [&](const auto& leaf) { Leaves{kernels_, pass_, tile, to}(leaf); },
+                 [&](const auto& leaf) { Leaves<Real>{kernels_, pass_, tile, to}(leaf); },
              },
              pass_.graph().nodes[step.node]);
 }
 
-void Interpreter::move(const Step& step, const Value& value) const {
+template <class Real>
+void Interpreter<Real>::move(const Step& step, const Value& value) const {
   for (const Piece& piece : step.pieces) {
-    const FloatRows from = rows_of(piece), to = value.data.from(0, piece.to - step.columns.first);
+    const Rows<Real> from = rows_of(piece), to = value.data.from(0, piece.to - step.columns.first);
     const std::int64_t first_held = values_[piece.source].rows.first;
     for (std::int64_t row = 0; row < value.rows.count; ++row)
       copy(from[piece.row_block == 1 ? row : (value.rows.first + row) / piece.row_block - first_held], piece, to[row]);
   }
 }
 
-FloatRows Interpreter::rows_of(const Piece& piece) const {
+template <class Real>
+Rows<Real> Interpreter<Real>::rows_of(const Piece& piece) const {
   return values_[piece.source].data.from(0, piece.from - program_.steps[piece.source].columns.first);
 }
 
-std::array<Lanes, 3> Interpreter::operands_of(const Step& step) const {
-  std::array<Lanes, 3> operands;
+template <class Real>
+std::array<Lanes<Real>, 3> Interpreter<Real>::operands_of(const Step& step) const {
+  std::array<Lanes<Real>, 3> operands;
   std::ranges::transform(step.pieces, operands.begin(), [&](const Piece& piece) {
-    const FloatRows rows = rows_of(piece);
-    return Lanes{rows.data, piece.row_block == 1 ? rows.pitch : 0, piece.from_stride == 0 ? 0 : -1};
+    const Rows<Real> rows = rows_of(piece);
+    return Lanes<Real>{rows.data, piece.row_block == 1 ? rows.pitch : 0, piece.from_stride == 0 ? 0 : -1};
   });
   return operands;
 }
+
+template class Interpreter<float>;
+template class Interpreter<double>;
 
 }  // namespace stiletto::cpu

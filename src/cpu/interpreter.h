@@ -10,6 +10,7 @@
 namespace stiletto::cpu {
 
 // Serves one thread, for one pass of one call. The pass has no Reduce, and its outputs have one shape.
+template <class Real>
 class Interpreter {
  public:
   // No tile has more than `most_rows`, and a band may always have `least_rows` of those.
@@ -18,25 +19,25 @@ class Interpreter {
 
   // Stores the tile of each output. If the graph has an accumulator, these are its sums, in a pitch that is a multiple
   // of max_lanes. An element's inputs are all read before any of its outputs is written.
-  void finish(const Tile& tile, FloatRows sums = {});
+  void finish(const Tile& tile, Rows<Real> sums = {});
 
   // The same in parts. `aim` prepares for the tile's columns, and returns how many rows a band of it may have.
   std::int64_t aim(const Tile& tile);
-  void evaluate(const Tile& band, FloatRows sums = {});
-  FloatRows output(int index) const { return rows_of(program_.outputs[index]); }
+  void evaluate(const Tile& band, Rows<Real> sums = {});
+  Rows<Real> output(int index) const { return rows_of(program_.outputs[index]); }
 
  private:
   // What a step holds.
   struct Value {
-    FloatRows data;
+    Rows<Real> data;
     std::int64_t batch = -1;
     Range rows = {};
   };
 
   void run(const Step& step, Value& value);
   void move(const Step& step, const Value& value) const;
-  FloatRows rows_of(const Piece& piece) const;
-  std::array<Lanes, 3> operands_of(const Step& step) const;
+  Rows<Real> rows_of(const Piece& piece) const;
+  std::array<Lanes<Real>, 3> operands_of(const Step& step) const;
 
   const Kernels& kernels_;
   const BoundPass& pass_;
@@ -45,8 +46,8 @@ class Interpreter {
   Range columns_;
   Program program_;
   std::vector<Value> values_;  // One for each step.
-  std::vector<float> memory_;
-  FloatRows sums_;
+  std::vector<Real> memory_;
+  Rows<Real> sums_;
 };
 
 }  // namespace stiletto::cpu

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 
 #include "epilogue/reductions.h"
 
@@ -12,55 +13,93 @@ namespace stiletto::cpu {
 // No target's vectors hold more floats. Buffers are padded to a multiple, so that loops need no tail.
 inline constexpr int max_lanes = 16;
 
-// The part of K that is packed at once. Sums run through it in order and are then added to those of the parts before,
-// so this constant alone fixes the order of summation.
+// The part of K that is packed at once, in words. Sums run through it in order and are then added to those of the parts
+// before, so this constant alone fixes the order of summation.
 inline constexpr int block_depth = 256;
 
 // Between the packed rows of A. The extra cache line keeps rows from meeting in one set of the cache.
 inline constexpr int packed_row_pitch = block_depth + 16;
 
-// Floats in memory that belongs to someone else, row after row.
-struct FloatRows {
-  float* data = nullptr;
+// Values in memory that belongs to someone else, row after row.
+template <class Value>
+struct Rows {
+  Value* data = nullptr;
   std::int64_t pitch = 0;
 
-  float* operator[](std::int64_t row) const { return data + row * pitch; }
-  FloatRows from(std::int64_t row, std::int64_t column) const { return {(*this)[row] + column, pitch}; }
+  Value* operator[](std::int64_t row) const { return data + row * pitch; }
+  Rows from(std::int64_t row, std::int64_t column) const { return {(*this)[row] + column, pitch}; }
 };
 
 // An operand of a primitive. One that is the same along a row has a single vector there, which a mask of 0 reads again
 // and again; one that is the same in all rows has a pitch of 0.
+template <class Real>
 struct Lanes {
-  const float* data = nullptr;
+  const Real* data = nullptr;
   std::int64_t pitch = 0, column_mask = -1;
 
-  const float* at(std::int64_t row, std::int64_t column) const { return data + row * pitch + (column & column_mask); }
+  const Real* at(std::int64_t row, std::int64_t column) const { return data + row * pitch + (column & column_mask); }
 };
 
-struct Kernels {
-  std::string_view target;
-  int panel_rows, panel_columns;  // The sums that fit in registers.
-
-  // Multiplies up to panel_rows packed rows of A by one panel of B, which is `depth` rows of panel_columns floats.
-  // The products replace `sums`, or are added to them.
-  void (*multiply)(int rows, int depth, const float* a, const float* b, FloatRows sums, bool add);
-
-  // to[column][row] = from[row][column], and nothing else is touched.
-  void (*transpose)(FloatRows from, std::int64_t rows, std::int64_t columns, FloatRows to);
-
-  // The rest round a number of columns up to whole vectors.
-  void (*apply)(epilogue::Primitive primitive, const std::array<Lanes, 3>& operands, std::int64_t rows,
-                std::int64_t columns, FloatRows to);
+// What an epilogue does with F32 or F64. Each rounds a number of columns up to whole vectors.
+template <class Real>
+struct RealLoops {
+  void (*apply)(epilogue::Primitive primitive, const std::array<Lanes<Real>, 3>& operands, std::int64_t rows,
+                std::int64_t columns, Rows<Real> to);
 
   // The random numbers of epilogue/draws.cuh, for the row with this key.
-  void (*draw)(std::uint64_t key, std::int64_t first_column, std::int64_t columns, float* to);
+  void (*draw)(std::uint64_t key, std::int64_t first_column, std::int64_t columns, Real* to);
 
   // One value for each column; or for each run of a row, of which the last may be shorter. Both combine their values
   // in a shallow tree that depends only on how many there are.
-  void (*reduce_down)(epilogue::Reduction reduction, FloatRows from, std::int64_t rows, std::int64_t columns,
-                      float* to);
-  void (*reduce_along)(epilogue::Reduction reduction, const float* from, std::int64_t columns, std::int64_t run,
-                       float* to);
+  void (*reduce_down)(epilogue::Reduction reduction, Rows<Real> from, std::int64_t rows, std::int64_t columns,
+                      Real* to);
+  void (*reduce_along)(epilogue::Reduction reduction, const Real* from, std::int64_t columns, std::int64_t run,
+                       Real* to);
+};
+
+// Neither reads or writes anything but the words that it moves.
+template <class Word>
+struct Moves {
+  // to[column][row] = from[row][column]
+  void (*transpose)(Rows<Word> from, std::int64_t rows, std::int64_t columns, Rows<Word> to);
+  // Cuts each row into pieces of `to.pitch` words, a whole number of vectors, which go to panels `panel_size` apart.
+  void (*deal)(Rows<Word> from, std::int64_t rows, std::int64_t columns, Rows<Word> to, std::int64_t panel_size);
+};
+
+// A word is what one lane multiplies: a float, two integers of 16 bits, or 32 bits. Sums have the same type.
+template <class Word>
+struct Microkernel {
+  int rows, columns;  // The sums that fit in registers.
+  int values_per_word;
+
+  // Multiplies up to that many packed rows of A by one panel of B, which is `depth` rows of `columns` words. The
+  // products replace `sums`, or are added to them.
+  void (*multiply)(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums, bool add);
+};
+
+struct Microkernels {
+  Microkernel<float> f32;
+  Microkernel<double> f64;
+  Microkernel<std::int32_t> integers, and_bits, xor_bits;
+  std::tuple<Moves<float>, Moves<double>, Moves<std::int32_t>> moves;
+};
+
+struct DotKernels;
+
+struct Kernels {
+  std::string_view target;
+  std::tuple<RealLoops<float>, RealLoops<double>> real_loops;
+  Microkernels micro;
+  const DotKernels* dots;  // Null where vectors are only emulated.
+
+  template <class Real>
+  const RealLoops<Real>& loops() const {
+    return std::get<RealLoops<Real>>(real_loops);
+  }
+  template <class Word>
+  const Moves<Word>& moves() const {
+    return std::get<Moves<Word>>(micro.moves);
+  }
 };
 
 // Those for the widest vectors that this CPU has.

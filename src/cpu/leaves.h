@@ -5,6 +5,7 @@
 
 namespace stiletto::cpu {
 
+template <class Real>
 struct Leaves {
   void operator()(const epilogue::Constant& constant) const;
   void operator()(const epilogue::Load& load) const;
@@ -15,7 +16,7 @@ struct Leaves {
   const Kernels& kernels;
   const BoundPass& pass;
   Tile tile;
-  FloatRows to;  // Padded to whole vectors.
+  Rows<Real> to;  // Padded to whole vectors.
 };
 
 }  // namespace stiletto::cpu

@@ -1,19 +1,17 @@
-// The engine's one way to memory: a region of any matrix, to or from rows of F32.
+// The engine's one way to memory: a region of any matrix, to or from rows of F32 or F64.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "cpu/kernels.h"
+#include "cpu/ranges.h"
 #include "problem/contraction.h"
 
 namespace stiletto::cpu {
 
-struct Region {
-  std::int64_t row = 0, column = 0;  // Of the first element.
-  std::int64_t rows = 0, columns = 0;
-
-  Region transposed() const { return {column, row, columns, rows}; }
-};
+template <class Real>
+inline constexpr DataType type_of = sizeof(Real) == sizeof(double) ? DataType::f64 : DataType::f32;
 
 // One entry of a batch. Offsets count elements.
 struct Matrix {
@@ -33,9 +31,27 @@ struct Matrix {
 };
 
 // Neither touches anything outside the region, on either side. Writing rounds as `convert` does by default.
-void read(const Kernels& kernels, const Matrix& from, const Region& region, FloatRows to);
-void write(const Kernels& kernels, FloatRows from, const Matrix& to, const Region& region);
+template <class Real>
+void read(const Kernels& kernels, const Matrix& from, const Region& region, Rows<Real> to);
+template <class Real>
+void write(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region);
 
-void repeat(float value, std::int64_t count, float* to);
+// The same for `count` neighbours, from element `first` of an array on.
+void read_run(DataType type, const void* from, std::int64_t first, std::int64_t count, float* to);
+void read_run(DataType type, const void* from, std::int64_t first, std::int64_t count, double* to);
+
+template <class Value>
+void repeat(Value value, std::int64_t count, Value* to) {
+  // At -O2, compilers vectorise only loops of a known length.
+  for (; count >= max_lanes; count -= max_lanes) to = std::fill_n(to, max_lanes, value);
+  std::fill_n(to, count, value);
+}
+
+// Rounds the count up to a multiple of max_lanes.
+template <class From, class To>
+void cast_lanes(const From* __restrict from, std::int64_t count, To* __restrict to) {
+  for (std::int64_t first = 0; first < count; first += max_lanes)
+    for (int lane = 0; lane < max_lanes; ++lane) to[first + lane] = static_cast<To>(from[first + lane]);
+}
 
 }  // namespace stiletto::cpu

@@ -2,94 +2,113 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
-#include "runtime/integers.cuh"
+#include "numeric/bulk.h"
+#include "numeric/codes.cuh"
 
 namespace stiletto::cpu {
 namespace {
 
-static_assert(block_depth <= max_block_columns);
+static_assert(block_depth <= max_value_columns);
 
-// The scale of each of the region's columns, in one row of blocks.
-void read_scales(const Kernels& kernels, const ScaledMatrix& from, std::int64_t block_row, const Region& region,
-                 float* to) {
-  if (from.block_columns == 1) return read(kernels, *from.scales, {block_row, region.column, 1, region.columns}, {to});
-  for (std::int64_t done = 0; done < region.columns;) {
-    const std::int64_t column = region.column + done;
-    const std::int64_t run = std::min(region.columns - done, from.block_columns - column % from.block_columns);
-    float scale = 0;
-    read(kernels, *from.scales, {block_row, column / from.block_columns, 1, 1}, {&scale});
-    repeat(scale, run, to + done);
-    done += run;
+// Memory is read along its contiguous axis, into a strip that fits the L1 cache. No panel is wider than this.
+constexpr std::int64_t strip_rows = 2L * max_lanes;
+
+template <class Word>
+struct Strip {
+  alignas(64) Word memory[strip_rows * packed_row_pitch];
+
+  Rows<Word> rows() { return {memory, packed_row_pitch}; }
+};
+
+// The region itself if it needs no decoding, or else a copy of up to strip_rows.
+template <class Real>
+Rows<Real> values_of(const Kernels& kernels, const Factor& from, const Region& region, Strip<Real>& strip) {
+  const Matrix& matrix = from.elements;
+  if (matrix.type == type_of<Real> && matrix.column_stride == 1 && !from.scales && !from.zero_points && !from.gather &&
+      reinterpret_cast<std::uintptr_t>(matrix.data) % sizeof(Real) == 0)
+    return {static_cast<Real*>(const_cast<void*>(matrix.data)) + matrix.offset(region.row, region.column),
+            matrix.row_stride};
+  read_values(kernels, from, region, strip.rows());
+  return strip.rows();
+}
+
+void pack_pairs(const Kernels& kernels, const Factor& from, Range rows, Range depth, Rows<std::int32_t> to) {
+  Strip<float> strip;
+  for (std::int64_t done = 0; done < rows.count; done += strip_rows) {
+    const Range part = rows.piece(rows.first + done, strip_rows);
+    for (std::int64_t row = 0; row < part.count; ++row) to[done + row][(depth.count - 1) / 2] = 0;
+    for (std::int64_t column = 0; column < depth.count; column += max_value_columns) {
+      const Range columns = depth.piece(depth.first + column, max_value_columns);
+      read_values(kernels, from, Region::of(part, columns), strip.rows());
+      for (std::int64_t row = 0; row < part.count; ++row)
+        narrow(strip.rows()[row], columns.count, DataType::s16, to[done + row], column);
+    }
   }
 }
 
-// Each row of `to` must have room for whole vectors.
-void read_scaled(const Kernels& kernels, const ScaledMatrix& from, const Region& region, FloatRows to) {
-  read(kernels, from.elements, region, to);
-  if (!from.scales) return;
-  alignas(64) float scales[max_block_columns] = {};
-  for (std::int64_t done = 0; done < region.rows;) {
-    const std::int64_t row = region.row + done;
-    const std::int64_t end = done + std::min(region.rows - done, from.block_rows - row % from.block_rows);
-    read_scales(kernels, from, row / from.block_rows, region, scales);
-    for (; done < end; ++done)
-      kernels.apply(epilogue::Primitive::multiply, {{{to[done]}, {scales}}}, 1, region.columns, to.from(done, 0));
+void pack_bits(const Factor& from, Range rows, Range depth, Rows<std::int32_t> to) {
+  const Matrix& bits = from.elements;
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    std::fill_n(to[row], divide_up(depth.count, 32), 0);
+    const std::optional<std::int64_t> stored = from.gather ? (*from.gather)[rows.first + row] : rows.first + row;
+    if (!stored) continue;
+    const std::int64_t first = bits.offset(*stored, depth.first);
+    const std::int64_t bytes = bits.column_stride == 1 && first % 8 == 0 ? depth.count / 8 : 0;
+    if (bytes > 0) std::memcpy(to[row], static_cast<const u8*>(bits.data) + first / 8, bytes);
+    for (std::int64_t bit = 8 * bytes; bit < depth.count; ++bit)
+      store_code(1, to[row], bit, load_code(1, bits.data, first + bit * bits.column_stride));
   }
 }
 
 }  // namespace
 
-ScaledMatrix ScaledMatrix::entry(const Source& source, const Bindings::Operand& operand, std::int64_t batch) {
-  const Matrix elements = Matrix::entry(source.storage, operand.data, batch);
-  if (!source.scales) return {elements};
-  return {elements, Matrix::entry(source.scales->storage, operand.scales, batch), source.scales->block_rows,
-          source.scales->block_depth};
+template <class Word>
+void Packer<Word>::pack_rows(const Factor& from, Range rows, Range depth, Word* to) const {
+  if constexpr (std::is_floating_point_v<Word>) {
+    read_values<Word>(kernels, from, Region::of(rows, depth), {to, packed_row_pitch});
+  } else if (microkernel.values_per_word == 2) {
+    pack_pairs(kernels, from, rows, depth, {to, packed_row_pitch});
+  } else {
+    pack_bits(from, rows, depth, {to, packed_row_pitch});
+  }
 }
 
-ScaledMatrix ScaledMatrix::transposed() const {
-  return {elements.transposed(), scales ? std::optional(scales->transposed()) : std::nullopt, block_columns,
-          block_rows};
-}
+template <class Word>
+void Packer<Word>::pack_panels(const Factor& from, Range rows, Range depth, Word* to) const {
+  const Moves<Word>& moves = kernels.moves<Word>();
+  const std::int64_t width = microkernel.columns, words = divide_up(depth.count, microkernel.values_per_word);
+  const std::int64_t panel_size = words * width;
+  if (rows.count % width != 0) std::fill_n(to + rows.count / width * panel_size, panel_size, Word{0});
 
-void pack_rows(const Kernels& kernels, const ScaledMatrix& from, const Region& region, float* to) {
-  // In bands, so that a row is still in the L1 cache when it is scaled. Contiguous columns want longer runs than that.
-  const std::int64_t band = from.elements.column_stride == 1 ? 16 : region.rows;
-  for (std::int64_t row = 0; row < region.rows; row += band)
-    read_scaled(kernels, from, {region.row + row, region.column, std::min(band, region.rows - row), region.columns},
-                {to + row * packed_row_pitch, packed_row_pitch});
-}
-
-void pack_panels(const Kernels& kernels, const ScaledMatrix& from, const Region& region, float* to) {
-  const std::int64_t width = kernels.panel_columns, panel_size = region.rows * width;
-  if (region.columns % width != 0) std::fill_n(to + region.columns / width * panel_size, panel_size, 0.0f);
-
-  // Either way, memory is read along its contiguous axis, into a strip that fits the L1 cache.
-  constexpr std::int64_t strip_rows = 2 * max_lanes;
-  alignas(64) float strip_data[strip_rows * packed_row_pitch];
-  const FloatRows strip = {strip_data, packed_row_pitch};
-  const auto read_strip = [&](const ScaledMatrix& matrix, const Region& part) {
-    for (std::int64_t row = 0; row < part.rows; ++row)
-      std::fill(strip[row] + part.columns, strip[row] + round_up(part.columns, 2 * max_lanes), 0.0f);
-    read_scaled(kernels, matrix, part, strip);
-  };
-
-  if (from.elements.column_stride != 1) {
-    const ScaledMatrix transposed = from.transposed();
-    for (std::int64_t column = 0; column < region.columns; column += width, to += panel_size) {
-      const std::int64_t columns = std::min(width, region.columns - column);
-      read_strip(transposed, {region.column + column, region.row, columns, region.rows});
-      kernels.transpose(strip, columns, region.rows, {to, width});
+  Strip<Word> strip;
+  if constexpr (std::is_floating_point_v<Word>) {
+    if (from.elements.runs_down_columns()) {
+      const Factor transposed = from.transposed();
+      constexpr std::int64_t lines =
+          8;  // That many runs through memory are prefetched, and meet in no set of the cache.
+      for (std::int64_t done = 0; done < depth.count; done += lines) {
+        const Region region = Region::of(depth.piece(depth.first + done, lines), rows);
+        moves.deal(values_of(kernels, transposed, region, strip), region.rows, rows.count, {to + done * width, width},
+                   panel_size);
+      }
+      return;
     }
-    return;
   }
-  for (std::int64_t row = 0; row < region.rows; row += strip_rows) {
-    const std::int64_t rows = std::min(strip_rows, region.rows - row);
-    read_strip(from, {region.row + row, region.column, rows, region.columns});
-    for (std::int64_t column = 0; column < region.columns; column += width)
-      for (std::int64_t done = 0; done < rows; ++done)
-        std::memcpy(to + column * region.rows + (row + done) * width, strip[done] + column, width * sizeof(float));
+  for (std::int64_t done = 0; done < rows.count; done += width, to += panel_size) {
+    const Range part = rows.piece(rows.first + done, width);
+    if constexpr (std::is_floating_point_v<Word>) {
+      moves.transpose(values_of(kernels, from, Region::of(part, depth), strip), part.count, words, {to, width});
+    } else {
+      pack_rows(from, part, depth, strip.memory);
+      moves.transpose(strip.rows(), part.count, words, {to, width});
+    }
   }
 }
+
+template struct Packer<float>;
+template struct Packer<double>;
+template struct Packer<std::int32_t>;
 
 }  // namespace stiletto::cpu

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <utility>
 
 #include "cpu/engine.h"
 #include "cpu/product.h"
+#include "prepare/preparation.h"
 #include "runtime/threads.h"
 
 namespace stiletto::cpu {
@@ -18,16 +20,13 @@ class CpuPlan final : public Plan {
   explicit CpuPlan(Contraction contraction) : engine_(std::move(contraction)) {}
 
   std::string variant() const override {
-    std::string name = fmt::format("cpu_{}_{}x{}", kernels_.target, kernels_.panel_rows, kernels_.panel_columns);
+    const std::array<int, 3> registers = describe().instruction;
+    std::string name = fmt::format("cpu_{}_{}x{}", kernels_.target, registers[0], registers[1]);
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
     return name;
   }
 
-  KernelDescription describe() const override {
-    return {.engine = "cpu",
-            .tile = {max_tile_rows, max_tile_columns, block_depth},
-            .instruction = {kernels_.panel_rows, kernels_.panel_columns, 1}};
-  }
+  KernelDescription describe() const override { return describe_product(kernels_, engine_.contraction()); }
 
   std::size_t workspace_bytes() const override { return engine_.workspace_bytes(); }
 
@@ -42,10 +41,13 @@ class CpuPlan final : public Plan {
 
 }  // namespace
 
-Offers plan(const Contraction& contraction) {
-  if (contraction.a.storage.type == DataType::f64 || contraction.b.storage.type == DataType::f64)
-    return {.rejections = {{"cpu", "it sums in f32, which would lose the precision of an f64 operand"}}};
-  return {.plans = {std::make_shared<CpuPlan>(contraction)}};
+Offers plan(Contraction contraction) {
+  // One F32 product is quicker here than three of TF32, and no less accurate.
+  if (contraction.math == Math::three_tf32) contraction.math = Math::standard;
+  prepare::Preparation preparation(contraction, {Device::host()});
+  preparation.decompress(prepare::Which::a);
+  preparation.decompress(prepare::Which::b);
+  return {.plans = {preparation.around(std::make_shared<CpuPlan>(preparation.contraction()))}};
 }
 
 }  // namespace stiletto::cpu

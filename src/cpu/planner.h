@@ -4,6 +4,7 @@
 
 namespace stiletto::cpu {
 
-Offers plan(const Contraction& contraction);
+// Takes a contraction before preparation, and serves every one.
+Offers plan(Contraction contraction);
 
 }  // namespace stiletto::cpu

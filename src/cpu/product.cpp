@@ -1,146 +1,191 @@
-// The result is cut into tiles, and each thread takes the next until none are left:
-//
-//   for each block of K:  pack A's rows and B's panels;  for each few rows, for each panel:  multiply in registers
-//   epilogue, store
-//
-// A tile's sums belong to one thread from start to end, so threads share nothing and never wait for each other. The few
-// rows of A stay in the L1 cache while B's panels stream from L2.
+// The result is cut into tiles, and each thread takes the next until none are left. A tile's sums belong to one thread
+// from start to end, so threads share nothing and never wait for each other. Whether a tile is packed or streamed never
+// depends on how the result is cut, and neither does the order of summation.
 #include "cpu/product.h"
 
 #include <algorithm>
 #include <atomic>
-#include <memory>
+#include <type_traits>
 
 #include "cpu/interpreter.h"
-#include "cpu/packing.h"
+#include "cpu/multiplier.h"
+#include "cpu/streaming.h"
 #include "runtime/integers.cuh"
-#include "runtime/memory.h"
 #include "runtime/threads.h"
 
 namespace stiletto::cpu {
 namespace {
 
-static_assert(max_tile_columns <= max_block_columns);
-
-// A multiple of every target's panel_columns, and of its panel_rows.
-constexpr std::int64_t column_unit = 2 * max_lanes, row_unit = 12;
-
 // Waking a thread takes about as long as this many multiply-adds.
 constexpr double least_work_per_thread = 1 << 19;
 
-int useful_threads(const Contraction& contraction, int threads) {
-  // Packing, the epilogue and half-empty registers make a short axis cost more than its length says.
-  const auto cost = [](std::int64_t length) { return static_cast<double>(length) + 8; };
-  const double work =
-      static_cast<double>(contraction.batch_count) * cost(contraction.m) * cost(contraction.n) * cost(contraction.k);
-  return static_cast<int>(std::clamp<double>(work / least_work_per_thread, 1, threads));
+// Halving stops here, so that rows which may be streamed stay together.
+constexpr std::int64_t least_tile_rows = 2L * row_unit;
+static_assert(least_tile_rows >= max_streamed_rows);
+
+bool is_unscaled(const Source& source) { return !source.scales && !source.zero_points; }
+
+template <class Visit>
+auto with_microkernel(const Kernels& kernels, const Contraction& contraction, const Visit& visit) {
+  const Microkernels& all = kernels.micro;
+  const Source &a = contraction.a, &b = contraction.b;
+  if (contraction.sums == DataType::f64) return visit(all.f64);
+  if (contraction.sums != DataType::s32 || !is_unscaled(a) || !is_unscaled(b)) return visit(all.f32);
+  if (a.storage.type != DataType::b1 || b.storage.type != DataType::b1) return visit(all.integers);
+  return visit(contraction.math == Math::xor_count ? all.xor_bits : all.and_bits);
+}
+
+bool has_triangle(const Contraction& contraction) {
+  return contraction.written || contraction.a.form.structure != Structure::general ||
+         contraction.b.form.structure != Structure::general;
+}
+
+// Which operand gives a tile its rows, and whether the other can be streamed.
+struct Orientation {
+  bool transposed;
+  std::optional<Streaming> streaming;
+};
+
+Orientation orient(const Kernels& kernels, const Contraction& contraction, const Storage& output) {
+  const bool has_row_groups = contraction.groups && contraction.groups->divides_rows();
+  // Streaming sums in another order, and a group of K may start within a byte.
+  const bool may_stream = !contraction.batch_invariant && contraction.sums != DataType::f64 &&
+                          !has_triangle(contraction) && (has_row_groups || !contraction.groups);
+  const auto streaming_of = [&](const Source& weights) {
+    return may_stream ? Streaming::of(kernels, weights, contraction.k) : std::nullopt;
+  };
+  if (has_row_groups) return {false, streaming_of(contraction.b)};
+  if (std::min(contraction.m, contraction.n) <= max_streamed_rows) {
+    const bool transposed = contraction.m > contraction.n;
+    const std::optional<Streaming> streaming = streaming_of(transposed ? contraction.a : contraction.b);
+    if (streaming && contraction.k >= streaming->kernel->step()) return {transposed, streaming};
+  }
+  return {should_transpose({contraction.m, contraction.n}, output)};
 }
 
 class Tiling {
  public:
-  Tiling(const Contraction& contraction, bool transposed, int threads)
-      : transposed_(transposed),
-        batch_count_(contraction.batch_count),
-        rows_(transposed_ ? contraction.n : contraction.m),
-        columns_(transposed_ ? contraction.m : contraction.n),
-        tile_rows_(even_part(rows_, max_tile_rows, row_unit)),
-        tile_columns_(even_part(columns_, max_tile_columns, column_unit)) {
-    // Halve the tiles while too much of the last round would leave threads idle.
-    while (count() * 8 < round_up(count(), threads) * 7) {
-      if (tile_rows_ > std::max(tile_columns_, row_unit)) {
-        tile_rows_ = even_part(rows_, tile_rows_ / 2, row_unit);
-      } else if (tile_columns_ > column_unit) {
-        tile_columns_ = even_part(columns_, tile_columns_ / 2, column_unit);
+  Tiling(const Contraction& contraction, const std::vector<Span>* spans, bool transposed, std::int64_t widest,
+         int threads)
+      : columns_(transposed ? contraction.m : contraction.n),
+        width_(even_part(columns_, widest, column_unit)),
+        shelves_(spans, contraction.batch_count, transposed ? contraction.n : contraction.m, max_tile_rows, row_unit) {
+    // Packing, the epilogue and half-empty registers make a short axis cost more than its length says.
+    const auto cost = [](std::int64_t length) { return static_cast<double>(length) + 8; };
+    const double work = cost(shelves_.total_rows() + 8 * (shelves_.count() - 1)) * cost(columns_) * cost(contraction.k);
+    threads_ = static_cast<int>(std::clamp<double>(work / least_work_per_thread, 1, threads));
+
+    // Halve the tiles while too much of the last round would leave threads idle. Tiles of unequal work need more
+    // rounds.
+    const bool is_uneven = contraction.groups || has_triangle(contraction);
+    const std::int64_t least_count = is_uneven && threads_ > 1 ? 6L * threads_ : 1;
+    while (count() > 0 && (count() < least_count || count() * 8 < round_up(count(), threads_) * 7)) {
+      if (shelves_.height() > std::max(width_, least_tile_rows)) {
+        shelves_ = Shelves(spans, contraction.batch_count, transposed ? contraction.n : contraction.m,
+                           std::max(shelves_.height() / 2, least_tile_rows), row_unit);
+      } else if (width_ > column_unit) {
+        width_ = even_part(columns_, width_ / 2, column_unit);
       } else {
         break;
       }
     }
   }
 
-  std::int64_t tile_rows() const { return tile_rows_; }
-  std::int64_t tile_columns() const { return tile_columns_; }
-  std::int64_t count() const { return batch_count_ * down() * across(); }
-
-  Tile operator[](std::int64_t index) const {
-    const std::int64_t row = index / across() % down() * tile_rows_, column = index % across() * tile_columns_;
-    return {index / across() / down(),
-            {row, column, std::min(tile_rows_, rows_ - row), std::min(tile_columns_, columns_ - column)},
-            transposed_};
-  }
+  std::int64_t count() const { return shelves_.count() * across(); }
+  std::int64_t threads() const { return std::min<std::int64_t>(threads_, count()); }
+  std::int64_t height() const { return shelves_.height(); }
+  Shelves::Shelf shelf(std::int64_t index) const { return shelves_[index / across()]; }
+  Range columns(std::int64_t index) const { return Range{0, columns_}.piece(index % across() * width_, width_); }
 
  private:
-  // The size of the fewest equal parts of at most `limit`, in whole units.
-  static std::int64_t even_part(std::int64_t length, std::int64_t limit, std::int64_t unit) {
-    return round_up(divide_up(length, divide_up(length, limit)), unit);
-  }
-  std::int64_t down() const { return divide_up(rows_, tile_rows_); }
-  std::int64_t across() const { return divide_up(columns_, tile_columns_); }
+  std::int64_t across() const { return divide_up(columns_, width_); }
 
-  bool transposed_;
-  std::int64_t batch_count_, rows_, columns_, tile_rows_, tile_columns_;
+  std::int64_t columns_, width_;
+  Shelves shelves_;
+  int threads_ = 1;
 };
 
-// One thread's buffers, and its way from the operands to a tile's sums.
-class Multiplier {
+// One thread's way from sums of any type to the outputs.
+template <class Real>
+class Finisher {
  public:
-  Multiplier(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings, const Tiling& tiling)
-      : kernels_(kernels), contraction_(contraction), bindings_(bindings) {
-    const std::int64_t sums = tiling.tile_rows() * tiling.tile_columns();
-    const std::int64_t rows = tiling.tile_rows() * packed_row_pitch;
-    const std::int64_t panels = tiling.tile_columns() * std::min<std::int64_t>(contraction.k, block_depth);
-    memory_ = allocate(Device::host(), (sums + rows + panels) * sizeof(float));
-    sums_ = static_cast<float*>(memory_.get());
-    rows_ = sums_ + sums;
-    panels_ = rows_ + rows;
-    // This is the answer when K is 0. It also keeps subnormal litter, which is slow, out of the padding.
-    std::fill_n(sums_, sums + rows, 0.0f);
-  }
+  Finisher(const Kernels& kernels, const BoundPass& epilogue, bool transposed, std::int64_t most_rows)
+      : interpreter_(kernels, epilogue, transposed, most_rows), transposed_(transposed) {}
 
-  FloatRows multiply(const Tile& tile) {
-    ScaledMatrix a = ScaledMatrix::entry(contraction_.a, bindings_.a, tile.batch);
-    ScaledMatrix b = ScaledMatrix::entry(contraction_.b, bindings_.b, tile.batch);
-    if (tile.transposed) std::swap(a, b);
-    const Region& region = tile.region;
-    const FloatRows sums = {sums_, round_up(region.columns, std::max(max_lanes, kernels_.panel_columns))};
-
-    for (std::int64_t start = 0; start < contraction_.k; start += block_depth) {
-      const int depth = static_cast<int>(std::min<std::int64_t>(block_depth, contraction_.k - start));
-      pack_rows(kernels_, a, {region.row, start, region.rows, depth}, rows_);
-      pack_panels(kernels_, b.transposed(), {start, region.column, depth, region.columns}, panels_);
-      for (std::int64_t row = 0; row < region.rows; row += kernels_.panel_rows) {
-        const int rows = static_cast<int>(std::min<std::int64_t>(kernels_.panel_rows, region.rows - row));
-        for (std::int64_t column = 0; column < region.columns; column += kernels_.panel_columns)
-          kernels_.multiply(rows, depth, rows_ + row * packed_row_pitch, panels_ + column * depth,
-                            sums.from(row, column), start > 0);
-      }
+  template <class Sum>
+  void finish(std::int64_t entry, const Region& region, Rows<Sum> sums) {
+    if constexpr (std::is_same_v<Sum, Real>) {
+      interpreter_.finish({entry, region, transposed_}, sums);
+    } else {
+      const std::int64_t pitch = round_up(region.columns, max_lanes);
+      converted_.resize(std::max<std::size_t>(converted_.size(), region.rows * pitch));
+      for (std::int64_t row = 0; row < region.rows; ++row) cast_lanes(sums[row], pitch, &converted_[row * pitch]);
+      finish(entry, region, Rows<Real>{converted_.data(), pitch});
     }
-    return sums;
   }
 
  private:
-  const Kernels& kernels_;
-  const Contraction& contraction_;
-  const Bindings& bindings_;
-  std::shared_ptr<void> memory_;
-  float *sums_, *rows_, *panels_;
+  Interpreter<Real> interpreter_;
+  bool transposed_;
+  std::vector<Real> converted_;
 };
+
+// Streamed integers are summed exactly in F64, but must wrap like any others.
+void wrap(const Region& region, Rows<double> sums) {
+  for (std::int64_t row = 0; row < region.rows; ++row)
+    for (std::int64_t column = 0; column < region.columns; ++column)
+      sums[row][column] = static_cast<std::int32_t>(static_cast<std::int64_t>(sums[row][column]));
+}
+
+template <class Real, class Word>
+void multiply_tiles(const Packer<Word>& packer, const Contraction& contraction, const Bindings& bindings,
+                    const BoundPass& epilogue, int threads) {
+  const Kernels& kernels = packer.kernels;
+  const Orientation orientation = orient(kernels, contraction, epilogue.first_output());
+  const bool transposed = orientation.transposed;
+  const Operands operands(contraction, bindings);
+  const Tiling tiling(contraction, epilogue.spans(), transposed, max_tile_row_bytes / sizeof(Word), threads);
+  std::atomic<std::int64_t> next = 0;
+  parallel_for(tiling.threads(), [&](std::int64_t) {
+    Finisher<Real> finisher(kernels, epilogue, transposed, std::min<std::int64_t>(tiling.height(), band_rows));
+    std::optional<Streamer> streamer;
+    if (orientation.streaming) streamer.emplace(kernels, *orientation.streaming);
+    for (std::int64_t index = next++; index < tiling.count(); index = next++) {
+      const Shelves::Shelf shelf = tiling.shelf(index);
+      const Region tile = Region::of(shelf.rows, tiling.columns(index));
+      const Factors factors = operands.of(shelf.entry, transposed);
+      const auto finish = [&](const Region& region, auto sums) { finisher.finish(shelf.entry, region, sums); };
+      const auto finish_streamed = [&](const Region& region, Rows<double> sums) {
+        if (std::is_integral_v<Word>) wrap(region, sums);
+        finish(region, sums);
+      };
+      const bool is_few = streamer && shelf.is_whole && shelf.rows.count <= max_streamed_rows;
+      if (!is_few || !streamer->multiply(factors, shelf.entry, tile, finish_streamed))
+        multiply_packed<Word>(packer, factors, tile, epilogue.written(transposed), finish);
+    }
+  });
+}
 
 }  // namespace
+
+KernelDescription describe_product(const Kernels& kernels, const Contraction& contraction) {
+  return with_microkernel(kernels, contraction, []<class Word>(const Microkernel<Word>& kernel) {
+    return KernelDescription{
+        .engine = "cpu",
+        .tile = {max_tile_rows, max_tile_row_bytes / sizeof(Word), block_depth * kernel.values_per_word},
+        .instruction = {kernel.rows, kernel.columns, kernel.values_per_word}};
+  });
+}
 
 void multiply(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
               const BoundPass& epilogue, int threads) {
   if (contraction.m == 0 || contraction.n == 0) return;
-  threads = useful_threads(contraction, threads);
-  const bool transposed = should_transpose({contraction.m, contraction.n}, epilogue.first_output());
-  const Tiling tiling(contraction, transposed, threads);
-  std::atomic<std::int64_t> next = 0;
-  parallel_for(std::min<std::int64_t>(threads, tiling.count()), [&](std::int64_t) {
-    if (next >= tiling.count()) return;
-    Multiplier multiplier(kernels, contraction, bindings, tiling);
-    Interpreter interpreter(kernels, epilogue, transposed, tiling.tile_rows());
-    for (std::int64_t index = next++; index < tiling.count(); index = next++) {
-      const Tile tile = tiling[index];
-      interpreter.finish(tile, multiplier.multiply(tile));
+  with_microkernel(kernels, contraction, [&]<class Word>(const Microkernel<Word>& kernel) {
+    const Packer<Word> packer = {kernels, kernel};
+    if (epilogue.graph().precision == DataType::f64) {
+      multiply_tiles<double>(packer, contraction, bindings, epilogue, threads);
+    } else {
+      multiply_tiles<float>(packer, contraction, bindings, epilogue, threads);
     }
   });
 }

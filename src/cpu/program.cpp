@@ -167,13 +167,13 @@ void place_steps(Program& program) {
       step.offset = (*fitting)->offset;
       finished.erase(fitting);
     } else {
-      step.offset = program.floats;
-      program.floats += step.pitch * (step.row_block == Block::whole ? 1 : program.band_rows);
+      step.offset = program.values;
+      program.values += step.pitch * (step.row_block == Block::whole ? 1 : program.band_rows);
     }
     for (const Piece& piece : step.pieces)
       if (--readers[piece.source] == 0 && steps[piece.source].row_block == 1) finished.push_back(&steps[piece.source]);
   }
-  program.floats += max_lanes;  // A piece may start anywhere in a row, and is read in whole vectors.
+  program.values += max_lanes;  // A piece may start anywhere in a row, and is read in whole vectors.
 }
 
 }  // namespace

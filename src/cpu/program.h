@@ -6,16 +6,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "cpu/ranges.h"
 #include "epilogue/graph.h"
 
 namespace stiletto::cpu {
-
-struct Range {
-  std::int64_t first = 0, count = 0;
-
-  std::int64_t end() const { return first + count; }
-  bool operator==(const Range&) const = default;
-};
 
 // Columns that a step reads from an operand: for i below `count`, its column to + i * to_stride takes the operand's
 // from + i * from_stride. Its row r takes the operand's r / row_block.
@@ -37,7 +31,7 @@ struct Step {
 struct Program {
   std::vector<Step> steps;  // In an order in which they can be run.
   std::vector<Piece> outputs;
-  std::int64_t band_rows = 1, floats = 0;
+  std::int64_t band_rows = 1, values = 0;
 };
 
 // The outputs have one shape, and need no Reduce. `transposed` swaps the axes of every node, and is only for graphs

@@ -33,8 +33,14 @@ HWY_INLINE Integers to_bits(Floats x) { return hn::BitCast(IntegerTag(), x); }
 HWY_INLINE Floats from_bits(Integers bits) { return hn::BitCast(FloatTag(), bits); }
 
 // Unlike Min and Max, whose treatment of NaN differs between targets, these keep a NaN in x.
-HWY_INLINE Floats at_most(Floats x, Floats limit) { return hn::IfThenElse(hn::Gt(x, limit), limit, x); }
-HWY_INLINE Floats at_least(Floats x, Floats limit) { return hn::IfThenElse(hn::Lt(x, limit), limit, x); }
+template <class Vector>
+HWY_INLINE Vector at_most(Vector x, Vector limit) {
+  return hn::IfThenElse(hn::Gt(x, limit), limit, x);
+}
+template <class Vector>
+HWY_INLINE Vector at_least(Vector x, Vector limit) {
+  return hn::IfThenElse(hn::Lt(x, limit), limit, x);
+}
 
 // Coefficients are given from the constant term up.
 template <class... Higher>

@@ -72,7 +72,8 @@ void expect_allowed(int arity, std::array<std::vector<float>, 3> operands) {
   for (const Kernels* kernels : all_kernels())
     for (const epilogue::PrimitiveInfo& info : epilogue::primitives) {
       if (info.arity != arity) continue;
-      kernels->apply(info.primitive, {{{x}, {y}, {z}}}, 1, std::ssize(results) - max_lanes, {results.data()});
+      kernels->loops<float>().apply(info.primitive, {{{x}, {y}, {z}}}, 1, std::ssize(results) - max_lanes,
+                                    {results.data()});
       for (std::size_t i = 0; i < count; ++i) {
         const double exact = in_double(info.primitive, x[i], y[i], z[i]);
         if (info.primitive == Primitive::multiply_add && is_multiply_add(results[i], x[i], y[i], z[i])) continue;

@@ -1,0 +1,196 @@
+// The inner loops of a packed product, and the moves that packing needs.
+#include <algorithm>
+#include <bit>
+
+#include "cpu/kernels.h"
+#include "runtime/vector_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/microkernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace stiletto::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Word>
+using Tag = hn::CappedTag<Word, max_lanes * sizeof(float) / sizeof(Word)>;
+using Words = hn::Vec<Tag<std::int32_t>>;
+
+// A row has two vectors of sums, and the operands need room too, in 32 registers or in 16.
+constexpr int most_rows = HWY_ARCH_ARM_A64 || hn::MaxLanes(Tag<float>()) == 16 ? 12 : 6;
+
+// Each of these is one vector of sums, and the way to add products to it.
+
+template <class Real>
+struct RealSums {
+  using Word = Real;
+  static constexpr int rows = most_rows, values_per_word = 1;
+
+  HWY_INLINE void add(hn::Vec<Tag<Real>> a, hn::Vec<Tag<Real>> b) { sums = hn::MulAdd(a, b, sums); }
+  HWY_INLINE auto total() const { return sums; }
+
+  hn::Vec<Tag<Real>> sums;
+};
+
+struct IntegerSums {
+  using Word = std::int32_t;
+  static constexpr int rows = HWY_ARCH_X86 ? most_rows : 6, values_per_word = 2;
+
+#if HWY_TARGET == HWY_SCALAR
+  static HWY_INLINE Words low(Words pair) { return high(hn::ShiftLeft<16>(pair)); }
+  static HWY_INLINE Words high(Words pair) { return hn::ShiftRight<16>(pair); }
+  HWY_INLINE void add(Words a, Words b) {
+    sums = hn::Add(sums, hn::Add(hn::Mul(low(a), low(b)), hn::Mul(high(a), high(b))));
+  }
+  HWY_INLINE Words total() const { return sums; }
+#else
+  HWY_INLINE void add(Words a, Words b) {
+    const hn::Repartition<std::int16_t, Tag<Word>> halves;
+    sums = hn::ReorderWidenMulAccumulate(Tag<Word>(), hn::BitCast(halves, a), hn::BitCast(halves, b), sums, more);
+  }
+  HWY_INLINE Words total() const { return hn::RearrangeToOddPlusEven(sums, more); }
+#endif
+
+  Words sums, more = sums;  // x86 has no use for the second.
+};
+
+template <bool counts_differences>
+struct BitSums {
+  using Word = std::int32_t;
+  static constexpr int rows = 2, values_per_word = 32;
+
+  HWY_INLINE void add(Words a, Words b) {
+    const auto bits = hn::BitCast(Tag<std::uint32_t>(), counts_differences ? hn::Xor(a, b) : hn::And(a, b));
+    sums = hn::Add(sums, hn::BitCast(Tag<Word>(), hn::PopulationCount(bits)));
+  }
+  HWY_INLINE Words total() const { return sums; }
+
+  Words sums;
+};
+
+template <class Sums, int height, class Word = typename Sums::Word>
+void multiply(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums, bool add) {
+  // An edge takes a few rows at a time, which saves compiling a loop for every height.
+  if constexpr (height > 1) {
+    if (rows < height) {
+      constexpr int lower = height % 3 == 0 ? height / 3 * 2 : height / 2;
+      for (int row = 0; row < rows; row += lower)
+        multiply<Sums, lower>(std::min(lower, rows - row), depth, a + std::int64_t{row} * packed_row_pitch, b,
+                              sums.from(row, 0), add);
+      return;
+    }
+  }
+  constexpr Tag<Word> tag;
+  constexpr std::int64_t lanes = hn::MaxLanes(tag);
+  // The arrays stay in registers only if every loop over them is unrolled.
+  Sums left[height], right[height];
+#pragma GCC unroll 16
+  for (int row = 0; row < height; ++row) {
+    left[row] = right[row] = {hn::Zero(tag)};
+    __builtin_prefetch(sums[row]);
+    __builtin_prefetch(sums[row] + 2 * lanes - 1);
+  }
+#pragma GCC unroll 4
+  for (int step = 0; step < depth; ++step, ++a, b += 2 * lanes) {
+    const auto b_left = hn::Load(tag, b), b_right = hn::Load(tag, b + lanes);
+#pragma GCC unroll 16
+    for (std::int64_t row = 0; row < height; ++row) {
+      const auto a_word = hn::Set(tag, a[row * packed_row_pitch]);
+      left[row].add(a_word, b_left);
+      right[row].add(a_word, b_right);
+    }
+  }
+#pragma GCC unroll 16
+  for (int row = 0; row < height; ++row) {
+    Word* to = sums[row];
+    hn::Store(add ? hn::Add(hn::Load(tag, to), left[row].total()) : left[row].total(), tag, to);
+    hn::Store(add ? hn::Add(hn::Load(tag, to + lanes), right[row].total()) : right[row].total(), tag, to + lanes);
+  }
+}
+
+template <class Sums, class Word = typename Sums::Word>
+constexpr Microkernel<Word> microkernel_of() {
+  return {Sums::rows, 2 * hn::MaxLanes(Tag<Word>()), Sums::values_per_word, multiply<Sums, Sums::rows>};
+}
+
+// A brick is transposed in registers. It has 16 bytes of each of as many rows as a vector has lanes.
+template <class Word>
+struct Brick {
+  using Wide = hn::CappedTag<Word, 32 / sizeof(Word)>;
+  static constexpr std::int64_t rows = hn::MaxLanes(Wide()), columns = std::min<std::int64_t>(rows, 16 / sizeof(Word));
+
+#if HWY_TARGET == HWY_SCALAR
+  static HWY_INLINE void transpose(Rows<Word> from, Rows<Word> to) { *to.data = *from.data; }
+#else
+  // Shuffles stay within 16 bytes, so it is the loads that bring rows from further apart together.
+  static HWY_INLINE auto load(Rows<Word> from, std::int64_t row) {
+    if constexpr (rows == columns) {
+      return hn::LoadU(Wide(), from[row]);
+    } else {
+      const hn::Half<Wide> half;
+      return hn::Combine(Wide(), hn::LoadU(half, from[row + columns]), hn::LoadU(half, from[row]));
+    }
+  }
+
+  static HWY_INLINE void interleave(hn::Vec<Wide> even, hn::Vec<Wide> odd, Rows<Word> to) {
+    hn::StoreU(hn::InterleaveLower(Wide(), even, odd), Wide(), to[0]);
+    hn::StoreU(hn::InterleaveUpper(Wide(), even, odd), Wide(), to[1]);
+  }
+
+  static HWY_INLINE void transpose(Rows<Word> from, Rows<Word> to) {
+    if constexpr (columns == 2) {
+      interleave(load(from, 0), load(from, 1), to);
+    } else {
+      const auto row0 = load(from, 0), row1 = load(from, 1), row2 = load(from, 2), row3 = load(from, 3);
+      interleave(hn::InterleaveLower(Wide(), row0, row2), hn::InterleaveLower(Wide(), row1, row3), to);
+      interleave(hn::InterleaveUpper(Wide(), row0, row2), hn::InterleaveUpper(Wide(), row1, row3), to.from(2, 0));
+    }
+  }
+#endif
+};
+
+template <class Word>
+void transpose(Rows<Word> from, std::int64_t rows, std::int64_t columns, Rows<Word> to) {
+  const std::int64_t brick_rows = rows - rows % Brick<Word>::rows;
+  const std::int64_t brick_columns = columns - columns % Brick<Word>::columns;
+  for (std::int64_t row = 0; row < brick_rows; row += Brick<Word>::rows)
+    for (std::int64_t column = 0; column < brick_columns; column += Brick<Word>::columns)
+      Brick<Word>::transpose(from.from(row, column), to.from(column, row));
+  for (std::int64_t row = 0; row < rows; ++row)
+    for (std::int64_t column = row < brick_rows ? brick_columns : 0; column < columns; ++column)
+      to[column][row] = from[row][column];
+}
+
+template <class Word>
+void deal(Rows<Word> from, std::int64_t rows, std::int64_t columns, Rows<Word> to, std::int64_t panel_size) {
+  constexpr Tag<Word> tag;
+  constexpr std::int64_t lanes = hn::MaxLanes(tag);
+  for (std::int64_t first = 0; first < columns; first += to.pitch, to.data += panel_size) {
+    const std::int64_t width = std::min(to.pitch, columns - first);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const Word* source = from[row] + first;
+      std::int64_t column = 0;
+      for (; column + lanes <= width; column += lanes)
+        hn::Store(hn::LoadU(tag, source + column), tag, to[row] + column);
+      for (; column < width; ++column) to[row][column] = source[column];
+    }
+  }
+}
+
+template <class Word>
+constexpr Moves<Word> moves = {transpose<Word>, deal<Word>};
+
+}  // namespace
+
+Microkernels microkernels() {  // NOLINT(misc-use-internal-linkage): kernels.cpp declares it for each target.
+  return {microkernel_of<RealSums<float>>(), microkernel_of<RealSums<double>>(),
+          microkernel_of<IntegerSums>(),     microkernel_of<BitSums<false>>(),
+          microkernel_of<BitSums<true>>(),   {moves<float>, moves<double>, moves<std::int32_t>}};
+}
+
+}  // namespace stiletto::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

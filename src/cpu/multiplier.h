@@ -1,0 +1,35 @@
+// The sums of one tile, from packed operands:
+//
+//   for each block of K:              pack the tile's rows of A           L3 cache
+//     for each block of columns:      pack the panels of B                L2 cache
+//       for each few rows:                                                L1 cache
+//         for each panel:             multiply                            registers
+//
+// In the last block of K, each band of rows is handed on as soon as it is complete, and so is still in the cache.
+#pragma once
+
+#include <functional>
+
+#include "cpu/packing.h"
+
+namespace stiletto::cpu {
+
+// A tile's sums take 4 MiB. With that many, packing costs a fiftieth of the time.
+inline constexpr int max_tile_rows = 1032, max_tile_row_bytes = 4096;
+
+// The most that is handed on at once.
+inline constexpr int band_rows = 48;
+
+// Multiples of every micro-kernel's rows and columns.
+inline constexpr int row_unit = 12, column_unit = 2 * max_lanes;
+
+// Takes the sums of a region, whose rows are padded to a multiple of max_lanes.
+template <class Sum>
+using Receiver = std::function<void(const Region& region, Rows<Sum> sums)>;
+
+// Leaves out parts of the tile that do not meet `wanted`, and may give anything for other sums outside it.
+template <class Word>
+void multiply_packed(const Packer<Word>& packer, const Factors& factors, const Region& tile, const Wedge& wanted,
+                     const Receiver<Word>& receive);
+
+}  // namespace stiletto::cpu
