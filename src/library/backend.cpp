@@ -64,8 +64,7 @@ Device device_of(const PlanOptions& options) {
 Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
   if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
   if (options.backend == Backend::cuda) return offers_on(gpu_properties(options.gpu), contraction, options);
-  const auto plan = [](const Contraction& decoded, const PlanOptions& /*kept*/) { return cpu::plan(decoded); };
-  return offers_with_decoding(contraction, options, Device::host(), 0, plan);
+  return cpu::plan(contraction);
 }
 
 Offers ranked_offers(const Lowering& lowering, const PlanOptions& options) {
