@@ -3,7 +3,6 @@
 #include "reference/cpu_sums.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <vector>
 
@@ -30,28 +29,23 @@ constexpr i64 tile_rows = 44 * strip_rows, tile_columns = 256;
 // Rows of a factor for one step of K, in strips of `width` rows: [strip][depth][row of the strip].
 class Strips {
  public:
-  Strips(const Factor& factor, i64 first_row, i64 rows, i64 width)
-      : factor_(factor),
+  Strips(const PanelProduct& product, const Factor& factor, i64 first_row, i64 rows, i64 width)
+      : product_(product),
+        factor_(factor),
         first_row_(first_row),
         rows_(rows),
         width_(width),
         values_(round_up(rows, width) * peak_interval),
         magnitudes_(values_.size()) {}
 
-  void decode(i64 first_depth, i64 depth) {
+  HWY_FLATTEN void decode(i64 first_depth, i64 depth) {
     const Factor factor = factor_;  // A copy, which the stores below cannot alias.
-    std::array<double, peak_interval> scales;
-    scales.fill(1);
-    i64 scaled_block = -1;
     for (i64 row = 0; row < rows_; ++row) {
-      const i64 block = (first_row_ + row) / factor.block_rows;
-      if (factor.scales.data != nullptr && block != scaled_block) read_scales(block, first_depth, depth, scales.data());
-      scaled_block = block;
       i64 slot = (row - row % width_) * peak_interval + row % width_;
       for (i64 l = 0; l < depth; ++l, slot += width_) {
-        const double element = factor.elements.at(first_row_ + row, first_depth + l);
-        values_[slot] = element * scales[l];
-        magnitudes_[slot] = factor.magnitude_of(element, scales[l]);
+        const Term term = product_.term(factor, first_row_ + row, first_depth + l);
+        values_[slot] = term.element * term.scale;
+        magnitudes_[slot] = factor.magnitude_of(term);
       }
     }
   }
@@ -61,14 +55,7 @@ class Strips {
   const double* magnitudes(i64 row) const { return &magnitudes_[row * peak_interval]; }
 
  private:
-  void read_scales(i64 block, i64 first_depth, i64 depth, double* scales) const {
-    for (i64 l = 0; l < depth;) {
-      const i64 run = std::min(depth - l, factor_.block_depth - (first_depth + l) % factor_.block_depth);
-      std::fill_n(scales + l, run, factor_.scales.at(block, (first_depth + l) / factor_.block_depth));
-      l += run;
-    }
-  }
-
+  const PanelProduct& product_;
   const Factor& factor_;
   i64 first_row_, rows_, width_;
   std::vector<double> values_, magnitudes_;
@@ -120,8 +107,8 @@ void sum_tile(const PanelProduct& product, i64 top, i64 left) {
   const Panel& panel = product.panel;
   const i64 rows = std::min(tile_rows, panel.rows - top), columns = std::min(tile_columns, panel.columns - left);
   const i64 strip_columns = 2 * static_cast<i64>(hn::Lanes(Doubles()));
-  Strips a(product.a, panel.first_row + top, rows, strip_rows);
-  Strips b(product.b, panel.first_column + left, columns, strip_columns);
+  Strips a(product, product.a, panel.first_row + top, rows, strip_rows);
+  Strips b(product, product.b, panel.first_column + left, columns, strip_columns);
   const i64 stride = round_up(columns, strip_columns);
   std::vector<double> values(round_up(rows, strip_rows) * stride), magnitudes(values.size()), peaks(values.size());
 
@@ -141,7 +128,7 @@ void sum_tile(const PanelProduct& product, i64 top, i64 left) {
   for (i64 row = 0; row < rows; ++row) {
     for (i64 column = 0; column < columns; ++column) {
       const i64 i = row * stride + column;
-      product.sums[(top + row) * panel.columns + left + column] = {values[i], magnitudes[i], peaks[i]};
+      product.store(top + row, left + column, {values[i], magnitudes[i], peaks[i]});
     }
   }
 }

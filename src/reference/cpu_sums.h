@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reference/matrix.cuh"
+#include "reference/factor.cuh"
 
 namespace stiletto::reference {
 

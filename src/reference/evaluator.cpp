@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <complex>
 #include <type_traits>
 #include <utility>
 
@@ -18,19 +19,6 @@ using epilogue::Primitive;
 
 template <class Number>
 constexpr bool is_interval = std::is_same_v<Number, Interval>;
-
-// A number that an engine is given, and may round to F32.
-template <class Number>
-Number given(double value) {
-  if constexpr (is_interval<Number>) {
-    Interval interval;
-    interval.include(value);
-    interval.include(static_cast<float>(value));
-    return interval;
-  } else {
-    return value;
-  }
-}
 
 Interval around(double sum, const Allowance& allowance, Doubt doubt) {
   const double radius = doubt.only_steady         ? allowance.steady
@@ -140,29 +128,81 @@ void Evaluator<Number>::gather(NodeId operand, std::int64_t row, const Work& wor
   for (std::size_t i = 0; i < targets.size(); ++i) work.memo.values[targets[i]] = values[sources[i]];
 }
 
+// A number that an engine is given, and may round to its precision.
+template <class Number>
+Number Evaluator<Number>::given(double value) const {
+  if constexpr (is_interval<Number>) {
+    Interval interval;
+    interval.include(value);
+    interval.include(scene_.call.precision.rounded(value));
+    return interval;
+  } else {
+    return value;
+  }
+}
+
+template <class Number>
+Number Evaluator<Number>::sum_at(std::int64_t row, std::int64_t column) const {
+  const Sum& sum = scene_.sums[row][column];
+  if constexpr (is_interval<Number>) {
+    return around(sum.value, scene_.model->allowance_for(sum), doubt_);
+  } else {
+    return sum.value;
+  }
+}
+
+// Of alpha * sum + beta * C.
+template <class Number>
+Number Evaluator<Number>::complex_part(std::int64_t row, std::int64_t column) const {
+  const Call& call = scene_.call;
+  const int part = static_cast<int>(column % 2);
+  if (call.d_form.structure == Structure::hermitian && part == 1 && column / 2 == row) return given(0);
+
+  Number total = given(0);
+  double size = 0;
+  const auto add_product = [&](std::complex<double> factor, const auto& part_of) {
+    for (const int which : {0, 1}) {
+      const double weight = which == part ? factor.real() : part == 0 ? -factor.imag() : factor.imag();
+      if (weight == 0) continue;
+      const Number term = combined(Primitive::multiply, part_of(which), given(weight));
+      total = combined(Primitive::add, total, term);
+      if constexpr (is_interval<Number>) size += std::max(-term.low, term.high);
+    }
+  };
+  add_product(call.alpha, [&](int which) { return sum_at(row, column - part + which); });
+  add_product(call.beta, [&](int which) { return given(call.c.entry(scene_.entry).at(row, column / 2, which)); });
+  if constexpr (is_interval<Number>) {
+    // An engine may add the four terms in another order.
+    const double slack = total.low < total.high && std::isfinite(size) ? 3 * call.precision.rounding * size : 0;
+    return {total.low - slack, total.high + slack, total.has_nan};
+  }
+  return total;
+}
+
 template <class Number>
 void Evaluator<Number>::compute(const epilogue::Accumulator& /*accumulator*/, const Work& work) {
   const Call& call = scene_.call;
-  const Sum* sums = scene_.sums[work.row];
   for (const std::int64_t column : work.columns) {
     Number& value = work.memo.values[column];
-    if constexpr (is_interval<Number>) {
-      value = around(sums[column].value, scene_.model->allowance_for(sums[column]), doubt_);
-    } else {
-      value = sums[column].value;
+    if (call.parts == 2) {
+      value = complex_part(work.row, column);
+      continue;
     }
-    if (call.alpha != 1) value = apply(Primitive::multiply, value, given<Number>(call.alpha));
-    if (call.beta == 0) continue;
-    const Number c = given<Number>(call.c.at(scene_.entry, work.row, column));
-    value = apply(Primitive::add, value, apply(Primitive::multiply, c, given<Number>(call.beta)));
+    value = sum_at(work.row, column);
+    if (call.alpha != 1.0) value = combined(Primitive::multiply, value, given(call.alpha.real()));
+    if (call.beta == 0.0) continue;
+    const Number c = given(call.c.at(scene_.entry, work.row, column));
+    value = combined(Primitive::add, value, combined(Primitive::multiply, c, given(call.beta.real())));
   }
 }
 
 template <class Number>
 void Evaluator<Number>::compute(const epilogue::Load& load, const Work& work) {
   const Call::Input& input = scene_.call.inputs[load.input];
+  std::optional<Call::Place> place = Call::Place{scene_.entry, work.row};
+  if (input.output) place = scene_.call.place_of(*input.output, scene_.entry, work.row);
   for (const std::int64_t column : work.columns)
-    work.memo.values[column] = given<Number>(input.at(scene_.entry, work.row, column));
+    work.memo.values[column] = given(place ? input.at(place->entry, place->row, column) : not_a_number);
 }
 
 template <class Number>
@@ -173,25 +213,26 @@ void Evaluator<Number>::compute(const epilogue::Lookup& lookup, const Work& work
   const Call::Input& table = scene_.call.inputs[lookup.table];
   for (const std::int64_t column : work.columns)
     work.memo.values[column] =
-        given<Number>(exists ? table.at(scene_.entry, static_cast<std::int64_t>(index), column) : not_a_number);
+        given(exists ? table.at(scene_.entry, static_cast<std::int64_t>(index), column) : not_a_number);
 }
 
 template <class Number>
 void Evaluator<Number>::compute(const epilogue::Constant& constant, const Work& work) {
-  work.memo.values[0] = given<Number>(constant.value);
+  work.memo.values[0] = given(constant.value);
 }
 
 template <class Number>
 void Evaluator<Number>::compute(const epilogue::Index& index, const Work& work) {
   for (const std::int64_t column : work.columns)
-    work.memo.values[column] = given<Number>(static_cast<float>(index.axis == epilogue::Axis::row ? work.row : column));
+    work.memo.values[column] = given(
+        scene_.call.precision.rounded(static_cast<double>(index.axis == epilogue::Axis::row ? work.row : column)));
 }
 
 template <class Number>
 void Evaluator<Number>::compute(const epilogue::Random& random, const Work& work) {
   const u64 offset = random.seed_input ? whole_number_in(scene_.call.inputs[*random.seed_input], scene_.entry) : 0;
   const u64 key = epilogue::row_key(random.seed + offset, scene_.entry, work.row);
-  for (const std::int64_t column : work.columns) work.memo.values[column] = given<Number>(epilogue::draw(key, column));
+  for (const std::int64_t column : work.columns) work.memo.values[column] = given(epilogue::draw(key, column));
 }
 
 template <class Number>
@@ -199,14 +240,14 @@ void Evaluator<Number>::compute(const epilogue::Apply& step, const Work& work) {
   std::array<Strided<Number>, 3> operands;
   for (std::size_t i = 0; i < operands.size(); ++i)
     operands[i] = i < step.operands.size() ? broadcast(step.operands[i], work) : operands[0];
-  apply(step.primitive, operands, work.columns, work.memo.values.data());
+  apply(step.primitive, operands, work.columns, work.memo.values.data(), scene_.call.precision);
 }
 
 template <class Number>
 void Evaluator<Number>::compute(const epilogue::Cast& cast, const Work& work) {
   std::optional<Rounder>& rounder = work.memo.rounder;
   if (!rounder) rounder.emplace(cast.type, cast.rounding);
-  const Number no_draw = given<Number>(0);
+  const Number no_draw = given(0);
   const Strided<Number> values = broadcast(cast.operands[0], work);
   const Strided<Number> draws = cast.operands.size() > 1 ? broadcast(cast.operands[1], work) : Strided{&no_draw, 0};
   for (const std::int64_t column : work.columns) {
@@ -214,7 +255,7 @@ void Evaluator<Number>::compute(const epilogue::Cast& cast, const Work& work) {
     result = (*rounder)(values[column], draws[column]);
     // The largest of a wide integer type is not an F32.
     if constexpr (is_interval<Number>)
-      if (result.low <= result.high) result.include(static_cast<float>(result.high));
+      if (result.low <= result.high) result.include(scene_.call.precision.rounded(result.high));
   }
 }
 

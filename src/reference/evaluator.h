@@ -72,6 +72,12 @@ class Evaluator {
     epilogue::NodeId node;
   };
 
+  Number given(double value) const;
+  Number sum_at(std::int64_t row, std::int64_t column) const;
+  Number complex_part(std::int64_t row, std::int64_t column) const;
+  Number combined(epilogue::Primitive primitive, const Number& x, const Number& y) const {
+    return apply(primitive, x, y, {}, scene_.call.precision);
+  }
   Strided<Number> broadcast(epilogue::NodeId operand, const Work& work);
   template <class Source>
   void gather(epilogue::NodeId operand, std::int64_t row, const Work& work, Source source_of);

@@ -2,7 +2,7 @@
 // and each of its 16 x 16 threads keeps 4 x 4 sums in registers. Beyond an edge it decodes zeros.
 #pragma once
 
-#include "reference/matrix.cuh"
+#include "reference/factor.cuh"
 
 namespace stiletto::reference {
 
@@ -15,18 +15,15 @@ struct DecodedStep {
   double magnitudes[step_depth][gpu_tile_side + 1];
 };
 
-inline void decode_step(const Factor& factor, i64 first_row, i64 rows, i64 first_depth, i64 k, DecodedStep& step) {
+__forceinline__ void decode_step(const PanelProduct& product, const Factor& factor, i64 first_row, i64 rows,
+                                 i64 first_depth, DecodedStep& step) {
   const int slot = threadIdx.x % step_depth;
   const i64 depth = first_depth + slot;
+#pragma unroll 1
   for (int row = threadIdx.x / step_depth; row < gpu_tile_side; row += gpu_tile_threads / step_depth) {
-    double element = 0, scale = 1;
-    if (row < rows && depth < k) {
-      element = factor.elements.at(first_row + row, depth);
-      if (factor.scales.data != nullptr)
-        scale = factor.scales.at((first_row + row) / factor.block_rows, depth / factor.block_depth);
-    }
-    step.values[slot][row] = element * scale;
-    step.magnitudes[slot][row] = factor.magnitude_of(element, scale);
+    const Term term = row < rows && depth < product.k ? product.term(factor, first_row + row, depth) : Term{};
+    step.values[slot][row] = term.element * term.scale;
+    step.magnitudes[slot][row] = factor.magnitude_of(term);
   }
 }
 
@@ -47,8 +44,8 @@ __forceinline__ void sum_tile(const PanelProduct& product, DecodedStep& a, Decod
   Sum sums[sums_per_side][sums_per_side];
 
   for (i64 depth = 0; depth < product.k; depth += step_depth) {
-    decode_step(product.a, panel.first_row + top, panel.rows - top, depth, product.k, a);
-    decode_step(product.b, panel.first_column + left, panel.columns - left, depth, product.k, b);
+    decode_step(product, product.a, panel.first_row + top, panel.rows - top, depth, a);
+    decode_step(product, product.b, panel.first_column + left, panel.columns - left, depth, b);
     __syncthreads();
 #pragma unroll 4
     for (int slot = 0; slot < step_depth; ++slot)
@@ -65,6 +62,15 @@ __forceinline__ void sum_tile(const PanelProduct& product, DecodedStep& a, Decod
     if (top + row < panel.rows && left + column < panel.columns)
       product.sums[(top + row) * panel.columns + left + column] = sum;
   });
+  if (!product.is_s32) return;
+
+  // One loop for the whole block keeps the code short, and so quick to compile.
+  __syncthreads();
+  for (int place = threadIdx.x; place < gpu_tile_side * gpu_tile_side; place += gpu_tile_threads) {
+    const i64 row = top + place / gpu_tile_side, column = left + place % gpu_tile_side;
+    if (row < panel.rows && column < panel.columns)
+      product.store(row, column, product.sums[row * panel.columns + column]);
+  }
 }
 
 }  // namespace stiletto::reference

@@ -110,6 +110,23 @@ Interval widened(const Interval& range, double error) {
   return {lowest_result(range.low, error), -lowest_result(-range.high, error), range.has_nan};
 }
 
+// Here the ends of `range` are rounded as an engine's results are. That is all there is to a sum, but a product may
+// stay unrounded. Other functions may be off by as many last places as in F32.
+Interval widened_in_double(Primitive primitive, const Interval& range, const Interval& x, const Interval& y) {
+  if (primitive == Primitive::add || primitive == Primitive::subtract) return range;
+  const bool is_product = primitive == Primitive::multiply;
+  if (is_product && x.low == x.high && y.low == y.high && std::fma(x.low, y.low, -range.low) == 0) return range;
+  const double error =
+      epilogue::info_of(primitive).relative_error / single_precision.rounding * double_precision.rounding;
+  const double flushed = is_product ? double_precision.smallest : double_precision.smallest_normal;
+  const auto lowest = [&](double value) {
+    if (value == 0 || std::isinf(value)) return value;
+    const double result = value - std::abs(value) * error - flushed;
+    return value > 0 ? std::max(result, 0.0) : result;
+  };
+  return {lowest(range.low), -lowest(-range.high), range.has_nan};
+}
+
 bool is_unscaled_correctly(const Interval& scale, const Interval& quotient) {
   return scale.low >= 0x1p-60 && scale.high <= 0x1p100 && std::max(-quotient.low, quotient.high) < 0x1p20 &&
          std::max(quotient.low, -quotient.high) >= 0x1p-40;  // The steps to a tiny one may underflow.
@@ -117,7 +134,8 @@ bool is_unscaled_correctly(const Interval& scale, const Interval& quotient) {
 
 }  // namespace
 
-void apply(Primitive primitive, const std::array<Strided<double>, 3>& operands, Columns columns, double* results) {
+void apply(Primitive primitive, const std::array<Strided<double>, 3>& operands, Columns columns, double* results,
+           const Precision& /*precision*/) {
   const Strided<double> x = operands[0], y = operands[1], z = operands[2];
   with_function(primitive, [&]<class Function>(Function function) {
     for (const std::int64_t i : columns) {
@@ -133,12 +151,17 @@ void apply(Primitive primitive, const std::array<Strided<double>, 3>& operands, 
 }
 
 [[gnu::flatten]] void apply(Primitive primitive, const std::array<Strided<Interval>, 3>& operands, Columns columns,
-                            Interval* results) {
+                            Interval* results, const Precision& precision) {
   const Strided<Interval> x = operands[0], y = operands[1], z = operands[2];
   const double error = epilogue::info_of(primitive).relative_error;
+  const bool is_double = precision.is_double();
   if (primitive == Primitive::multiply_add) {  // Its product may be rounded too.
-    for (const std::int64_t i : columns)
-      results[i] = widened(range_of(std::plus(), widened(unrounded_product(x[i], y[i]), error), z[i], {}), error);
+    for (const std::int64_t i : columns) {
+      const Interval product = unrounded_product(x[i], y[i]);
+      results[i] = is_double
+                       ? range_of(std::plus(), widened_in_double(Primitive::multiply, product, x[i], y[i]), z[i], {})
+                       : widened(range_of(std::plus(), widened(product, error), z[i], {}), error);
+    }
     return;
   }
   with_function(primitive, [&](auto function) {
@@ -147,7 +170,9 @@ void apply(Primitive primitive, const std::array<Strided<double>, 3>& operands, 
       if (primitive == Primitive::equal && std::max(x[i].low, y[i].low) <= std::min(x[i].high, y[i].high))
         range.include(1);
       const bool is_correct = primitive == Primitive::unscale && is_unscaled_correctly(y[i], range);
-      results[i] = error == 0 ? range : widened(range, is_correct ? 0x1p-24 : error);
+      results[i] = error == 0  ? range
+                   : is_double ? widened_in_double(primitive, range, x[i], y[i])
+                               : widened(range, is_correct ? 0x1p-24 : error);
     }
   });
 }

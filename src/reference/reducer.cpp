@@ -11,21 +11,27 @@ constexpr Doubt doubt_of_a_term = {.share = 2};
 
 }  // namespace
 
-Reducer::Reducer(Scene& scene, epilogue::NodeId node, std::int64_t first_row, std::int64_t end_row)
+Reducer::Reducer(Scene& scene, epilogue::NodeId node, std::span<const Range> rows)
     : reduce_(std::get<epilogue::Reduce>(scene.call.graph.nodes[node])),
+      empty_(reduce_.reduction, scene.call.precision),
       operand_shape_(scene.call.graph.shapes[reduce_.operand]),
       results_(&scene.reduced[node]) {
-  const auto [rows, columns] = scene.call.graph.shapes[node];
-  const bool keeps_rows = rows == operand_shape_.rows;
-  results_->first = keeps_rows ? first_row : 0;
-  results_->columns = columns;
-  results_->elements.assign((keeps_rows ? end_row - first_row : rows) * columns, Total(reduce_.reduction).result());
+  Range kept = {0, scene.call.graph.shapes[node].rows};
+  if (reduce_.block.rows == 1) {
+    kept = rows.empty() ? Range{} : Range{rows.front().first, rows.back().end};
+  } else {
+    operand_shape_.rows = 0;
+    for (const Range& range : rows) operand_shape_.rows += range.size();
+  }
+  results_->first = kept.first;
+  results_->columns = scene.call.graph.shapes[node].columns;
+  results_->elements.assign(kept.size() * results_->columns, empty_.result());
 }
 
 void Reducer::add_row(Worker& worker, std::int64_t row) {
   const std::int64_t block_row = row / reduce_.block.rows;
   OpenRow& open = open_[block_row];
-  open.totals.resize(results_->columns, Total(reduce_.reduction));
+  open.totals.resize(results_->columns, empty_);
   ++open.rows_seen;
 
   const std::span<const double> terms = worker.truth.evaluate(reduce_.operand, row);
@@ -53,7 +59,7 @@ void Reducer::add_row(Worker& worker, std::int64_t row) {
 void Reducer::merge(Reducer& other) {
   for (auto& [block_row, theirs] : std::exchange(other.open_, {})) {
     OpenRow& ours = open_[block_row];
-    ours.totals.resize(theirs.totals.size(), Total(reduce_.reduction));
+    ours.totals.resize(theirs.totals.size(), empty_);
     for (std::size_t i = 0; i < ours.totals.size(); ++i) ours.totals[i].merge(theirs.totals[i]);
     ours.rows_seen += theirs.rows_seen;
     close_if_complete(block_row);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "reference/walk.h"
@@ -12,8 +13,8 @@ namespace stiletto::reference {
 // may take different rows on different threads, and then be merged.
 class Reducer {
  public:
-  // Makes room in the scene for the results of the operand's rows from `first_row` to before `end_row`.
-  Reducer(Scene& scene, epilogue::NodeId node, std::int64_t first_row, std::int64_t end_row);
+  // Makes room in the scene for the results of these rows of the operand. A reduction down columns covers just them.
+  Reducer(Scene& scene, epilogue::NodeId node, std::span<const Range> rows);
 
   void add_row(Worker& worker, std::int64_t row);
   void merge(Reducer& other);  // Takes its unfinished blocks.
@@ -27,7 +28,8 @@ class Reducer {
   void close_if_complete(std::int64_t block_row);
 
   epilogue::Reduce reduce_;
-  epilogue::Shape operand_shape_;
+  Total empty_;
+  epilogue::Shape operand_shape_;  // With only the rows that the entry has.
   Rows<Reduced>* results_;
   std::map<std::int64_t, OpenRow> open_;
 };

@@ -2,53 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
-#include <vector>
+#include <utility>
 
-#include "numeric/types.h"
+#include "epilogue/precision.h"
 #include "reference/cpu_sums.h"
-#include "reference/views.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "runtime/memory.h"
-#include "runtime/threads.h"
 
 namespace stiletto::reference {
 namespace {
 
 constexpr i64 max_panel_columns = i64{1} << 21;  // A grid is at most 65535 blocks high.
-constexpr i64 band_elements = i64{1} << 14;
-
-// One entry of an operand of rows x columns, with its scales, readable on `device`.
-class ResidentOperand {
- public:
-  ResidentOperand(const OperandView& operand, i64 entry, i64 rows, i64 columns, Device device)
-      : elements_(entry_of(operand.data, entry, rows, columns), device),
-        block_(operand.block),
-        smallest_normal_(std::ldexp(1.0, format_of(operand.data.type).min_exponent())) {
-    if (!operand.scales) return;
-    const i64 scale_rows = divide_up(rows, block_.rows), scale_columns = divide_up(columns, block_.columns);
-    scales_ = ResidentMatrix(entry_of(*operand.scales, entry, scale_rows, scale_columns), device);
-  }
-
-  Factor as_left_factor() const {
-    return {elements_.matrix(), scales_.matrix(), block_.rows, block_.columns, smallest_normal_};
-  }
-  Factor as_right_factor() const {
-    return {transposed(elements_.matrix()), transposed(scales_.matrix()), block_.columns, block_.rows,
-            smallest_normal_};
-  }
-
- private:
-  static Matrix transposed(Matrix matrix) {
-    std::swap(matrix.row_stride, matrix.column_stride);
-    return matrix;
-  }
-
-  ResidentMatrix elements_, scales_;
-  Block block_;
-  double smallest_normal_;
-};
 
 void sum_on_gpu(PanelProduct product, Device device, void* scratch) {
   const Kernel kernel = Kernel::load(gpu_sums_source(gpu_properties(device.index).compute_capability), device.index);
@@ -62,36 +27,69 @@ void sum_on_gpu(PanelProduct product, Device device, void* scratch) {
   copy_bytes(scratch, device, host_sums, Device::host(), panel.rows * panel.columns * sizeof(Sum));
 }
 
+void add_multiple(double factor, const Sum& term, Sum& total) {
+  if (factor == 0) return;
+  total.value += factor * term.value;
+  total.magnitude += std::abs(factor) * term.magnitude;
+  total.peak += std::abs(factor) * term.peak;
+}
+
+// Either part then follows from three real sums, which may each be as large as their terms allow.
+void allow_for_three_products(std::vector<Sum>& sums) {
+  for (std::size_t i = 0; i < sums.size(); i += 2) {
+    const double magnitude = 2 * (sums[i].magnitude + sums[i + 1].magnitude);
+    for (Sum* part : {&sums[i], &sums[i + 1]}) *part = {part->value, magnitude, magnitude / 2};
+  }
+}
+
 }  // namespace
 
-struct Product::Entry {
-  std::int64_t index;
-  ResidentOperand a, b;
-};
+Product::Product(const GemmProblem& problem, const GemmArguments& arguments, int parts)
+    : problem_(problem),
+      arguments_(arguments),
+      parts_(parts),
+      device_(arguments.a.data.device),
+      operands_(problem, arguments, device_) {}
 
-Product::Product(const GemmProblem& problem, const GemmArguments& arguments)
-    : m_(problem.m), n_(problem.n), k_(problem.k), device_(arguments.a.data.device), a_(arguments.a), b_(arguments.b) {}
+void Product::sum_rows(const Entry& entry, Range rows, std::vector<Sum>& sums) {
+  multiply(product_of(operands_.a.factor(entry), operands_.b.factor(entry), entry), rows, sums);
+  if (problem_.adds_transpose) add_transpose(entry, rows, sums);
+  if (problem_.math == Math::three_products && parts_ == 2) allow_for_three_products(sums);
+}
 
-Product::~Product() = default;
+std::array<Survey, 2> Product::survey(const Entry& entry) {
+  if (device_.is_cuda() && !on_host_) on_host_.emplace(problem_, arguments_, Device::host());
+  const Operands& operands = on_host_ ? *on_host_ : operands_;
+  const PanelProduct product = product_of(operands.a.factor(entry), operands.b.factor(entry), entry);
+  const Survey a = reference::survey(product.a, entry.rows, product.k, false);
+  const Range columns = {0, entry.rows.empty() ? 0 : problem_.n * parts_};
+  return {a, reference::survey(product.b, {&columns, 1}, product.k, !a.is_whole())};
+}
 
-void Product::sum_rows(std::int64_t entry, std::int64_t first_row, std::int64_t rows, std::vector<Sum>& sums) {
-  sums.resize(rows * n_);
-  if (sums.empty()) return;
-  if (!entry_ || entry_->index != entry)
-    entry_ =
-        std::make_unique<Entry>(Entry{entry, {a_.view(), entry, m_, k_, device_}, {b_.view(), entry, k_, n_, device_}});
+PanelProduct Product::product_of(const Factor& left, const Factor& right, const Entry& entry) const {
+  PanelProduct product = {left, right, entry.depth.size() * parts_,
+                          epilogue::sums_of(problem_) == DataType::s32 || left.bits_are_signs};
+  if (parts_ == 2) {
+    product.a.side = Factor::Side::complex_left;
+    product.b.side = Factor::Side::complex_right;
+  }
+  return product;
+}
+
+void Product::multiply(PanelProduct product, Range rows, std::vector<Sum>& sums) {
+  const i64 columns = problem_.n * parts_;
+  sums.resize(rows.size() * columns);
   if (device_.is_cuda() && scratch_count_ < sums.size()) {
     scratch_ = allocate(device_, sums.size() * sizeof(Sum));
     scratch_count_ = sums.size();
   }
 
   // A panel's sums are packed, so one that is narrower than the result has a single row.
-  const i64 height = n_ > max_panel_columns ? 1 : rows;
-  for (i64 row = 0; row < rows; row += height) {
-    for (i64 column = 0; column < n_; column += max_panel_columns) {
-      const Panel panel = {entry, first_row + row, column, height, std::min(max_panel_columns, n_ - column)};
-      const PanelProduct product = {entry_->a.as_left_factor(), entry_->b.as_right_factor(), k_, panel,
-                                    &sums[row * n_ + column]};
+  const i64 height = columns > max_panel_columns ? 1 : rows.size();
+  for (i64 row = 0; row < rows.size(); row += height) {
+    for (i64 column = 0; column < columns; column += max_panel_columns) {
+      product.panel = {rows.first + row, column, height, std::min(max_panel_columns, columns - column)};
+      product.sums = &sums[row * columns + column];
       if (device_.is_cuda()) {
         sum_on_gpu(product, device_, scratch_.get());
       } else {
@@ -101,11 +99,29 @@ void Product::sum_rows(std::int64_t entry, std::int64_t first_row, std::int64_t 
   }
 }
 
-void for_each_band(std::int64_t rows, std::int64_t columns,
-                   const std::function<void(std::int64_t, std::int64_t)>& visit) {
-  const std::int64_t height = divide_up(band_elements, std::max<std::int64_t>(columns, 1));
-  parallel_for(divide_up(rows, height),
-               [&](std::int64_t band) { visit(band * height, std::min(rows, (band + 1) * height)); });
+// The transpose of A * B is that of B times that of A.
+void Product::add_transpose(const Entry& entry, Range rows, std::vector<Sum>& sums) {
+  const bool conjugates = problem_.d.form.structure == Structure::hermitian;
+  PanelProduct swapped = product_of(operands_.b.factor(entry), operands_.a.factor(entry), entry);
+  swapped.a.is_conjugated ^= conjugates;
+  swapped.b.is_conjugated ^= conjugates;
+  std::vector<Sum> mirrored;
+  multiply(swapped, rows, mirrored);
+
+  const std::complex<double> alpha = arguments_.alpha;
+  for (std::size_t i = 0; i < sums.size(); i += parts_) {
+    Sum real, imaginary;
+    for (const auto& [factor, terms] :
+         {std::pair{alpha, &sums[i]}, std::pair{conjugates ? std::conj(alpha) : alpha, &mirrored[i]}}) {
+      add_multiple(factor.real(), terms[0], real);
+      if (parts_ == 1) continue;
+      add_multiple(-factor.imag(), terms[1], real);
+      add_multiple(factor.real(), terms[1], imaginary);
+      add_multiple(factor.imag(), terms[0], imaginary);
+    }
+    sums[i] = real;
+    if (parts_ == 2) sums[i + 1] = imaginary;
+  }
 }
 
 KernelSource gpu_sums_source(int compute_capability) {

@@ -1,43 +1,52 @@
 // A * B in float64, a panel at a time, so that a result of any size needs bounded memory.
 #pragma once
 
-#include <functional>
+#include <array>
+#include <complex>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "reference/matrix.cuh"
-#include "reference/plain_operand.h"
+#include "reference/resident_operand.h"
+#include "reference/survey.h"
 #include "runtime/compiler.h"
-#include "stiletto/arguments.h"
-#include "stiletto/problem.h"
 
 namespace stiletto::reference {
 
 // Computes on the device where A lives.
 class Product {
  public:
-  Product(const GemmProblem& problem, const GemmArguments& arguments);
-  Product(const Product&) = delete;
-  Product& operator=(const Product&) = delete;
-  ~Product();
+  // With 2 parts the sums are complex, and each has two columns.
+  Product(const GemmProblem& problem, const GemmArguments& arguments, int parts = 1);
 
-  // Replaces `sums` by those of whole rows, row-major. An entry's rows are cheapest one after another.
-  void sum_rows(std::int64_t entry, std::int64_t first_row, std::int64_t rows, std::vector<Sum>& sums);
+  // Replaces `sums` by those of whole rows, row-major. Where the problem adds a transpose, they include that and alpha.
+  void sum_rows(const Entry& entry, Range rows, std::vector<Sum>& sums);
+
+  // Of A and of B.
+  std::array<Survey, 2> survey(const Entry& entry);
 
  private:
-  struct Entry;
+  struct Operands {
+    Operands(const GemmProblem& problem, const GemmArguments& arguments, Device device)
+        : a(problem, arguments, Which::a, device), b(problem, arguments, Which::b, device) {}
 
-  std::int64_t m_, n_, k_;
+    ResidentOperand a, b;
+  };
+
+  PanelProduct product_of(const Factor& left, const Factor& right, const Entry& entry) const;
+  void multiply(PanelProduct product, Range rows, std::vector<Sum>& sums);
+  void add_transpose(const Entry& entry, Range rows, std::vector<Sum>& sums);
+
+  const GemmProblem& problem_;
+  const GemmArguments& arguments_;
+  int parts_;
   Device device_;
-  PlainOperand a_, b_;
-  std::unique_ptr<Entry> entry_;
+  Operands operands_;
+  std::optional<Operands> on_host_;
   std::shared_ptr<void> scratch_;
   std::size_t scratch_count_ = 0;
 };
-
-// Calls visit(first, end) on all cores, for bands of rows that hold enough elements to be worth a task.
-void for_each_band(std::int64_t rows, std::int64_t columns,
-                   const std::function<void(std::int64_t, std::int64_t)>& visit);
 
 KernelSource gpu_sums_source(int compute_capability);
 

@@ -3,43 +3,38 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstdint>
-#include <mutex>
+#include <vector>
 
-#include "reference/sums.h"
-#include "reference/views.h"
+#include "runtime/threads.h"
 
 namespace stiletto::reference {
 namespace {
 
-constexpr i64 slab_elements = i64{1} << 22;
+// A task takes a band of rows, and a slab is the least that is looked at.
+constexpr i64 band_rows = 16, slab_bands = 16;
 
 struct Census {
   Survey survey;
   i64 count = 0, sign_total = 0;
 
-  void add(double value) {
-    merge({.survey = {grain_of(value), std::abs(value)}, .count = 1, .sign_total = int{value > 0} - int{value < 0}});
+  void add(const Term& term) {
+    const double value = term.element * term.scale;
+    merge({{grain_of(term.element), grain_of(term.scale), std::abs(term.element)}, 1, int{value > 0} - int{value < 0}});
   }
   void merge(const Census& other) {
     survey.grain = std::min(survey.grain, other.survey.grain);
+    survey.scale_grain = std::min(survey.scale_grain, other.survey.scale_grain);
     survey.largest = std::max(survey.largest, other.survey.largest);
     count += other.count;
     sign_total += other.sign_total;
   }
 };
 
-void count_slab(const TensorView& slab, Census& total) {
-  const ResidentMatrix matrix(slab);
-  const i64 columns = slab.shape[1];
-  std::mutex mutex;
-  for_each_band(slab.shape[0], columns, [&](i64 first_row, i64 end_row) {
-    Census band;
-    for (i64 row = first_row; row < end_row; ++row)
-      for (i64 column = 0; column < columns; ++column) band.add(matrix.at(row, column));
-    const std::scoped_lock lock(mutex);
-    total.merge(band);
-  });
+[[gnu::flatten]] Census count_band(const Factor& factor, Range rows, i64 depth) {
+  Census census;
+  for (i64 l = 0; l < depth; ++l)
+    for (i64 row = rows.first; row < rows.end; ++row) census.add(factor.at(row, l));
+  return census;
 }
 
 }  // namespace
@@ -51,26 +46,25 @@ double grain_of(double value) {
   constexpr std::uint64_t mantissa = (std::uint64_t{1} << 52) - 1;
   // Clearing the mantissa's lowest set bit takes the grain away; a power of two has no such bit.
   const double grain = (bits & mantissa) == 0 ? size : size - std::bit_cast<double>(bits & (bits - 1));
-  return size == 0 ? Survey{}.grain : std::min(grain, Survey{}.grain);
+  return size == 0 ? coarsest_grain : std::min(grain, coarsest_grain);
 }
 
-Survey survey(const TensorView& view, double least_grain) {
-  // The order does not matter, so the slabs follow memory.
-  const TensorView ordered = runs_down_columns(view) ? view.transposed() : view;
-  const auto length = [&](int axis) -> i64 { return ordered.shape.rank() < -axis ? 1 : ordered.shape[axis]; };
-  const i64 rows = length(-2), columns = length(-1);
-  if (columns == 0) return {};
+Survey survey(const Factor& factor, std::span<const Range> rows, std::int64_t depth, bool only_signs) {
+  std::vector<Range> bands;
+  for (const Range& range : rows)
+    for (std::int64_t row = range.first; row < range.end; row += band_rows)
+      bands.push_back({row, std::min<std::int64_t>(row + band_rows, range.end)});
 
-  const i64 height = divide_up(slab_elements, columns);
-  Census census;
-  for (i64 entry = 0; entry < length(-3); ++entry)
-    for (i64 row = 0; row < rows && census.survey.grain >= least_grain; row += height)
-      count_slab(window_of(ordered, {entry, row, 0, std::min(height, rows - row), columns}), census);
-
-  return {
-      .grain = census.survey.grain >= least_grain ? census.survey.grain : 0,
-      .largest = census.survey.largest,
-      .sign_bias = std::abs(static_cast<double>(census.sign_total)) / static_cast<double>(std::max(census.count, 1LL))};
+  Census total;
+  for (i64 first = 0; first < std::ssize(bands); first += slab_bands) {
+    std::vector<Census> parts(std::min<i64>(slab_bands, std::ssize(bands) - first));
+    parallel_for(std::ssize(parts), [&](i64 band) { parts[band] = count_band(factor, bands[first + band], depth); });
+    for (const Census& part : parts) total.merge(part);
+    if (only_signs || !total.survey.is_whole()) break;
+  }
+  total.survey.sign_bias =
+      std::abs(static_cast<double>(total.sign_total)) / static_cast<double>(std::max(total.count, 1LL));
+  return total.survey;
 }
 
 }  // namespace stiletto::reference

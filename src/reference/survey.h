@@ -1,20 +1,29 @@
 #pragma once
 
-#include "stiletto/tensor.h"
+#include <cstdint>
+#include <span>
+
+#include "reference/entries.h"
+#include "reference/factor.cuh"
 
 namespace stiletto::reference {
 
-// What the error model needs to know of an operand's numbers, or of its scales.
+inline constexpr double coarsest_grain = 0x1p64;
+
+// What the error model needs to know of the numbers that one entry takes from an operand.
 struct Survey {
-  // The largest power of two that divides them all, up to 2^64; 0 if none does, or if it is less than what was asked.
-  double grain = 0x1p64;
-  double largest = 0;    // In magnitude. Meaningless if the grain is 0.
-  double sign_bias = 0;  // |positive ones - negative ones| / all, among those that were looked at.
+  // The largest power of two that divides all elements, and all scales; 0 if none does. The rest of the operand is not
+  // looked at once an element is found that is not whole.
+  double grain = coarsest_grain, scale_grain = coarsest_grain;
+  double largest = 0;    // Of the elements, in magnitude.
+  double sign_bias = 0;  // |positive ones - negative ones| / all.
+
+  bool is_whole() const { return grain >= 1; }
 };
 
 double grain_of(double value);
 
-// Stops early once the grain is known to be less than `least_grain`, so that random data costs little.
-Survey survey(const TensorView& view, double least_grain);
+// The factor is on the host. With `only_signs` a sample will do.
+Survey survey(const Factor& factor, std::span<const Range> rows, std::int64_t depth, bool only_signs);
 
 }  // namespace stiletto::reference

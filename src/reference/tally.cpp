@@ -17,10 +17,14 @@ std::string text_of(const std::array<std::int64_t, 3>& coordinates) {
   return fmt::format("(batch {}, row {}, column {})", coordinates[0], coordinates[1], coordinates[2]);
 }
 
-std::string text_of(const Interval& interval) {
+// Enough to tell the value from its neighbours in F32, or if it is not one of those in float64.
+int digits_for(double stored) { return static_cast<float>(stored) == stored || std::isnan(stored) ? 9 : 17; }
+
+std::string text_of(const Interval& interval, int digits) {
   if (interval.low > interval.high) return "only NaN";
-  if (interval.low == interval.high && !interval.has_nan) return fmt::format("only {:.9g}", interval.low);
-  return fmt::format("{:.9g} to {:.9g}{}", interval.low, interval.high, interval.has_nan ? " or NaN" : "");
+  if (interval.low == interval.high && !interval.has_nan) return fmt::format("only {:.{}g}", interval.low, digits);
+  return fmt::format("{:.{}g} to {:.{}g}{}", interval.low, digits, interval.high, digits,
+                     interval.has_nan ? " or NaN" : "");
 }
 
 }  // namespace
@@ -68,19 +72,21 @@ void Tally::merge(const Tally& other) {
 }
 
 Verdict Tally::verdict() const {
+  const int digits = digits_for(worst_.stored);
   std::string summary;
   if (wrong_elements_ > 0) {
     const auto& [entries, rows, columns] = wrong_box_;
     summary = fmt::format(
-        "{} of {} elements are wrong, in batches {}-{}, rows {}-{}, columns {}-{}; the worst, {}, is {:.9g} where the "
-        "reference has {:.9g} and allows {}",
+        "{} of {} elements are wrong, in batches {}-{}, rows {}-{}, columns {}-{}; the worst, {}, is {:.{}g} where the "
+        "reference has {:.{}g} and allows {}",
         wrong_elements_, elements_, entries.first, entries.last, rows.first, rows.last, columns.first, columns.last,
-        text_of(worst_.coordinates), worst_.stored, worst_.expected, text_of(worst_.allowed));
+        text_of(worst_.coordinates), worst_.stored, digits, worst_.expected, digits, text_of(worst_.allowed, digits));
   } else if (deviations_ == 0) {
     summary = fmt::format("all {} elements equal the rounded reference", elements_);
   } else {
-    summary = fmt::format("the worst element, {}, is {:.9g} where the reference has {:.9g}: {:.2g} of its likely bound",
-                          text_of(worst_.coordinates), worst_.stored, worst_.expected, worst_.share);
+    summary =
+        fmt::format("the worst element, {}, is {:.{}g} where the reference has {:.{}g}: {:.2g} of its likely bound",
+                    text_of(worst_.coordinates), worst_.stored, digits, worst_.expected, digits, worst_.share);
   }
 
   const bool norm_passed = norm_share() <= 1 && worst_row_share_ <= 1;

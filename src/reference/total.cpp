@@ -9,9 +9,7 @@ namespace stiletto::reference {
 namespace {
 
 using epilogue::Reduction;
-using F32 = std::numeric_limits<float>;
 
-constexpr double f32_rounding = 0x1p-24;
 // Engines add in trees of a few levels, whose serial runs are a few hundred long. That is the most additions that one
 // term passes through, and what their roundings amount to if they all fall one way, as they do for constant data.
 constexpr double worst_depth = 2048, likely_depth = 128;
@@ -31,7 +29,8 @@ Interval Reduced::within(double share) const {
           std::min(worst.high, value + std::max(0.0, likely.high - value) * share), likely.has_nan};
 }
 
-Total::Total(Reduction reduction) : reduction_(reduction), value_(info_of(reduction).identity) {
+Total::Total(Reduction reduction, const Precision& precision)
+    : reduction_(reduction), precision_(&precision), value_(info_of(reduction).identity) {
   likely_.combined = worst_.combined = {value_, value_};
 }
 
@@ -104,10 +103,10 @@ void Total::include(const Bounds& other, Bounds& bounds) const {
 
 Interval Total::range_of_sum(const Bounds& bounds, double depth) const {
   // Every partial sum is a whole number of grains, and lies between the losses and the gains.
-  const bool is_exact = std::max(worst_.high_gain, worst_.low_loss) <= grain_ / f32_rounding && grain_ > 0;
-  const double slack = is_exact ? 0 : std::expm1(std::min(static_cast<double>(count_), depth) * f32_rounding);
-  const bool may_rise = bounds.high_gain * (1 + slack) > F32::max();
-  const bool may_fall = bounds.low_loss * (1 + slack) > F32::max();
+  const bool is_exact = std::max(worst_.high_gain, worst_.low_loss) <= grain_ / precision_->rounding && grain_ > 0;
+  const double slack = is_exact ? 0 : std::expm1(std::min(static_cast<double>(count_), depth) * precision_->rounding);
+  const bool may_rise = bounds.high_gain * (1 + slack) > precision_->largest;
+  const bool may_fall = bounds.low_loss * (1 + slack) > precision_->largest;
   return {may_fall ? -infinity : bounds.low_gain * (1 - slack) - bounds.low_loss * (1 + slack),
           may_rise ? infinity : bounds.high_gain * (1 + slack) - bounds.high_loss * (1 - slack),
           bounds.combined.has_nan || (may_rise && may_fall)};
@@ -116,16 +115,16 @@ Interval Total::range_of_sum(const Bounds& bounds, double depth) const {
 Interval Total::range_of_product(const Bounds& bounds) const {
   Interval range = bounds.combined;
   const auto count = static_cast<double>(count_);
-  const double slack = std::expm1(count * f32_rounding);
-  const bool may_overflow = bounds.growth * (1 + slack) > F32::max();
-  const bool may_underflow = bounds.decay < F32::min() * (1 + slack);
+  const double slack = std::expm1(count * precision_->rounding);
+  const bool may_overflow = bounds.growth * (1 + slack) > precision_->largest;
+  const bool may_underflow = bounds.decay < precision_->smallest_normal * (1 + slack);
   if (may_overflow && may_underflow) return {-infinity, infinity, true};
   if (range.low > range.high) return range;
 
   // If the whole fits F32's significand then so does each part, and a factor of 0 makes every rounding harmless.
   const bool is_exact = range.low == range.high && static_cast<float>(range.low) == range.low;
   if (!is_exact || (may_underflow && range.low != 0)) {
-    const double lost = may_underflow ? count * F32::denorm_min() * bounds.growth * (1 + slack) : 0;
+    const double lost = may_underflow ? count * precision_->smallest * bounds.growth * (1 + slack) : 0;
     range.low = range.low * (range.low > 0 ? 1 - std::min(slack, 0.999) : 1 + slack) - lost;
     range.high = range.high * (range.high < 0 ? 1 - std::min(slack, 0.999) : 1 + slack) + lost;
   }

@@ -24,7 +24,7 @@ struct TermRanges {
 
 class Total {
  public:
-  explicit Total(epilogue::Reduction reduction);
+  Total(epilogue::Reduction reduction, const Precision& precision);
 
   void add(double term);
   void add(double term, const TermRanges& ranges);
@@ -49,6 +49,7 @@ class Total {
   Interval range_of_product(const Bounds& bounds) const;
 
   epilogue::Reduction reduction_;
+  const Precision* precision_;
   double value_;
   std::int64_t count_ = 0;
   Bounds likely_, worst_;

@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <string>
 #include <vector>
 
+#include "numeric/types.h"
 #include "reference/tally.h"
 #include "reference/walk.h"
 
@@ -31,20 +33,21 @@ double share_of_way(const Deviation& deviation, const Interval& results, double 
 // Judges the rows of one output that one worker meets.
 class Judge {
  public:
-  Judge(const epilogue::Output& output, HostTensor stored)
-      : node_(output.node), rounder_(output.type), stored_(std::move(stored)) {}
+  Judge(const epilogue::Output& output, ResidentTensor stored)
+      : node_(output.node), rounder_(row_of(output.type).part_type), stored_(std::move(stored)) {}
 
   const Tally& tally() const { return tally_; }
 
-  void judge(Worker& worker, std::int64_t row, std::int64_t exact_sums) {
+  void judge(Worker& worker, std::int64_t row, Call::Place place, Range columns, std::int64_t exact_sums) {
     entry_ = worker.scene.entry;
+    place_ = place;
     row_ = row;
     expected_ = worker.truth.evaluate(node_, row);
     Tally tally;
     tally.add_exact_sums(exact_sums);
     suspects_.clear();
-    for (std::int64_t column = 0; column < std::ssize(expected_); ++column) {
-      const double stored = stored_.at(entry_, row, column), expected = expected_[column];
+    for (std::int64_t column = columns.first; column < columns.end; ++column) {
+      const double stored = stored_.at(place.entry, place.row, column), expected = expected_[column];
       tally.add_element(expected);
       if (rounder_.excess(stored, expected) >= 0 && !same(stored, rounder_(expected))) suspects_.push_back(column);
     }
@@ -58,7 +61,7 @@ class Judge {
 
  private:
   Deviation deviation_at(std::int64_t column, double share) const {
-    const double stored = stored_.at(entry_, row_, column), expected = expected_[column];
+    const double stored = stored_.at(place_.entry, place_.row, column), expected = expected_[column];
     return {{entry_, row_, column}, stored, expected, rounder_.excess(stored, expected), share};
   }
 
@@ -99,11 +102,12 @@ class Judge {
 
   epilogue::NodeId node_;
   Rounder rounder_;
-  HostTensor stored_;
+  ResidentTensor stored_;
   Tally tally_;
 
   // Of the row in hand. The suspects are the columns that differ from the rounded reference, and are not yet settled.
   std::int64_t entry_ = 0, row_ = 0;
+  Call::Place place_ = {};
   std::span<const double> expected_;
   std::vector<std::int64_t> suspects_;
 };
@@ -111,6 +115,24 @@ class Judge {
 std::int64_t count_exact_sums(const Scene& scene, std::int64_t row) {
   return std::count_if(scene.sums[row], scene.sums[row + 1],
                        [&](const Sum& sum) { return scene.model->must_be_exact(sum); });
+}
+
+// Names the first element that was not to be written and has changed, if there is one.
+std::string first_stray_write(const Call& call, std::size_t output, const ResidentTensor& now,
+                              const ResidentTensor& before, const std::vector<char>& written_rows) {
+  const TensorView& view = call.outputs[output].view;
+  const std::int64_t columns = view.shape[2] * (is_complex(view.type) ? 2 : 1);
+  for (std::int64_t line = 0; line < std::ssize(written_rows); ++line) {
+    const std::int64_t entry = line / view.shape[1], row = line % view.shape[1];
+    const Range written = written_rows[line] != 0 ? call.written_columns(output, row) : Range{};
+    for (const Range kept : {Range{0, written.first}, Range{written.end, columns}})
+      for (std::int64_t column = kept.first; column < kept.end; ++column)
+        if (now.code_at(entry, row, column) != before.code_at(entry, row, column))
+          return fmt::format(
+              "output {}: (batch {}, row {}, column {}) is not to be written, but went from {:.9g} to {:.9g}", output,
+              entry, row, column, before.at(entry, row, column), now.at(entry, row, column));
+  }
+  return "";
 }
 
 // Scales come before their codes, which mean nothing under a wrong scale.
@@ -141,26 +163,40 @@ Verdict verdict_of(const std::vector<epilogue::Output>& outputs, const std::vect
 
 }  // namespace
 
-Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation) {
+Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation,
+               std::span<const TensorView> before) {
   Call call(problem, arguments);
   call.take_scales_as_stored();
   const std::vector<epilogue::Output>& outputs = call.graph.outputs;
-  const ErrorModel model(problem, arguments, accumulation);
 
+  std::vector<ResidentTensor> stored;
   std::vector<Judge> one_for_each_output;
-  for (std::size_t index = 0; index < outputs.size(); ++index)
-    one_for_each_output.emplace_back(outputs[index], HostTensor(call.outputs[index], call.outputs[index].shape));
+  std::vector<std::vector<char>> written_rows;
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    const Extents& shape = call.outputs[index].view.shape;
+    one_for_each_output.emplace_back(outputs[index], stored.emplace_back(call.outputs[index].on_host()));
+    written_rows.emplace_back(shape[0] * shape[1]);
+  }
   std::vector judges(worker_count, one_for_each_output);
-  walk(problem, arguments, call, &model, [&](Worker& worker, const OutputRow& place) {
-    const bool counts_sums = place.output == 0 && place.has_sums;
-    judges[worker.index][place.output].judge(worker, place.row,
-                                             counts_sums ? count_exact_sums(worker.scene, place.row) : 0);
+  walk(problem, arguments, call, accumulation, [&](Worker& worker, const OutputRow& row) {
+    const std::optional<Call::Place> place = call.place_of(row.output, worker.scene.entry, row.row);
+    if (!place) return;
+    written_rows[row.output][place->entry * call.outputs[row.output].view.shape[1] + place->row] = 1;
+    const std::int64_t exact_sums = row.output == 0 && row.has_sums ? count_exact_sums(worker.scene, row.row) : 0;
+    judges[worker.index][row.output].judge(worker, row.row, *place, call.written_columns(row.output, row.row),
+                                           exact_sums);
   });
 
   std::vector<Tally> tallies(outputs.size());
   for (const std::vector<Judge>& of_worker : judges)
     for (std::size_t index = 0; index < outputs.size(); ++index) tallies[index].merge(of_worker[index].tally());
-  return verdict_of(outputs, tallies);
+  Verdict verdict = verdict_of(outputs, tallies);
+  for (std::size_t index = 0; verdict.passed && index < std::min(before.size(), outputs.size()); ++index) {
+    const ResidentTensor earlier = call.output_of(index, before[index], {}).on_host();
+    const std::string stray = first_stray_write(call, index, stored[index], earlier, written_rows[index]);
+    if (!stray.empty()) verdict = {false, stray, index};
+  }
+  return verdict;
 }
 
 }  // namespace stiletto::reference

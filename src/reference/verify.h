@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "stiletto/arguments.h"
@@ -26,6 +27,10 @@ struct Verdict {
 
 // Checks each element of each output, and the norm of their errors. arguments.c must hold what C held before the call.
 // The sums are computed on the device where A lives.
-Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation);
+//
+// `before` may have a copy of each output as it was before the call, in one piece. Then the rows that belong to no
+// group, and the other triangle, must still have those bits.
+Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation,
+               std::span<const TensorView> before = {});
 
 }  // namespace stiletto::reference

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,8 @@ using epilogue::NodeId;
 constexpr std::int64_t panel_elements = std::int64_t{1} << 22;
 constexpr std::int64_t least_band_elements = std::int64_t{1} << 14;
 
+constexpr std::int64_t product_rows = -1;  // Those that the entry has of M.
+
 // The reductions and outputs of one stage that have the same number of rows to go through.
 struct Sweep {
   std::vector<NodeId> reductions;
@@ -27,7 +30,7 @@ struct Sweep {
 };
 
 struct Schedule {
-  std::map<std::pair<int, std::int64_t>, Sweep> sweeps;  // By stage, and number of rows.
+  std::map<std::pair<int, std::int64_t>, Sweep> sweeps;  // By stage, and number of rows or `product_rows`.
   bool reduces_down_columns = false;
   bool repeats_sums = false;  // Several columns of some node follow from the same sum over K.
   std::int64_t widest = 1;
@@ -40,12 +43,13 @@ bool repeats_columns(const epilogue::Graph& graph, NodeId node, NodeId operand) 
          graph.shapes[operand].columns < graph.shapes[node].columns;
 }
 
-Schedule schedule_of(const epilogue::Graph& graph) {
+Schedule schedule_of(const Call& call) {
+  const epilogue::Graph& graph = call.graph;
   Schedule schedule;
   std::vector<int> stages(graph.nodes.size());
   std::vector<bool> needs_sums(graph.nodes.size());
   const auto sweep_for = [&](NodeId node) -> Sweep& {
-    Sweep& sweep = schedule.sweeps[{stages[node], graph.shapes[node].rows}];
+    Sweep& sweep = schedule.sweeps[{stages[node], call.follows_rows[node] ? product_rows : graph.shapes[node].rows}];
     sweep.needs_sums |= needs_sums[node];
     return sweep;
   };
@@ -54,7 +58,7 @@ Schedule schedule_of(const epilogue::Graph& graph) {
     if (const auto* reduce = std::get_if<epilogue::Reduce>(&graph.nodes[node])) {
       sweep_for(reduce->operand).reductions.push_back(node);
       stages[node] = stages[reduce->operand] + 1;
-      schedule.reduces_down_columns |= graph.shapes[node].rows != graph.shapes[reduce->operand].rows;
+      schedule.reduces_down_columns |= reduce->block.rows != 1;
       continue;
     }
     needs_sums[node] = std::holds_alternative<epilogue::Accumulator>(graph.nodes[node]);
@@ -72,14 +76,15 @@ Schedule schedule_of(const epilogue::Graph& graph) {
 
 class Walk {
  public:
-  Walk(const GemmProblem& problem, const GemmArguments& arguments, const Call& call, const ErrorModel* model,
-       const std::function<void(Worker&, const OutputRow&)>& visit)
+  Walk(const GemmProblem& problem, const GemmArguments& arguments, const Call& call,
+       std::optional<Accumulation> accumulation, const std::function<void(Worker&, const OutputRow&)>& visit)
       : problem_(problem),
         arguments_(arguments),
         visit_(visit),
-        schedule_(schedule_of(call.graph)),
+        accumulation_(accumulation),
+        schedule_(schedule_of(call)),
         panel_rows_(std::max<std::int64_t>(panel_elements / schedule_.widest, 1)),
-        scene_{call, model} {
+        scene_{call, accumulation ? &model_ : nullptr} {
     scene_.reduced.resize(call.graph.nodes.size());
     for (int index = 0; index < worker_count; ++index) {
       workers_.emplace_back(scene_, index);
@@ -88,32 +93,45 @@ class Walk {
   }
 
   void run() {
-    const std::int64_t m = problem_.m;
-    const std::int64_t slab_rows = schedule_.reduces_down_columns ? m : panel_rows_;
-    for (scene_.entry = 0; scene_.entry < problem_.batch_count; ++scene_.entry) {
-      std::int64_t first = 0;
+    for (const Entry& entry : entries_of(problem_, arguments_)) {
+      entry_ = &entry;
+      scene_.entry = entry.index;
+      const std::vector<Range> panels = panels_of(entry.rows);
+      const std::size_t slab_panels = schedule_.reduces_down_columns ? panels.size() : 1;
+      std::size_t first = 0;
       do {  // Even without rows there may be outputs.
-        const std::int64_t end = std::min(first + slab_rows, m);
+        const auto slab = std::span(panels).subspan(first, std::min(slab_panels, panels.size()));
         for (const auto& [key, sweep] : schedule_.sweeps) {
-          const std::int64_t rows = key.second;
           // Nodes of another height are the same for every slab.
-          run_sweep(sweep, rows == m ? first : 0, rows == m ? end : rows, rows == m || first == 0);
+          if (key.second == product_rows) {
+            run_sweep(sweep, slab, true);
+          } else {
+            run_sweep(sweep, panels_of({{0, key.second}}), first == 0);
+          }
         }
-        first = end;
-      } while (first < m);
+        first += slab.size();
+      } while (first < panels.size());
     }
   }
 
  private:
-  void run_sweep(const Sweep& sweep, std::int64_t first, std::int64_t end, bool with_outputs) {
+  std::vector<Range> panels_of(const std::vector<Range>& ranges) const {
+    std::vector<Range> panels;
+    for (const Range& range : ranges)
+      for (std::int64_t top = range.first; top < range.end; top += panel_rows_)
+        panels.push_back({top, std::min(top + panel_rows_, range.end)});
+    return panels;
+  }
+
+  void run_sweep(const Sweep& sweep, std::span<const Range> panels, bool with_outputs) {
     std::vector<Reducer> reducers;
     reducers.reserve(sweep.reductions.size());
-    for (const NodeId node : sweep.reductions) reducers.emplace_back(scene_, node, first, end);
+    for (const NodeId node : sweep.reductions) reducers.emplace_back(scene_, node, panels);
     const std::vector<Reducer> fresh = reducers;
 
-    for (std::int64_t top = first; top < end; top += panel_rows_) {
-      const std::int64_t rows = std::min(panel_rows_, end - top);
-      if (sweep.needs_sums) form_sums(top, rows);
+    for (const Range& panel : panels) {
+      const std::int64_t top = panel.first, rows = panel.size();
+      if (sweep.needs_sums) form_sums(panel);
       const std::int64_t bands =
           std::min({divide_up(rows * schedule_.widest, least_band_elements), rows, std::int64_t{worker_count}});
       std::vector<std::vector<Reducer>> parts(bands, fresh);
@@ -132,21 +150,29 @@ class Walk {
     }
   }
 
-  void form_sums(std::int64_t first_row, std::int64_t rows) {
-    const std::pair wanted = {scene_.entry, first_row};
-    if (std::exchange(sums_in_hand_, wanted) == wanted) return;
-    if (!product_) product_.emplace(problem_, arguments_);
-    scene_.sums.first = first_row;
-    scene_.sums.columns = problem_.n;
-    product_->sum_rows(scene_.entry, first_row, rows, scene_.sums.elements);
+  void form_sums(Range panel) {
+    const std::pair wanted = {scene_.entry, panel.first};
+    const std::pair before = std::exchange(sums_in_hand_, wanted);
+    if (before == wanted) return;
+    const Call& call = scene_.call;
+    if (!product_) product_.emplace(problem_, arguments_, call.parts);
+    if (accumulation_ && before.first != scene_.entry)
+      model_ = {problem_,
+                {*accumulation_, call.precision, entry_->depth.size(), arguments_.alpha, product_->survey(*entry_)}};
+    scene_.sums.first = panel.first;
+    scene_.sums.columns = problem_.n * call.parts;
+    product_->sum_rows(*entry_, panel, scene_.sums.elements);
   }
 
   const GemmProblem& problem_;
   const GemmArguments& arguments_;
   const std::function<void(Worker&, const OutputRow&)>& visit_;
+  const std::optional<Accumulation> accumulation_;
   const Schedule schedule_;
   const std::int64_t panel_rows_;
+  ErrorModel model_;
   Scene scene_;
+  const Entry* entry_ = nullptr;
   std::deque<Worker> workers_;
   std::optional<Product> product_;
   std::pair<std::int64_t, std::int64_t> sums_in_hand_ = {-1, -1};  // Their entry and first row.
@@ -154,9 +180,9 @@ class Walk {
 
 }  // namespace
 
-void walk(const GemmProblem& problem, const GemmArguments& arguments, const Call& call, const ErrorModel* model,
-          const std::function<void(Worker&, const OutputRow&)>& visit) {
-  Walk(problem, arguments, call, model, visit).run();
+void walk(const GemmProblem& problem, const GemmArguments& arguments, const Call& call,
+          std::optional<Accumulation> accumulation, const std::function<void(Worker&, const OutputRow&)>& visit) {
+  Walk(problem, arguments, call, accumulation, visit).run();
 }
 
 }  // namespace stiletto::reference

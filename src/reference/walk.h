@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "reference/evaluator.h"
 
@@ -35,8 +36,8 @@ struct OutputRow {
   bool has_sums;  // Whether the scene holds this row of the sums over K.
 };
 
-// Without a model, a worker can give only true values.
-void walk(const GemmProblem& problem, const GemmArguments& arguments, const Call& call, const ErrorModel* model,
-          const std::function<void(Worker&, const OutputRow&)>& visit);
+// Without an accumulation, a worker can give only true values. Under groups, an entry's rows are only its own.
+void walk(const GemmProblem& problem, const GemmArguments& arguments, const Call& call,
+          std::optional<Accumulation> accumulation, const std::function<void(Worker&, const OutputRow&)>& visit);
 
 }  // namespace stiletto::reference

@@ -216,9 +216,9 @@ std::vector<reference::Sum> all_sums(const GemmProblem& problem, const GemmArgum
   std::vector<reference::Sum> all;
   std::vector<reference::Sum> sums;
   reference::Product product(problem, arguments);
-  for (std::int64_t entry = 0; entry < problem.batch_count; ++entry) {
+  for (const reference::Entry& entry : reference::entries_of(problem, arguments)) {
     for (std::int64_t row = 0; row < problem.m; row += 1024) {
-      product.sum_rows(entry, row, std::min<std::int64_t>(1024, problem.m - row), sums);
+      product.sum_rows(entry, {row, std::min(row + 1024, problem.m)}, sums);
       all.insert(all.end(), sums.begin(), sums.end());
     }
   }
