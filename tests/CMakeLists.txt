@@ -10,6 +10,12 @@ find_path(STILETTO_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /
           PATH_SUFFIXES include)
 
 add_library(test_environment OBJECT support/environment.cpp)
+add_library(test_cases STATIC)
+stiletto_add_folders(test_cases)
+target_sources(test_cases PRIVATE support/case_description.cpp support/gemm_case.cpp)
+target_include_directories(test_cases PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(test_cases PRIVATE -O0)
+target_link_libraries(test_cases PRIVATE stiletto)
 
 foreach(folder IN LISTS folders)
   add_executable(${folder}_tests)
@@ -19,7 +25,7 @@ foreach(folder IN LISTS folders)
     target_include_directories(${folder}_tests SYSTEM PRIVATE ${STILETTO_CUDA_HEADERS})
   endif()
   target_compile_options(${folder}_tests PRIVATE -O0) # The library does the work; optimising tests only slows the build.
-  target_link_libraries(${folder}_tests PRIVATE stiletto test_environment GTest::gmock GTest::gtest_main rapidcheck)
+  target_link_libraries(${folder}_tests PRIVATE test_cases stiletto test_environment GTest::gmock GTest::gtest_main rapidcheck)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST
                        PROPERTIES ENVIRONMENT STILETTO_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()

@@ -1,13 +1,11 @@
 // What a test wants of a problem's tensors, and how a failure names it.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <array>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "stiletto/fill.h"
 #include "stiletto/problem.h"
@@ -29,48 +27,16 @@ struct GemmCase {
   std::set<std::string> left_out = {};  // Optional inputs that the problem declares, and the call lacks.
   // For the inputs that are not to follow `numbers`. One that is passed by value takes the distribution's first number.
   std::map<std::string, Distribution> distributions = {};
+  double imaginary_alpha = 0, imaginary_beta = 0;
+  // What the vector of groups is to hold. Without it the sizes are random: uneven, some empty, and at times not all.
+  std::vector<double> groups = {};
+  bool has_hostile_indices = false;  // Some random ends, labels and rows are negative, falling or far too large.
 };
 
 // Such as "fe4m3:row/1x128:column".
-inline std::string describe(const Operand& operand) {
-  const auto order = [](Layout layout) { return layout == Layout::row_major ? "row" : "column"; };
-  const auto side = [](std::int64_t size) { return size == Block::whole ? "all" : std::to_string(size); };
-  std::string elements = fmt::format("{}:{}", name_of(operand.type), order(operand.layout));
-  if (!operand.scales) return elements;
-  const BlockScales& scales = *operand.scales;
-  return fmt::format("{}/{}x{}:{}", elements, side(scales.block.rows), side(scales.block.columns),
-                     order(scales.layout));
-}
-
+std::string describe(const Operand& operand);
 // Such as "bias=bf16:row[n]".
-inline std::string describe(const EpilogueInput& input) {
-  if (input.shape == InputShape::value) return input.name + "=value";
-  const std::string rows = input.rows != 0 ? std::to_string(input.rows) : "m";
-  const std::string columns = input.columns != 0 ? std::to_string(input.columns) : "n";
-  const std::string both = rows + "," + columns;
-  return fmt::format("{}={}[{}]", input.name, describe(Operand{input.type, input.layout}),
-                     std::array<std::string, 6>{"", "", columns, rows + ",1", both, both}[int(input.shape)]);
-}
-
-inline std::string describe(const GemmCase& gemm) {
-  const GemmProblem& problem = gemm.problem;
-  std::string text = fmt::format("m={} n={} batch={}{}", problem.m, problem.n, problem.batch_count,
-                                 gemm.shares_operands ? "(shared)" : "");
-  if (problem.has_product) {
-    const std::string c = problem.c ? describe(*problem.c) : "none";
-    text += fmt::format(" k={} A={} B={} C={} alpha={:.3g} beta={:.3g}", problem.k, describe(problem.a),
-                        describe(problem.b), gemm.d_is_c ? "D" : c, gemm.alpha, gemm.beta);
-  }
-  text += " D=" + describe(problem.d);
-  for (const Operand& output : problem.extra_outputs) text += "," + describe(output);
-  text += fmt::format(" {} {}", std::array{"whole", "positive_whole", "gaussian", "positive"}[int(gemm.numbers)],
-                      std::array{"packed", "padded", "odd"}[int(gemm.spacing)]);
-  if (problem.fast_accumulation) text += " fast";
-  if (problem.batch_invariant) text += " invariant";
-  if (!problem.epilogue.empty()) text += fmt::format(" '{}'", problem.epilogue);
-  for (const EpilogueInput& input : problem.inputs)
-    text += " " + describe(input) + (gemm.left_out.contains(input.name) ? "(left out)" : "");
-  return text;
-}
+std::string describe(const EpilogueInput& input);
+std::string describe(const GemmCase& gemm);
 
 }  // namespace stiletto

@@ -33,6 +33,13 @@ class Dice {
     return least + static_cast<std::int64_t>(engine_() % (most - least + 1));
   }
   bool one_in(int count) { return between(1, count) == 1; }
+  // The numbers from 0 to count - 1, in any order.
+  std::vector<double> permutation(std::int64_t count) {
+    std::vector<double> values(count);
+    std::iota(values.begin(), values.end(), 0);
+    for (std::int64_t last = count - 1; last > 0; --last) std::swap(values[last], values[between(0, last)]);
+    return values;
+  }
   template <class Value>
   Value pick(const std::vector<Value>& values) {
     return values[engine_() % values.size()];
@@ -109,7 +116,12 @@ class GuardedTensor {
   }
 
   TensorView view_in(const std::shared_ptr<void>& memory) const {
-    return {static_cast<std::uint8_t*>(memory.get()) + start_, view_.type, view_.shape, view_.strides};
+    return {static_cast<std::uint8_t*>(memory.get()) + start_,
+            view_.type,
+            view_.shape,
+            view_.strides,
+            {},
+            view_.interleave};
   }
 
   TensorView view_;
