@@ -156,7 +156,7 @@ TEST(Reference, EveryFunctionAgreesWithItsTextbookFormula) {
        }},
       {"sigmoid_grad(acc)", [](double x) { return 1 / (2 + 2 * std::cosh(x)); }},
       {"tanh_grad(acc)", [](double x) { return std::pow(std::cosh(x), -2); }},
-      {"f32(acc) + 0", [](double x) { return x; }},  // Only an engine has anything to round.
+      {"f32(acc) + 0", keeping_bits(24)},
       {"f16(acc) + 0", keeping_bits(11)},
       {"bf16(acc) + 0", keeping_bits(8)},
       {"e4m3(acc) + 0", keeping_bits(4)},
