@@ -105,6 +105,11 @@ Lines ChunkPlan::lines_of(const Argument& tensor, const Section& section, const 
           swapped ? fusion->rows : width};
 }
 
+// A box must start on 16 bytes, which a group's first row need not if lines run down the problem's columns.
+bool ChunkPlan::may_start_anywhere(const Lines& lines) const {
+  return !fusion->pass.groups || lines.along_rows != swapped;
+}
+
 void ChunkPlan::find_ring_inputs() {
   constexpr int most_bytes = 4;  // Beyond that a chunk would not fit in a stage.
   const Section& section = fusion->sections.front();
@@ -115,8 +120,8 @@ void ChunkPlan::find_ring_inputs() {
     if (argument.kind != Argument::Kind::tensor) continue;
     const Access access = access_of(*fusion, section, step, swapped);
     const Lines lines = lines_of(argument, section, step.view);
-    if (!access.rows || !access.contiguous || !lines.tma_can_load() || maps == max_epilogue_maps ||
-        ring_bytes + lines.element_bytes > most_bytes)
+    if (!access.rows || !access.contiguous || !lines.tma_can_load() || !may_start_anywhere(lines) ||
+        maps == max_epilogue_maps || ring_bytes + lines.element_bytes > most_bytes)
       continue;
     ring_inputs.push_back({lines, id, step.argument, maps++, ring_bytes});
     ring_bytes += lines.element_bytes;
@@ -167,8 +172,10 @@ void ChunkPlan::add_sinks(const Section& section, double share) {
     effort.instructions += share * size_of(step) * (sink.kind == Sink::Kind::staged ? 0.5 : 2);
     if (sink.kind != Sink::Kind::staged) continue;
     const Lines lines = lines_of(fusion->argument(sink), section, step.view);
-    const bool by_tma = lines.tma_can_store() && maps < max_epilogue_maps;
-    stores.push_back({lines, sink.argument, step.view.shift, by_tma ? maps++ : -1});
+    const bool is_aligned = lines.tma_can_store() && may_start_anywhere(lines);
+    const bool by_tma = is_aligned && !fusion->scatters() && maps < max_epilogue_maps;
+    stores.push_back({lines, sink.argument, step.view.shift, by_tma ? maps++ : -1, by_tma && fusion->pass.groups,
+                      is_aligned && fusion->scatters()});
     bytes += std::ldexp(lines.element_bytes, step.view.shift);
     effort.stores_by_lanes |= !by_tma, effort.has_column_major |= !lines.along_rows;
   }

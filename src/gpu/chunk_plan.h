@@ -31,6 +31,7 @@ struct StagedStore {
   Lines lines;
   int argument, shift;
   int map;  // Its place among the kernel's tensor maps, or -1 if TMA cannot write it.
+  bool has_window, in_vectors;
   int columns = 0, box_columns = 0, first_word = 0, first_byte = 0;
 };
 
@@ -78,6 +79,7 @@ class ChunkPlan {
   void add_steps(const Section& section, double share);
   void add_sinks(const Section& section, double share);
   void find_ring_inputs();
+  bool may_start_anywhere(const Lines& lines) const;
   Lines lines_of(const Argument& tensor, const Section& section, const View& view) const;
 
   std::vector<std::vector<StagedStore>> stores_;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "numeric/types.h"
+
 namespace stiletto::gpu {
 namespace {
 
@@ -34,7 +36,9 @@ constexpr double last_store = 1.95, last_column_store = 0.155, team_ending = 0.4
 constexpr double serial_area = 4.69, serial_slice = 0.129, hidden_adding = 0.679;
 constexpr double slots_start = 0.661, slot_area = 0.074, slot_slice = 0.0803;
 // Not part of the fit, but read off single measurements.
-constexpr double store_by_lanes = 5, repack_start = 2, repack_bandwidth = 1.4e6;
+constexpr double store_by_lanes = 5;
+// Where wgmma is fed from registers.
+constexpr double fed_penalty = 0.06, sparse_share = 0.62, fed_batch = 0.03, issued_instruction = 0.00075;
 
 double square(double x) { return x * x; }
 
@@ -91,20 +95,42 @@ class Model {
   }
 
   double starting() const {
-    return start + only_if(config_.promotes, promoted_start) + tile_row * tiling_.rows() +
+    return start + only_if(config_.promotes(), promoted_start) + tile_row * tiling_.rows() +
            only_if(is_clustered(), cluster_start) - only_if(starts_early(), early_gain);
   }
 
   // The more of the card multiplies, the lower its clock.
   double tensor_cores(double blocks) const {
-    return area_ * (config_.promotes ? promoted_tensor_step : tensor_step) *
+    return area_ * (config_.promotes() ? promoted_tensor_step : tensor_step) *
            (1 + power_penalty * blocks / sms_ * a_.filled * b_.filled + narrow_penalty * 256 / tiling_.piece_columns +
             only_if(tiling_.slabs > tiling_.teams, slab_penalty) + only_if(scales_columns(), scaled_penalty));
   }
 
+  // The consumers of a block share each scheduler, and a lone one cannot keep it busy.
+  double fed_step(double blocks) const {
+    const Reading& reading = config_.reading;
+    const double depth = config_.step_depth(), instructions = tiling_.slabs * depth / config_.instruction_depth();
+    const double per_register = (format_of(config_.a.type).is_float() ? 6.5 : 4.5) + only_if(reading.folds_scales, 1.5);
+    const double promoting =
+        reading.run > 0 ? depth / reading.run * tiling_.slabs * tiling_.columns() * (scales_columns() ? 1.2 : 0.5) : 0;
+    const double issued =
+        issued_instruction * (instructions * (reading.feed == Feed::decoded ? 4 * per_register : 5) + promoting);
+    const double tensor =
+        tiling_.boxes * tensor_cores(blocks) * (reading.feed == Feed::decoded ? 1 + fed_penalty : sparse_share);
+    double lines = a_.loaded + tiling_.boxes * b_.loaded;
+    for (const HopperConfig::Sidecar& sidecar : config_.sidecars) lines += sidecar.lines;
+    return soft_maximum(tensor, tiling_.consumers * issued,
+                        issued + fed_batch * instructions / config_.batch +
+                            only_if(reading.run > 0, tensor / tiling_.consumers / 2),
+                        loaded_row * lines, memory_latency / (config_.stages - 1)) *
+           (1 + only_if(is_resident(), resident_penalty));
+  }
+
   double step(double blocks) const {
+    if (config_.is_fed()) return fed_step(blocks);
     const double column = scales_columns() ? scaled_column : config_.warps() == 4 ? lone_column : promoted_column;
-    const double consumer = config_.promotes ? promoted_step + column * tiling_.slabs * tiling_.columns() : direct_step;
+    const double consumer =
+        config_.promotes() ? promoted_step + column * tiling_.slabs * tiling_.columns() : direct_step;
     const double loading = loaded_row * (a_.loaded + b_.loaded) + phantom_row * (a_.phantoms + b_.phantoms);
     const double edge = (zero_row * b_.zeros + only_if(tiling_.cluster_m > 1 && b_.zeros > 0, ragged_step)) / b_.tiles;
     return sharp_maximum(tensor_cores(blocks), consumer, loading, memory_latency / config_.stages) *
@@ -118,7 +144,8 @@ class Model {
 
   double bare_epilogue() const {
     const bool has_one_piece = tiling_.slabs * tiling_.pieces_across == 1;
-    const double encoding = config_.promotes ? promoted_epilogue + only_if(has_one_piece, lone_piece) : direct_epilogue;
+    const double encoding =
+        config_.promotes() ? promoted_epilogue + only_if(has_one_piece, lone_piece) : direct_epilogue;
     return tile_start + only_if(scales_columns(), scaled_start) + area_ * encoding + short_lines();
   }
 
@@ -126,11 +153,11 @@ class Model {
   double longer_epilogue() const {
     const Effort& effort = config_.effort;
     const bool has_teams = tiling_.teams > 1;
-    const double instruction = has_teams          ? team_instruction
-                               : config_.promotes ? promoted_instruction
-                                                  : direct_instruction;
+    const double instruction = has_teams            ? team_instruction
+                               : config_.promotes() ? promoted_instruction
+                                                    : direct_instruction;
     // Results that wait in registers are stored during the next tile's steps.
-    const double unheld = only_if(!config_.promotes, 1 - 1.0 * config_.output.held_chunks / config_.chunks());
+    const double unheld = only_if(!config_.promotes(), 1 - 1.0 * config_.output.held_chunks / config_.chunks());
     const double computing = instruction * std::max(effort.instructions - free_instructions, 0.0) +
                              only_if(config_.plain, plain_stop) +
                              only_if(config_.compact && !has_teams, unheld_results * unheld);
@@ -181,13 +208,14 @@ class Model {
   // Rows that all blocks read cost L2 less.
   double bytes_for_tile() const {
     const auto share = [](const Cover& cover) { return cover.filled * (cover.tiles == 1 ? broadcast_share : 1); };
-    return (tiling_.rows() * share(a_) + tiling_.columns() * share(b_)) * work_.k_steps * step_bytes;
+    return (config_.a.bytes() * share(a_) + config_.b.bytes() * share(b_)) * work_.k_steps;
   }
 
   double operand_bytes() const {
     const Contraction& c = contraction_;
-    return real(c.batch_count) * real(c.m * tiling_.a_halves + c.n * tiling_.b_halves) * real(c.k) *
-           bits_of(config_.a.type) / 8;
+    const double of_a = real(c.m) / tiling_.result_rows() * (config_.a.bytes() + config_.sidecar_bytes());
+    const double of_b = real(c.n) / tiling_.result_columns() * config_.b.bytes();
+    return real(c.batch_count) * (of_a + of_b) * real(c.k) / config_.step_depth();
   }
 
   // Memory is slower for a grid that fills only some GPCs, for more rows read at one time, and where several blocks
@@ -230,11 +258,6 @@ class Model {
 double predicted_microseconds(const Contraction& contraction, const HopperConfig& config,
                               const HopperSchedule& schedule) {
   return Model(contraction, config, schedule).microseconds();
-}
-
-double predicted_microseconds(const Repacking& repacking) {
-  return repack_start * real(std::ssize(repacking.launches)) +
-         static_cast<double>(repacking.copied_bytes) / repack_bandwidth;
 }
 
 }  // namespace stiletto::gpu

@@ -1,13 +1,11 @@
 #pragma once
 
 #include "gpu/hopper_schedule.h"
-#include "gpu/repack.h"
 
 namespace stiletto::gpu {
 
 // How long a plan is expected to take on an H100, among others like it on a stream, with its operands not in L2.
 double predicted_microseconds(const Contraction& contraction, const HopperConfig& config,
                               const HopperSchedule& schedule);
-double predicted_microseconds(const Repacking& repacking);
 
 }  // namespace stiletto::gpu

@@ -17,13 +17,13 @@ using namespace epilogue;
 class SectionWriter {
  public:
   SectionWriter(const ChunkPlan& plan, const Section& section, const std::vector<StagedStore>& stores, int columns,
-                bool uses_ring)
+                EpilogueSetting setting)
       : plan_(plan),
         fusion_(*plan.fusion),
         section_(section),
         stores_(stores),
         chunk_columns_(columns),
-        uses_ring_(uses_ring) {}
+        setting_(setting) {}
 
   std::string text(std::size_t number) {
     find_loops();
@@ -84,12 +84,13 @@ class SectionWriter {
   std::string store_struct(const StagedStore& store) const {
     return fmt::format(R"(      struct Store{0} {{
         static constexpr Format format = {1};
-        static constexpr bool row_major = {2};
+        static constexpr bool row_major = {2}, has_window = {9}, in_vectors = {10};
         static constexpr int argument = {0}, map = {3}, shift = {4}, columns = {5}, box_columns = {6}, first_word = {7}, first_byte = {8};
       }};
 )",
                        store.argument, format_of(store.argument), store.lines.along_rows, store.map, store.shift,
-                       store.columns, store.box_columns, store.first_word, store.first_byte);
+                       store.columns, store.box_columns, store.first_word, store.first_byte, store.has_window,
+                       store.in_vectors);
   }
 
   std::string load(int id, const Step& step) {
@@ -99,7 +100,7 @@ class SectionWriter {
       return fmt::format("pick<{}, {}, {}>({}, i, logical_row(chunk, i), inputs[{}].tensor)", format_of(argument),
                          access(step), window(step.view), chunk_of(step.view), argument);
     const auto ringed = std::ranges::find(plan_.ring_inputs, id, &RingInput::step);
-    const bool is_ringed = uses_ring_ && ringed != plan_.ring_inputs.end();
+    const bool is_ringed = setting_.uses_ring && ringed != plan_.ring_inputs.end();
     const std::string type =
         fmt::format("Loaded<{}, {}, {}>", format_of(argument),
                     is_ringed ? "Access{true, true, true, true}" : access(step), columns_of(step.view));
@@ -154,7 +155,11 @@ class SectionWriter {
   std::string element(int id, const Step& step) {
     const View& view = step.view;
     return std::visit(
-        Match{[&](const Accumulator&) { return std::string(view.first == section_.first ? "sums[i]" : "partners[i]"); },
+        Match{[&](const Accumulator&) {
+                const std::string sum = view.first == section_.first ? "sums[i]" : "partners[i]";
+                return setting_.sums_are_integers && !fusion_.is_bare() ? fmt::format("float(__float_as_int({}))", sum)
+                                                                        : sum;
+              },
               [&](const Load&) { return load(id, step); }, [&](const Lookup&) { return look_up(id, step); },
               [&](const Index& index) {
                 return fmt::format("float({})", index.axis == Axis::row ? row(index.count) : column(view));
@@ -247,7 +252,7 @@ class SectionWriter {
   const Section& section_;
   const std::vector<StagedStore>& stores_;
   int chunk_columns_, loop_count_ = 0;
-  bool uses_ring_;
+  EpilogueSetting setting_;
   std::vector<int> loop_starts_;
   std::vector<bool> is_array_;
   std::vector<std::string> ring_names_;
@@ -256,13 +261,13 @@ class SectionWriter {
 
 }  // namespace
 
-std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns, bool uses_ring) {
+std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns, EpilogueSetting setting) {
   const ChunkLayout layout = plan.lay_out(chunk_columns);
   const std::vector<Section>& sections = plan.fusion->sections;
   std::string text;
   std::vector<std::string> names;
   for (std::size_t i = 0; i < sections.size(); ++i) {
-    text += SectionWriter(plan, sections[i], layout.stores[i], chunk_columns, uses_ring).text(i);
+    text += SectionWriter(plan, sections[i], layout.stores[i], chunk_columns, setting).text(i);
     names.push_back(fmt::format("Section{}", i));
   }
   const std::optional<WrittenTriangle>& written = plan.fusion->pass.written;

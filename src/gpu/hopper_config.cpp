@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "gpu/hopper_feeding.h"
 #include "gpu/hopper_output.h"
 #include "gpu/tma.h"
 
@@ -16,26 +17,40 @@ constexpr std::int64_t max_extent = (std::int64_t{1} << 31) - 1024;
 constexpr int min_stages = 3, enough_stages = 4, max_stages = 16;
 constexpr int most_inbox_bytes = 40 << 10;  // A larger one takes the stages' place, once all blocks are done with them.
 
-bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
+// `scales` are those that the scales' warp brings.
+void add_scales(HopperConfig::Operand& operand, const Scales& scales, const Contraction& contraction, int depth) {
+  const int half = operand.rows / operand.halves;
+  const int granule = scales.block_rows >= max_extent ? half
+                      : operand.starts_anywhere       ? 1
+                                                      : static_cast<int>(std::gcd(scales.block_rows, half));
+  operand.scale_granule = granule % 16 == 0 ? granule : 1;
+  operand.scale_count = operand.rows / operand.scale_granule;
+  operand.scale_rows = std::min(scales.block_rows, std::int64_t{1} << 31);
+  operand.steps_per_scale = std::min(divide_up(depth_of(scales, contraction), depth), max_extent);
+}
 
-HopperConfig::Operand configure_operand(const Source& source, const Contraction& contraction, std::int64_t extent,
-                                        int rows, int halves, int shares) {
-  HopperConfig::Operand operand{
-      .type = source.storage.type,
-      .k_major = Lines(source.storage, contraction.batch_count, extent, contraction.k).along_rows,
-      .rows = rows,
-      .halves = halves,
-      .shares = shares};
-  if (source.scales) {
-    const Scales& scales = *source.scales;
-    const int half = rows / halves;
-    const int granule = scales.block_rows >= max_extent ? half : static_cast<int>(std::gcd(scales.block_rows, half));
-    operand.scale_granule = granule % 16 == 0 ? granule : 1;
-    operand.scale_count = rows / operand.scale_granule;
-    operand.scale_rows = std::min(scales.block_rows, std::int64_t{1} << 31);
-    operand.steps_per_scale = std::min(divide_up(scales.block_depth, step_depth(operand.type)), max_extent);
+std::optional<std::string> configure_operands(HopperConfig& config, const Contraction& contraction, bool swapped) {
+  const Tiling& tiling = config.tiling;
+  config.a = {.rows = tiling.rows(), .halves = tiling.a_halves, .shares = tiling.cluster_n};
+  config.b = {.rows = tiling.columns(), .halves = tiling.b_halves, .shares = tiling.cluster_m, .boxes = tiling.boxes};
+  (swapped ? config.b : config.a).starts_anywhere = contraction.groups && contraction.groups->shares_rows();
+  const int depth = tiling.step_depth(contraction.b.storage.type);
+  for (const bool is_a : {true, false}) {
+    const Source& source = is_a ? contraction.a : contraction.b;
+    HopperConfig::Operand& operand = is_a ? config.a : config.b;
+    operand.type = source.storage.type;
+    operand.k_major = lines_of(source, contraction, is_a ? contraction.m : contraction.n).along_rows;
+    operand.has_window = has_ragged_steps(contraction);
+    if (source.form.structure == Structure::triangular) {
+      operand.triangle = source.form.triangle == Triangle::lower ? 1 : -1;
+      operand.row_shift = source.row_shift, operand.depth_shift = source.depth_shift;
+    }
+    if (!source.scales || (is_a && config.reading.feed == Feed::decoded && source.scales->block_rows == 1)) continue;
+    if (const std::int64_t block = depth_of(*source.scales, contraction); block != Block::whole && block % depth != 0)
+      return fmt::format("scales change every {} values of K, which is no multiple of a step's {}", block, depth);
+    add_scales(operand, *source.scales, contraction, depth);
   }
-  return operand;
+  return config.is_fed() ? fit_feeding(config, contraction) : std::nullopt;
 }
 
 // The stages that a lagging consumer holds back are missing from the ring, which costs more than it gains if full
@@ -58,11 +73,11 @@ void divide_shared_memory(HopperConfig& config, const Target& target) {
   if (config.role == Role::slice_of_cluster && tiling.resident == 1 && inbox_size(config) <= most_inbox_bytes)
     config.inbox_bytes = inbox_size(config);
   // The driver keeps 1 KiB of each block.
-  const int available = (target.shared_bytes + 1024) / tiling.resident - 1024 - config.inbox_bytes - 8;
+  const int available = (target.shared_bytes + 1024) / tiling.resident - 1024 - config.fixed_bytes();
   const int buffer_bytes = std::max(1, config.warps() * output.buffer_bytes);
-  const int burst = config.role != Role::whole_tiles || tiling.teams > 1 ? 1
-                    : config.promotes ? config.chunks() / output.groups
-                                      : std::max(1, config.chunks() - output.held_chunks);
+  const int burst = config.role != Role::whole_tiles || tiling.teams > 1 || config.is_fed() ? 1
+                    : config.promotes() ? config.chunks() / output.groups
+                                        : std::max(1, config.chunks() - output.held_chunks);
   const auto stages_beside = [&](int buffers) { return (available - buffers * buffer_bytes) / config.stage_bytes(); };
   config.stages = std::min(max_stages, std::max(stages_beside(burst), std::min(stages_beside(1), enough_stages)));
   output.buffers = std::min(config.chunks(), (available - config.stages * config.stage_bytes()) / buffer_bytes);
@@ -74,6 +89,8 @@ std::optional<std::string> misfit(const HopperConfig& config, const Target& targ
     return fmt::format("a cluster of {} exceeds the limit of {} SMs", tiling.cluster_size(), target.sm_count);
   if (!config.b.k_major && std::gcd(tiling.piece_columns, tiling.result_columns()) % 64 != 0)
     return "an operand whose lines run across K needs a multiple of 64 columns";
+  if (config.multiplies_integers() && tiling.piece_columns % 16 != 0)
+    return "wgmma has integer widths only in sixteens";
   if (tiling.result_rows() / config.a.shares > 256 || tiling.result_columns() / config.b.shares > 256)
     return "a TMA box holds at most 256 rows";
   return std::nullopt;
@@ -84,60 +101,60 @@ void join_chunks(HopperConfig& config, const ChunkPlan& chunks) {
   HopperConfig::Output& output = config.output;
   const int piece = config.tiling.piece_columns;
   const bool is_bare = chunks.fusion->arguments.size() <= 2 && chunks.most_steps <= 3;
-  if (config.promotes && config.role == Role::whole_tiles && is_bare && !config.plain &&
+  if (config.promotes() && config.role == Role::whole_tiles && is_bare && !config.plain &&
       output.buffers * output.chunk_columns == piece)
     output = {piece, output.groups, chunks.words(piece), chunks.buffer_bytes(piece)};
 }
 
 }  // namespace
 
+Search search_for(const Contraction& contraction) {
+  if (contraction.groups) return Search::groups;
+  const bool has_zeros =
+      contraction.a.form.structure == Structure::triangular || contraction.b.form.structure == Structure::triangular;
+  return contraction.written || has_zeros ? Search::triangle : Search::none;
+}
+
+int HopperConfig::sidecar_bytes() const {
+  int bytes = 0;
+  for (const Sidecar& sidecar : sidecars) bytes += sidecar.bytes(a.halves);
+  return bytes;
+}
+
 int HopperConfig::stage_bytes() const {
-  return (a.rows + b.rows) * int{step_bytes} + round_up(4 * a.scale_count, 16) + round_up(4 * b.scale_count, 16) +
+  return a.bytes() + b.bytes() + sidecar_bytes() + round_up(4 * a.scale_count, 16) + round_up(4 * b.scale_count, 16) +
          2 * 8;
 }
 
 std::optional<std::string> beyond_hopper(const Contraction& contraction, const Target& target) {
-  const DataType a = contraction.a.storage.type, b = contraction.b.storage.type;
   if (target.compute_capability != 90)
     return fmt::format("needs compute capability 90, and this card has {}", target.compute_capability);
-  if (!(is_fp8(a) && is_fp8(b)) && (a != b || bits_of(a) != 16))
-    return fmt::format("wgmma cannot multiply {} by {}", name_of(a), name_of(b));
   for (const std::int64_t extent : {contraction.batch_count, contraction.m, contraction.n, contraction.k})
     if (extent == 0 || extent > max_extent) return fmt::format("TMA cannot address an axis of length {}", extent);
-  const std::int64_t tiles = divide_up(contraction.m, 16) * divide_up(contraction.n, 16);
-  const std::int64_t repacked_tiles =
-      divide_up(std::max(contraction.m, contraction.n), 32) * divide_up(contraction.k, 32);
-  if (std::max(tiles, repacked_tiles) > max_extent / contraction.batch_count)
+  const std::int64_t entries = contraction.batch_count, down = divide_up(contraction.m, 16);
+  const std::optional<GroupTable>& groups = contraction.groups;
+  const std::int64_t rows_of_tiles =
+      !groups || !groups->shares_rows()
+          ? down * entries
+          : down + (groups->kind == Grouping::row_labels ? divide_up(contraction.m, groups->multiple) : entries);
+  if (rows_of_tiles > max_extent / divide_up(contraction.n, 16))
     return "a matrix has too many tiles to count in 31 bits";
-  const int depth = step_depth(a);
-  for (const Source* source : {&contraction.a, &contraction.b})
-    if (source->scales && source->scales->block_depth < contraction.k && source->scales->block_depth % depth != 0)
-      return fmt::format("scales change every {} values of K, which is no multiple of a step's {}",
-                         source->scales->block_depth, depth);
   return std::nullopt;
 }
 
-bool promotes(const Contraction& contraction) {
-  return contraction.a.scales || contraction.b.scales ||
-         (is_fp8(contraction.a.storage.type) && !contraction.fast_accumulation);
-}
-
-std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const ChunkPlan& chunks,
-                                                  const Tiling& tiling, Role role, const Target& target) {
-  HopperConfig config{.tiling = tiling,
-                      .role = role,
-                      .a = configure_operand(contraction.a, contraction, contraction.m, tiling.rows(), tiling.a_halves,
-                                             tiling.cluster_n),
-                      .b = configure_operand(contraction.b, contraction, contraction.n, tiling.columns(),
-                                             tiling.b_halves, tiling.cluster_m),
-                      .promotes = promotes(contraction)};
+std::variant<HopperConfig, std::string> configure(const Contraction& contraction, const Reading& reading,
+                                                  const ChunkPlan& chunks, const Tiling& tiling, Role role,
+                                                  const Target& target) {
+  HopperConfig config{.tiling = tiling, .role = role, .reading = reading, .search = search_for(contraction)};
+  if (contraction.groups) config.grouping = contraction.groups->kind;
+  if (auto reason = configure_operands(config, contraction, chunks.swapped)) return *reason;
   if (auto reason = misfit(config, target)) return *reason;
   if (auto reason = fit_epilogue(config, contraction, chunks)) return *reason;
 
   divide_shared_memory(config, target);
   if (config.stages < min_stages) return fmt::format("fewer than {} stages fit in shared memory", min_stages);
   if (role == Role::slice_of_cluster && config.inbox_bytes == 0 &&
-      inbox_size(config) > config.stages * (tiling.rows() + tiling.columns()) * int{step_bytes})
+      inbox_size(config) > config.stages * (config.a.bytes() + config.b.bytes()))
     return "a tile's sums do not fit where its stages were";
   join_chunks(config, chunks);
   config.lag = lag_of(config, chunks);

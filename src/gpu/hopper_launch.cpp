@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "gpu/groups.h"
 #include "gpu/hopper_source.h"
 #include "gpu/tma.h"
 
@@ -15,14 +16,17 @@ class OperandBinder {
   OperandBinder(const Source& source, const Contraction& contraction, std::int64_t rows,
                 const HopperConfig::Operand& config, const Fetching& fetching)
       : source_(source), rows_(static_cast<u32>(rows)), head_start_(fetching.head_start) {
-    const Lines lines(source.storage, contraction.batch_count, rows, contraction.k);
-    const int depth = step_depth(config.type);
+    const Lines lines = lines_of(source, contraction, rows);
+    const int depth = config.line_bytes / lines.element_bytes;
     shape_ = lines.map_shape(depth, (config.k_major ? config.rows / config.halves : depth) / config.shares);
+    shape_.fetches_256_bytes = fetching.in_wide_pieces;
+    shape_.rounds_to_tf32 = config.type == DataType::f32;
+    shape_.has_window = config.has_window;
     edge_rows_ = config.has_edge_box() ? rows_ % config.rows : 0;
-    second_shape_ = config.halves > 1 ? shape_ : lines.map_shape(depth, static_cast<int>(edge_rows_));
-    shape_.fetches_256_bytes = second_shape_.fetches_256_bytes = fetching.in_wide_pieces;
+    second_shape_ = shape_;
+    if (config.halves == 1) second_shape_.box[1] = edge_rows_;
     has_second_ = config.halves > 1 || edge_rows_ > 0;
-    if (config.halves > 1) second_bytes_ = rows * source.storage.row_stride * lines.element_bytes;
+    if (config.halves > 1) second_bytes_ = rows * source.storage.row_stride * bits_of(config.type) / 8;
     if (!source.scales) return;
     const Storage& scales = source.scales->storage;
     if (config.halves > 1) second_scales_ = rows / source.scales->block_rows * scales.row_stride;
@@ -64,12 +68,34 @@ std::vector<EpilogueMap> epilogue_maps(const ChunkPlan& chunks, const HopperConf
   std::vector<EpilogueMap> maps;
   for (const std::vector<StagedStore>& stores : chunks.lay_out(chunk_columns).stores)
     for (const StagedStore& store : stores)
-      if (const Lines& lines = store.lines; store.map >= 0)
+      if (const Lines& lines = store.lines; store.map >= 0) {
         maps.push_back({store.argument, lines.along_rows ? lines.map_shape(store.box_columns, 16)
                                                          : lines.map_shape(16, store.box_columns)});
+        maps.back().shape.has_window = store.has_window;
+      }
   for (const RingInput& input : chunks.ring_inputs)
     maps.push_back(
         {input.argument, input.lines.map_shape(input.box_columns(chunk_columns), 64 * config.tiling.consumers)});
+  return maps;
+}
+
+struct SidecarMap {
+  const void* Bindings::Operand::* data;
+  TensorMapShape shape;
+};
+
+// They cover both halves of a gate.
+std::vector<SidecarMap> sidecar_maps(Contraction contraction, const HopperConfig& config) {
+  contraction.m *= config.a.halves;
+  std::vector<SidecarMap> maps;
+  for (const SidecarSource& source : sidecars_of(contraction, config.reading)) {
+    const HopperConfig::Sidecar& sidecar = config.sidecars[maps.size()];
+    maps.push_back({source.part == prepare::Part::scales        ? &Bindings::Operand::scales
+                    : source.part == prepare::Part::zero_points ? &Bindings::Operand::zero_points
+                                                                : &Bindings::Operand::positions,
+                    source.lines.map_shape(sidecar.line_bytes / source.lines.element_bytes, sidecar.lines)});
+    maps.back().shape.swizzle_bytes = 0;
+  }
   return maps;
 }
 
@@ -77,7 +103,7 @@ LaunchShape shape_of(const HopperConfig& config, const HopperSchedule& schedule,
   const Tiling& tiling = config.tiling;
   const auto shape = [&](std::int64_t blocks, int cluster) {
     return LaunchShape{.grid = {static_cast<unsigned>(blocks), 1, 1},
-                       .threads = static_cast<unsigned>(tiling.threads()),
+                       .threads = static_cast<unsigned>(config.threads()),
                        .shared_bytes = static_cast<unsigned>(config.shared_bytes()),
                        .cluster = static_cast<unsigned>(cluster),
                        .pdl = target.pdl};
@@ -95,13 +121,10 @@ LaunchShape shape_of(const HopperConfig& config, const HopperSchedule& schedule,
   return finishing;
 }
 
-using LargestArguments = HopperArguments<max_epilogue_maps, max_epilogue_arguments>;
-static_assert(sizeof(LargestArguments) <= 4096);
-
-class HopperLaunch final : public Launch {
+class BoundLaunch final : public HopperLaunch {
  public:
-  HopperLaunch(const Contraction& contraction, const HopperConfig& config, const HopperSchedule& schedule,
-               const HopperSetting& setting, const Target& target)
+  BoundLaunch(const Contraction& contraction, const HopperConfig& config, const HopperSchedule& schedule,
+              const HopperSetting& setting, const Target& target)
       : m_(contraction.m),
         n_(contraction.n),
         config_(config),
@@ -110,26 +133,60 @@ class HopperLaunch final : public Launch {
         shape_(shape_of(config, schedule, target)),
         a_(contraction.a, contraction, m_, config.a, setting.a),
         b_(contraction.b, contraction, n_, config.b, setting.b),
-        maps_(epilogue_maps(*setting.chunks, config)) {}
+        maps_(epilogue_maps(*setting.chunks, config)),
+        sidecars_(sidecar_maps(contraction, config)),
+        groups_(contraction.groups),
+        entries_(contraction.batch_count),
+        divided_(groups_ && !groups_->divides_rows() ? contraction.k
+                 : setting.chunks->swapped           ? n_
+                                                     : m_) {
+    // The schedule may be that of a typical group.
+    work_.k_steps = static_cast<u32>(divide_up(contraction.k, config.step_depth()));
+  }
 
   KernelSource source() const override { return hopper_source(*setting_.chunks, config_); }
   unsigned shared_bytes() const override { return shape_.shared_bytes; }
+  const HopperWork& work() const override { return work_; }
+  const LaunchShape& shape() const override { return shape_; }
+
+  KernelSource listed_source() const override {
+    HopperConfig listed = config_;
+    listed.is_listed = true;
+    return hopper_source(*setting_.chunks, listed);
+  }
+
+  std::size_t argument_bytes() const override {
+    const std::size_t maps = std::max<std::size_t>(maps_.size() + sidecars_.size(), 1);
+    return round_up(sizeof(HopperProduct) + maps * sizeof(TensorMap) + epilogue_bytes(), alignof(TensorMap));
+  }
 
   void enqueue(const Kernel& kernel, Call& call) const override {
-    LargestArguments arguments;
+    Arguments arguments;
+    fill(arguments, call);
+    kernel.launch(shape_, call.stream, &arguments);
+  }
+
+  void fill(Arguments& arguments, const Call& call) const override {
     arguments.product = {a_.bind(call.a), b_.bind(call.b), work_, call.workspace + setting_.slots_offset};
     arguments.epilogue.m = m_, arguments.epilogue.n = n_;
     InputArgument* const inputs = arguments.epilogue.inputs;
     bind_epilogue(setting_.epilogue, setting_.chunks->swapped, call, inputs);
     for (std::size_t i = 0; i < maps_.size(); ++i)
       arguments.maps[i] = encode_tensor_map(inputs[maps_[i].argument].tensor.data, maps_[i].shape);
+    TensorMap* next = arguments.maps + maps_.size();
+    u32* batch_mask = arguments.product.a.sidecar_batch_masks;
+    for (const auto& [data, shape] : sidecars_) {
+      *next++ = encode_tensor_map(call.a.*data, shape);
+      *batch_mask++ = shape.extents[2] > 1 ? ~0U : 0U;
+    }
+    if (groups_) arguments.product.work.groups = bind_groups(*groups_, entries_, divided_, call.bindings);
     // The kernel declares only the maps that it has, so what follows them moves up.
-    std::memmove(static_cast<void*>(arguments.maps + std::max<std::size_t>(maps_.size(), 1)), &arguments.epilogue,
-                 2 * sizeof(i64) + setting_.epilogue.size() * sizeof(InputArgument));
-    kernel.launch(shape_, call.stream, &arguments);
+    std::memmove(static_cast<void*>(std::max(next, arguments.maps + 1)), &arguments.epilogue, epilogue_bytes());
   }
 
  private:
+  std::size_t epilogue_bytes() const { return 2 * sizeof(i64) + setting_.epilogue.size() * sizeof(InputArgument); }
+
   std::int64_t m_, n_;
   HopperConfig config_;
   HopperWork work_;
@@ -137,6 +194,9 @@ class HopperLaunch final : public Launch {
   LaunchShape shape_;
   OperandBinder a_, b_;
   std::vector<EpilogueMap> maps_;
+  std::vector<SidecarMap> sidecars_;
+  std::optional<GroupTable> groups_;
+  std::int64_t entries_, divided_;  // The length of the axis that groups divide.
 };
 
 }  // namespace
@@ -144,7 +204,7 @@ class HopperLaunch final : public Launch {
 std::shared_ptr<const Launch> hopper_launch(const Contraction& contraction, const HopperConfig& config,
                                             const HopperSchedule& schedule, const HopperSetting& setting,
                                             const Target& target) {
-  return std::make_shared<HopperLaunch>(contraction, config, schedule, setting, target);
+  return std::make_shared<BoundLaunch>(contraction, config, schedule, setting, target);
 }
 
 }  // namespace stiletto::gpu

@@ -18,7 +18,8 @@ bool may_overlap(const ChunkPlan& chunks) {
   const auto is_wide = [&](const Sink& sink) {
     return sink.kind == Sink::Kind::staged && bits_of(fusion.argument(sink).stored.storage.type) >= 16;
   };
-  return fusion.is_uncut() && fusion.can_swap && !fusion.is_gated && chunks.effort.loaded_bytes == 0 &&
+  return fusion.is_uncut() && fusion.can_swap && !fusion.pass.written && !fusion.is_gated &&
+         chunks.effort.loaded_bytes == 0 &&
          std::ranges::none_of(fusion.sections.front().steps, [](const Step& step) { return step.view.period != 0; }) &&
          std::ranges::all_of(fusion.sections.front().sinks, is_wide) && chunks.column_bytes <= 4;
 }
@@ -55,24 +56,27 @@ void choose_loop(HopperConfig& config, const Contraction& contraction, const Chu
   const bool loads_much =
       chunks.picked_loads > 1 || chunks.full_loads > std::max<std::ptrdiff_t>(1, std::ssize(chunks.ring_inputs));
   config.plain =
-      config.promotes
+      config.promotes()
           ? config.compact || config.output.groups != pieces || contraction.k <= config.step_depth()
           : loads_much || chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
-  config.compact |= config.plain;
+  config.plain |= config.is_fed() || (config.promotes() && config.varies_in_depth());
+  config.compact |= config.plain || chunks.fusion->scatters() || chunks.fusion->pass.written;
 }
 
 // A lane of each of an SM's four schedulers has 512 registers for all of its warps.
-int register_limit(const Tiling& tiling) {
+int register_limit(const HopperConfig& config) {
+  const Tiling& tiling = config.tiling;
   if (tiling.trades_registers()) return tiling.consumer_registers();
-  return std::min(248, 512 / divide_up(tiling.resident * tiling.threads() / 32, 4) / 8 * 8);
+  return std::min(248, 512 / divide_up(tiling.resident * config.threads() / 32, 4) / 8 * 8);
 }
 
 // The registers that a consumer needs for other things than sums and inputs: a rough count, on the safe side.
 int working_registers(const HopperConfig& config, const Contraction& contraction, const ChunkPlan& chunks) {
   // Under batch invariance, whether any tiling can serve must not depend on M, as the use of TMA does.
   int registers = !chunks.effort.stores_by_lanes && !contraction.batch_invariant ? 22 : 30;
+  if (config.search != Search::none) registers += 3;
   if (config.b.scale_granule > 1) registers += 2 * config.b.scale_count;
-  return registers + (config.promotes && !config.plain ? 3 * chunks.tensors : 0);
+  return registers + (config.promotes() && !config.plain ? 3 * chunks.tensors : 0);
 }
 
 // Narrows the chunks until their inputs fit beside the sums, and says how many registers are left, which may be fewer
@@ -80,8 +84,9 @@ int working_registers(const HopperConfig& config, const Contraction& contraction
 int fit_chunks(HopperConfig& config, const Contraction& contraction, const ChunkPlan& chunks) {
   const Tiling& tiling = config.tiling;
   const int sums = tiling.slabs * tiling.columns() / 2;
-  const int partial = config.promotes ? tiling.piece_columns / 2 : 0;
-  const int room = register_limit(tiling) - working_registers(config, contraction, chunks) - sums - partial;
+  const int fed = config.reading.feed == Feed::decoded ? 10 * config.batch : 2 * config.batch;
+  const int partial = (config.promotes() ? tiling.piece_columns / 2 : 0) + fed;
+  const int room = register_limit(config) - working_registers(config, contraction, chunks) - sums - partial;
   // All of a plan's kernels must leave the partial results of reductions in the same places.
   const bool keeps_sums = config.role == Role::whole_tiles || chunks.fusion->reduces;
   const int freed = !keeps_sums ? partial + sums / 2 : config.plain ? partial : 0;
@@ -95,9 +100,10 @@ int fit_chunks(HopperConfig& config, const Contraction& contraction, const Chunk
 // A stage takes as many chunks as fit. The other team of a ping-pong would be held up by them.
 int input_stages(const HopperConfig& config, const ChunkPlan& chunks) {
   const Tiling& tiling = config.tiling;
-  if (chunks.ring_inputs.empty() || config.role != Role::whole_tiles || tiling.teams > 1) return 0;
+  if (chunks.ring_inputs.empty() || config.role != Role::whole_tiles || tiling.teams > 1 || config.varies_in_depth())
+    return 0;
   const int chunk_bytes = 64 * tiling.consumers * config.output.chunk_columns * chunks.ring_bytes;
-  for (int count = (tiling.rows() + tiling.columns()) * int{step_bytes} / chunk_bytes; count > 0; --count)
+  for (int count = (config.a.bytes() + config.b.bytes()) / chunk_bytes; count > 0; --count)
     if (config.chunks() % count == 0) return config.chunks() / count;
   return 0;
 }
@@ -123,7 +129,7 @@ std::optional<std::string> fit_epilogue(HopperConfig& config, const Contraction&
   choose_loop(config, contraction, chunks);
   if (tiling.result_columns() % 16 != 0 && !config.holds_results())
     return "only the direct loop has overlapping chunks";
-  const int left = fit_chunks(config, contraction, chunks), limit = register_limit(tiling);
+  const int left = fit_chunks(config, contraction, chunks), limit = register_limit(config);
   if (left < 0) return fmt::format("needs about {} registers a thread, and has {}", limit - left, limit);
 
   output.words = chunks.words(output.chunk_columns);

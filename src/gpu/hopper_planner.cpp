@@ -1,12 +1,13 @@
 #include "gpu/hopper_planner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 #include <tuple>
 #include <utility>
 
-#include "gpu/hopper_way.h"
+#include "gpu/hopper_plan.h"
 #include "gpu/palette.h"
 #include "runtime/recent.h"
 
@@ -30,57 +31,6 @@ struct Candidate {
   }
 };
 
-// Most plans are only ever ranked, so their launches are made when they are first needed.
-class HopperPlan final : public Plan {
- public:
-  HopperPlan(std::shared_ptr<const HopperWay> way, const Candidate& candidate)
-      : way_(std::move(way)), kernels_(way_->kernels()[candidate.tiling]), candidate_(candidate) {}
-
-  std::string variant() const override { return way_->variant(kernels_.tiling, candidate_.schedule.split); }
-
-  KernelDescription describe() const override {
-    const HopperSchedule& schedule = candidate_.schedule;
-    const HopperConfig& config = *kernels_.find(roles_of(schedule).front());
-    const Tiling& tiling = config.tiling;
-    return {.engine = "hopper",
-            .tensor_cores = true,
-            .tile = {tiling.rows(), tiling.columns(), config.step_depth()},
-            .cluster = {tiling.cluster_m, tiling.cluster_n, 1},
-            .warps = {4 * tiling.consumers * tiling.teams, 1, 1},
-            .instruction = {64, tiling.piece_columns, config.step_depth() / 4},
-            .stages = config.stages,
-            .split_k = schedule.split.mode,
-            .split_k_slices = schedule.slices(),
-            .shared_bytes = config.shared_bytes(),
-            .predicted_microseconds = candidate_.microseconds + way_->repacking_microseconds(),
-            .min_compute_capability = 90,
-            .max_compute_capability = 90};
-  }
-
-  std::size_t workspace_bytes() const override { return launches().workspace_bytes(); }
-  std::vector<KernelSource> sources() const override { return launches().sources(); }
-  void prepare() const override { launches().prepare(); }
-  void run(const Bindings& bindings, void* workspace, Stream stream) const override {
-    launches().run(bindings, workspace, stream);
-  }
-
- private:
-  const LaunchList& launches() const {
-    std::call_once(made_, [&] {
-      LaunchList::Contents contents;
-      way_->fill_in(contents, kernels_, candidate_.schedule);
-      launches_ = std::make_unique<LaunchList>(std::move(contents));
-    });
-    return *launches_;
-  }
-
-  std::shared_ptr<const HopperWay> way_;
-  const HopperWay::Kernels& kernels_;
-  Candidate candidate_;
-  mutable std::once_flag made_;
-  mutable std::unique_ptr<LaunchList> launches_;
-};
-
 std::optional<std::string> obstacle_to(const HopperWay::Kernels& kernels, const HopperSchedule& schedule,
                                        const Target& target) {
   for (const Role role : roles_of(schedule))
@@ -88,19 +38,19 @@ std::optional<std::string> obstacle_to(const HopperWay::Kernels& kernels, const 
   return schedule.obstacle(target);
 }
 
-// For a problem of `m` rows.
-std::vector<Candidate> candidates(const Ways& ways, std::int64_t m, const Target& target, const PlanOptions& options,
+// For a problem, or groups, of so many rows.
+std::vector<Candidate> candidates(const Ways& ways, double rows, const Target& target, const PlanOptions& options,
                                   std::vector<Rejection>* rejections = nullptr) {
   std::vector<Candidate> found;
   for (int w = 0; w < std::ssize(ways); ++w) {
     const HopperWay& way = *ways[w];
-    const Contraction sizes = way.with_rows(m);
+    const std::vector<HopperWay::Sample> samples = way.samples(rows);
     for (int t = 0; t < std::ssize(way.kernels()); ++t) {
       const HopperWay::Kernels& kernels = way.kernels()[t];
-      for (const Split& split : splits_to_try(sizes, kernels.tiling, target, options)) {
-        const HopperSchedule schedule(sizes, kernels.tiling, split, target);
+      for (const Split& split : splits_to_try(samples.front().sizes, kernels.tiling, target, options)) {
+        const HopperSchedule schedule = way.schedule(samples.front(), kernels.tiling, split);
         if (auto reason = obstacle_to(kernels, schedule, target); !reason)
-          found.push_back({w, t, schedule, way.microseconds(sizes, kernels, schedule)});
+          found.push_back({w, t, schedule, way.microseconds(samples, kernels, schedule)});
         else if (rejections != nullptr)
           rejections->push_back({way.variant(kernels.tiling, split), std::move(*reason)});
       }
@@ -148,39 +98,60 @@ std::set<int> palette_for(const Ways& ways, const Contraction& product, const Ta
     const auto [rows, weights] = sampled_rows();
     PlanTimes plans;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      for (const Candidate& candidate : candidates(ways, rows[i], target, options)) {
+      for (const Candidate& candidate : candidates(ways, static_cast<double>(rows[i]), target, options)) {
         double& time = plans.try_emplace(candidate.kernels(), rows.size(), INFINITY).first->second[i];
-        time = std::min(time, candidate.microseconds);
+        time = std::min(time, candidate.microseconds + ways[candidate.way]->weights_microseconds());
       }
     }
     return choose_palette(plans, weights, palette_size);
   });
 }
 
-}  // namespace
-
-Offers hopper_offers(const Contraction& product, const std::vector<Route>& routes, const Target& target,
-                     const PlanOptions& options) {
-  if (const auto reason = beyond_hopper(product, target)) return {.rejections = {{"hopper", *reason}}};
-  Offers offers;
+// Batch invariance allows only one recipe, since each sums in its own order.
+Ways ways_for(const prepare::Preparation& plain, const Target& target, const PlanOptions& options,
+              std::vector<Rejection>& rejections) {
+  const std::vector<Route> routes = routes_for(plain.contraction(), rejections);
   Ways ways;
-  for (const Route& route : routes) {
+  for (const Recipe& recipe : recipes_for(plain)) {
+    if (plain.contraction().batch_invariant && !ways.empty()) break;
+    const Contraction product = product_of(recipe.preparation.contraction());
     for (const bool swapped : {false, true}) {
-      const auto& way = ways.emplace_back(std::make_shared<const HopperWay>(product, route, swapped, target, options));
-      if (way->obstacle()) offers.rejections.push_back({way->name(), *way->obstacle()});
+      const auto reading = reading_of(oriented(product, swapped));
+      if (const auto* reason = std::get_if<std::string>(&reading)) {
+        rejections.push_back({fmt::format("hopper{}{}", swapped ? "_swapped" : "", recipe.suffix), *reason});
+        continue;
+      }
+      for (const Route& route : routes) {
+        const auto& way = ways.emplace_back(
+            std::make_shared<const HopperWay>(recipe, std::get<Reading>(reading), route, swapped, target, options));
+        if (way->obstacle()) rejections.push_back({way->name(), *way->obstacle()});
+      }
     }
   }
-  std::vector<Candidate> found = candidates(ways, product.m, target, options, &offers.rejections);
+  return ways;
+}
+
+}  // namespace
+
+Offers hopper_offers(const prepare::Preparation& plain, const Target& target, const PlanOptions& options) {
+  const Contraction& product = plain.contraction();
+  if (const auto reason = beyond_hopper(product, target)) return {.rejections = {{"hopper", *reason}}};
+  Offers offers;
+  const Ways ways = ways_for(plain, target, options, offers.rejections);
+  std::vector<Candidate> found = candidates(ways, typical_rows(product), target, options, &offers.rejections);
   if (found.empty() && offers.rejections.empty())
-    offers.rejections.push_back({"hopper", "the result has too many tiles to split K; leave split_k at automatic"});
-  std::ranges::stable_sort(found, {}, &Candidate::microseconds);
-  if (options.any_m) {
+    offers.rejections.push_back(
+        {"hopper", "it cannot split K under groups or triangles, or for so many tiles; leave split_k at automatic"});
+  std::ranges::stable_sort(found, {}, [&](const Candidate& candidate) {
+    return candidate.microseconds + ways[candidate.way]->preparation().microseconds();
+  });
+  if (options.any_m && !found.empty()) {
     const std::set<int> palette = palette_for(ways, product, target, options);
     std::ranges::stable_partition(
         found, [&](const Candidate& candidate) { return std::ranges::includes(palette, candidate.kernels()); });
   }
-  for (const Candidate& candidate : found)
-    offers.plans.push_back(std::make_shared<HopperPlan>(ways[candidate.way], candidate));
+  for (const auto& [way, tiling, schedule, microseconds] : found)
+    offers.plans.push_back(hopper_plan(ways[way], ways[way]->kernels()[tiling], schedule, microseconds));
   return offers;
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "gpu/route.h"
+#include "gpu/launch.h"
+#include "prepare/preparation.h"
+#include "problem/plan.h"
 
 namespace stiletto::gpu {
 
-// Every plan of the Hopper engine, in the order of preference. The routes stand for the contraction's epilogue.
-Offers hopper_offers(const Contraction& product, const std::vector<Route>& routes, const Target& target,
-                     const PlanOptions& options);
+// Every plan of the Hopper engine, in the order of preference, for a product that is not empty.
+Offers hopper_offers(const prepare::Preparation& plain, const Target& target, const PlanOptions& options);
 
 }  // namespace stiletto::gpu

@@ -17,8 +17,8 @@ TileIndex patch_counts(const Contraction& contraction, const Tiling& tiling) {
           static_cast<u32>(divide_up(contraction.n, tiling.result_columns() * tiling.cluster_n))};
 }
 
-u32 steps_of(const Contraction& contraction) {
-  return static_cast<u32>(divide_up(contraction.k, step_depth(contraction.a.storage.type)));
+u32 steps_of(const Contraction& contraction, const Tiling& tiling) {
+  return static_cast<u32>(divide_up(contraction.k, tiling.step_depth(contraction.b.storage.type)));
 }
 
 // One block to an SM: more streams from memory at once are slower, and land on the SMs unevenly.
@@ -34,14 +34,30 @@ u32 clustered_blocks(const Tiling& tiling, const Target& target, int cluster) {
   return std::clamp(blocks, 1, target.sm_count);
 }
 
-// Bands run along the longer side, and are as wide as makes the clusters that work at one time a square.
+// How many patches across a band make the clusters that work at one time a square.
+double square_band(const Tiling& tiling, u32 workers, bool bands_of_rows) {
+  const double flatness = 1.0 * tiling.columns() * tiling.cluster_n / (tiling.rows() * tiling.cluster_m);
+  return std::sqrt(bands_of_rows ? workers * flatness : workers / flatness);
+}
+
+// Bands run along the longer side.
 TileOrder order_of(const Contraction& contraction, const Tiling& tiling, u32 workers) {
   const TileIndex counts = patch_counts(contraction, tiling);
   const bool bands_of_rows = contraction.m < contraction.n;
-  const double flatness = 1.0 * tiling.columns() * tiling.cluster_n / (tiling.rows() * tiling.cluster_m);
   const double across = bands_of_rows ? counts.row : counts.column;
-  const double square = std::sqrt(bands_of_rows ? workers * flatness : workers / flatness);
-  return {counts, static_cast<u32>(std::ceil(across / std::max(1.0, std::round(across / square)))), bands_of_rows};
+  const double bands = std::max(1.0, std::round(across / square_band(tiling, workers, bands_of_rows)));
+  return {counts, static_cast<u32>(std::ceil(across / bands)), bands_of_rows};
+}
+
+// Either triangle meets about as many, whichever way round the operands are.
+u32 patches_in_triangle(const Contraction& contraction, const Tiling& tiling) {
+  const TileIndex counts = patch_counts(contraction, tiling);
+  std::int64_t patches = 0;
+  for (std::int64_t row = 1; row <= counts.row; ++row) {
+    const std::int64_t end = std::min(row * tiling.result_rows() * tiling.cluster_m, contraction.m);
+    patches += divide_up(divide_up(end * contraction.n, contraction.m), tiling.result_columns() * tiling.cluster_n);
+  }
+  return static_cast<u32>(patches * counts.batch);
 }
 
 }  // namespace
@@ -58,9 +74,9 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
   if (!forced) splits.emplace_back();
   const TileIndex counts = patch_counts(contraction, tiling);
   const std::int64_t tiles = std::int64_t{counts.batch} * counts.row * counts.column;
-  const u32 steps = steps_of(contraction), workers = worker_count(tiling, target);
+  const u32 steps = steps_of(contraction, tiling), workers = worker_count(tiling, target);
   if (contraction.batch_invariant || options.split_k == SplitK::none || options.split_k_slices == 1 ||
-      !can_split(tiling) || tiles * steps >= 1 << 30)
+      !can_split(tiling) || search_for(contraction) != Search::none || tiles * steps >= 1 << 30)
     return splits;
 
   const auto allows = [&](SplitK mode) { return options.split_k == SplitK::automatic || options.split_k == mode; };
@@ -83,16 +99,18 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
   return splits;
 }
 
-HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how,
+HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, bool swapped,
                                const Target& target)
     : split(how),
+      search(search_for(contraction)),
       workers(worker_count(tiling, target)),
       parts_at_once(workers),
       a_streams(contraction.m > contraction.n && contraction.n <= std::int64_t{2} * tiling.columns()),
       b_streams(contraction.n > contraction.m && contraction.m <= std::int64_t{2} * tiling.rows()) {
   work.order = order_of(contraction, tiling, workers);
-  work.k_steps = steps_of(contraction);
-  const u32 count = work.order.count();
+  work.k_steps = steps_of(contraction, tiling);
+  work.band_width = static_cast<u32>(std::ceil(square_band(tiling, workers, !swapped)));
+  const u32 count = contraction.written ? patches_in_triangle(contraction, tiling) : work.order.count();
   work.whole_patches = split.mode == SplitK::none ? count : split.last_wave ? (count - 1) / workers * workers : 0;
   const u32 shared = count - work.whole_patches;
   if (split.mode == SplitK::stream)
@@ -104,6 +122,7 @@ HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& til
 
 // Where memory is the limit, a thin last wave could not draw all of its bandwidth, so the waves are made even.
 u32 HopperSchedule::clusters() const {
+  if (search != Search::none) return workers;
   if (!a_streams && !b_streams) return std::min(work.whole_patches, workers);
   return divide_up(work.whole_patches, divide_up(work.whole_patches, workers));
 }

@@ -27,7 +27,8 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
                                  const PlanOptions& options);
 
 struct HopperSchedule {
-  HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, const Target& target);
+  HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, bool swapped,
+                 const Target& target);
 
   // Why it cannot be launched, if so.
   std::optional<std::string> obstacle(const Target& target) const;
@@ -37,10 +38,11 @@ struct HopperSchedule {
   int slices() const;    // The most parts that a tile has.
 
   Split split;
+  Search search;
   u32 workers;                // How many clusters of a persistent grid can run at once.
   u32 parts_at_once;          // And how many blocks that share tiles.
   bool a_streams, b_streams;  // That operand is large and read about once, so the time is that of memory.
-  HopperWork work;
+  HopperWork work{};
 };
 
 }  // namespace stiletto::gpu

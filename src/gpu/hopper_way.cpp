@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "gpu/cost_model.h"
@@ -10,11 +12,6 @@
 
 namespace stiletto::gpu {
 namespace {
-
-Contraction oriented(Contraction product, bool swapped) {
-  if (swapped) std::swap(product.m, product.n), std::swap(product.a, product.b);
-  return product;
-}
 
 std::optional<std::string> obstacle_to_gate(const Source& weights, std::int64_t half) {
   if (half * weights.storage.row_stride * bits_of(weights.storage.type) % 128 != 0)
@@ -45,55 +42,100 @@ std::vector<Role> roles_of(const HopperSchedule& schedule) {
   return roles;
 }
 
-HopperWay::HopperWay(const Contraction& product, Route route, bool swapped, const Target& target,
+double typical_rows(const Contraction& contraction) {
+  const std::optional<GroupTable>& groups = contraction.groups;
+  const auto rows = static_cast<double>(contraction.m);
+  if (!groups || !groups->divides_rows()) return rows;
+  if (groups->expected_rows > 0) return std::min(rows, static_cast<double>(groups->expected_rows));
+  return groups->shares_rows() ? rows / static_cast<double>(contraction.batch_count) : rows;
+}
+
+HopperWay::HopperWay(const Recipe& recipe, const Reading& reading, Route route, bool swapped, const Target& target,
                      const PlanOptions& options)
     : route_(std::move(route)),
       target_(target),
       chunks_(std::make_shared<const ChunkPlan>(route_.fusion, swapped)),
-      repacking_(repack_for_hopper(oriented(product, swapped), route_.arena, target)) {
+      preparation_(recipe.preparation),
+      suffix_(recipe.suffix + std::string(route_.suffix())) {
+  make_addressable(preparation_, reading, swapped);
+  contraction_ = oriented(product_of(preparation_.contraction()), swapped);
   // A copy of the weights is written by this very call.
-  const bool is_copied = swapped ? repacking_.copies_a : repacking_.copies_b;
-  if (options.constant_weights && !is_copied) constant_side_ = swapped ? Side::a : Side::b;
+  if (options.constant_weights && !preparation_.rewrites(prepare::Which::b))
+    constant_side_ = swapped ? Side::a : Side::b;
 
   const Fusion& fusion = *route_.fusion;
-  Contraction& repacked = repacking_.contraction;
-  (swapped ? repacked.m : repacked.n) = fusion.columns;
-  if (fusion.is_gated) obstacle_ = obstacle_to_gate(swapped ? repacked.a : repacked.b, fusion.columns);
+  const Contraction whole = contraction_;
+  (swapped ? contraction_.m : contraction_.n) = fusion.columns;
+  if (fusion.is_gated) obstacle_ = obstacle_to_gate(swapped ? whole.a : whole.b, fusion.columns);
   if (swapped && !fusion.can_swap) obstacle_ = "the epilogue needs a lane to hold neighbouring columns";
   if (obstacle_) return;
 
-  for (Tiling tiling : tilings_for(promotes(repacked), fusion.is_gated && swapped)) {
+  for (Tiling tiling : tilings_for(reading, fusion.is_gated && swapped)) {
     (swapped ? tiling.a_halves : tiling.b_halves) = fusion.is_gated ? 2 : 1;
     Kernels& kernels = kernels_.emplace_back(Kernels{tiling});
-    const int roles = can_split(tiling) ? 4 : 1;
+    const int roles = can_split(tiling) && search_for(whole) == Search::none ? 4 : 1;
     for (int role = 0; role < 4; ++role)
       kernels.of_roles[role] =
-          role < roles ? configure(repacked, *chunks_, tiling, static_cast<Role>(role), target) : "";
+          role < roles ? configure(whole, reading, *chunks_, tiling, static_cast<Role>(role), target) : "";
     if (fusion.reduces) keep_to_one_chunk_width(kernels);
   }
 }
 
-Contraction HopperWay::with_rows(std::int64_t m) const {
-  Contraction sizes = contraction();
-  (chunks_->swapped ? sizes.n : sizes.m) = m;
-  return sizes;
+// The sizes of groups are not known, so some are taken to be smaller and some larger than the typical one.
+std::vector<HopperWay::Sample> HopperWay::samples(double rows) const {
+  const std::optional<GroupTable>& groups = contraction_.groups;
+  const auto with_rows = [&](double count, double weight) {
+    Sample sample{contraction_, weight};
+    std::int64_t whole_rows = std::llround(std::ceil(count));
+    if (groups && groups->divides_rows()) {
+      const auto entries = static_cast<double>(contraction_.batch_count);
+      const std::int64_t multiple = groups->multiple, runs = divide_up(whole_rows, multiple);
+      const bool are_labels = groups->kind == Grouping::row_labels;
+      sample.sizes.batch_count = std::llround(std::ceil(entries * std::min(count, 1.0))) * (are_labels ? runs : 1);
+      whole_rows = multiple * (are_labels ? 1 : runs);
+    } else if (groups) {
+      sample.sizes.k = divide_up(contraction_.k, contraction_.batch_count);
+    }
+    (chunks_->swapped ? sample.sizes.n : sample.sizes.m) = whole_rows;
+    return sample;
+  };
+  if (!groups || !groups->divides_rows()) return {with_rows(rows, 1)};
+  const double spread = std::min(rows / 2, 3 * std::sqrt(rows));
+  return {with_rows(rows, 0.7), with_rows(rows - spread, 0.15), with_rows(rows + spread, 0.15)};
 }
 
-double HopperWay::microseconds(const Contraction& sizes, const Kernels& kernels, const HopperSchedule& schedule) const {
-  const double elements = static_cast<double>(sizes.batch_count) * static_cast<double>(sizes.m * sizes.n);
-  return predicted_microseconds(sizes, *kernels.find(roles_of(schedule).front()), schedule) +
-         route_.microseconds_after(elements);
+HopperSchedule HopperWay::schedule(const Sample& sample, const Tiling& tiling, const Split& split) const {
+  return {sample.sizes, tiling, split, chunks_->swapped, target_};
 }
 
-double HopperWay::repacking_microseconds() const { return predicted_microseconds(repacking_); }
-
-std::string HopperWay::name() const {
-  return fmt::format("hopper{}{}", chunks_->swapped ? "_swapped" : "", route_.suffix());
+double HopperWay::microseconds(const std::vector<Sample>& samples, const Kernels& kernels,
+                               const HopperSchedule& typical) const {
+  const HopperConfig& config = *kernels.find(roles_of(typical).front());
+  double total = 0;
+  for (const Sample& sample : samples) {
+    const Contraction& sizes = sample.sizes;
+    const double elements = static_cast<double>(sizes.batch_count) * static_cast<double>(sizes.m * sizes.n);
+    const double kernel = predicted_microseconds(
+        sizes, config, &sample == samples.data() ? typical : schedule(sample, kernels.tiling, typical.split));
+    total += sample.weight * (kernel + route_.microseconds_after(elements));
+  }
+  return total;
 }
+
+double HopperWay::weights_microseconds() const {
+  constexpr double launch = 2, bandwidth = 1.8e6;
+  if (!preparation_.rewrites(prepare::Which::b)) return 0;
+  const Contraction& plain = preparation_.contraction();
+  const double elements = static_cast<double>(plain.b.storage.batch_stride != 0 ? plain.batch_count : 1) *
+                          static_cast<double>(plain.n) * static_cast<double>(plain.k);
+  return launch + elements * bits_of(plain.b.storage.type) / 8 / bandwidth;
+}
+
+std::string HopperWay::name() const { return fmt::format("hopper{}{}", chunks_->swapped ? "_swapped" : "", suffix_); }
 
 std::string HopperWay::variant(const Tiling& tiling, const Split& split) const {
   std::string name = fmt::format("hopper_{}x{}x{}_{}x{}", tiling.rows(), tiling.columns(),
-                                 step_depth(contraction().a.storage.type), tiling.cluster_m, tiling.cluster_n);
+                                 tiling.step_depth(contraction_.b.storage.type), tiling.cluster_m, tiling.cluster_n);
   if (tiling.resident > 1) name += fmt::format("_resident{}", tiling.resident);
   if (tiling.teams > 1)
     name += "_pingpong";
@@ -103,7 +145,7 @@ std::string HopperWay::variant(const Tiling& tiling, const Split& split) const {
   if (split.mode == SplitK::serial) name += fmt::format("_serial{}{}", split.slices, split.last_wave ? "_tail" : "");
   if (split.mode == SplitK::parallel) name += fmt::format("_parallel{}", split.slices);
   if (split.mode == SplitK::stream) name += "_stream";
-  return name.append(route_.suffix());
+  return name + suffix_;
 }
 
 void HopperWay::fill_in(LaunchList::Contents& plan, const Kernels& kernels, const HopperSchedule& schedule) const {
@@ -116,16 +158,15 @@ void HopperWay::fill_in(LaunchList::Contents& plan, const Kernels& kernels, cons
   const Sequel sequel(route_, chunks_->swapped ? epilogue::Shape{columns, 16} : epilogue::Shape{16, columns}, arena,
                       target_);
 
-  plan.launches = repacking_.launches;
   plan.swaps_operands = chunks_->swapped;
   plan.gpu = target_.gpu;
   for (const Role role : roles) {
     const HopperConfig& kernel = *kernels.find(role);
     const auto fetching = [&](Side side) {
-      return plan_fetching(side, side == constant_side_, contraction(), kernel, schedule, target_);
+      return plan_fetching(side, side == constant_side_, contraction_, kernel, schedule, target_);
     };
     plan.launches.push_back(
-        hopper_launch(contraction(), kernel, schedule,
+        hopper_launch(contraction_, kernel, schedule,
                       {fetching(Side::a), fetching(Side::b), slots_offset, chunks_, sequel.arguments()}, target_));
   }
   sequel.append_to(plan);

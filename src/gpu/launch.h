@@ -6,6 +6,7 @@
 
 #include "gpu/fusion.h"
 #include "gpu/kernels/arguments.cuh"
+#include "prepare/preparation.h"
 #include "problem/contraction.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
@@ -19,6 +20,8 @@ struct Target {
 
   // The grid of a kernel whose blocks loop over `tiles`.
   LaunchShape looping_grid(std::int64_t tiles, int threads) const;
+
+  prepare::Site site() const { return {Device::cuda(gpu), compute_capability, limited ? sm_count : 0, pdl}; }
 
   int gpu;
   int compute_capability;

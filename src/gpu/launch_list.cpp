@@ -25,11 +25,16 @@ void LaunchList::prepare() const {
   loaded_.store(true, std::memory_order_release);
 }
 
+Call LaunchList::call_of(const Bindings& bindings, void* workspace, Stream stream) const {
+  Call call{bindings.a, bindings.b, bindings, static_cast<std::byte*>(workspace), stream};
+  if (contents_.swaps_operands) std::swap(call.a, call.b);
+  return call;
+}
+
 void LaunchList::run(const Bindings& bindings, void* workspace, Stream stream) const {
   prepare();
   const GpuScope scope(contents_.gpu);
-  Call call{bindings.a, bindings.b, bindings, static_cast<std::byte*>(workspace), stream};
-  if (contents_.swaps_operands) std::swap(call.a, call.b);
+  Call call = call_of(bindings, workspace, stream);
   for (std::size_t i = 0; i < kernels_.size(); ++i) contents_.launches[i]->enqueue(kernels_[i], call);
 }
 

@@ -32,6 +32,10 @@ class LaunchList final : public Plan {
   void prepare() const override;
   void run(const Bindings& bindings, void* workspace, Stream stream) const override;
 
+  const std::vector<std::shared_ptr<const Launch>>& all() const { return contents_.launches; }
+  // As the first launch gets it.
+  Call call_of(const Bindings& bindings, void* workspace, Stream stream) const;
+
  private:
   Contents contents_;
   mutable std::mutex loading_;

@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+#include <string_view>
+
 #include "gpu/hopper_planner.h"
 #include "gpu/portable/planner.h"
+#include "gpu/route.h"
 #include "gpu/standalone/planner.h"
+#include "runtime/fail.h"
 
 namespace stiletto::gpu {
 namespace {
@@ -26,6 +31,14 @@ std::shared_ptr<const Plan> plan_without_product(const Pass& pass, const Target&
                            .gpu = target.gpu});
 }
 
+bool is_portable_forced() {
+  const char* const variable = std::getenv("STILETTO_ENGINE");
+  const std::string_view engine = variable != nullptr ? variable : "";
+  if (!engine.empty() && engine != "portable")
+    fail(Status::invalid_argument, "STILETTO_ENGINE is '{}'; set it to portable, or leave it unset", engine);
+  return !engine.empty();
+}
+
 }  // namespace
 
 Offers plan(const Contraction& contraction, const GpuProperties& card, const PlanOptions& options) {
@@ -35,16 +48,13 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
                                             "cpu back end",
                                             card.name, card.compute_capability)}}};
   const Target target(card, options);
-  const Pass pass = gpu_pass_of(contraction);
+  const prepare::Preparation plain(contraction, target.site());
+  const Pass pass = gpu_pass_of(plain.contraction());
   if (!pass.has_product() || contraction.batch_count == 0 || contraction.m == 0 || contraction.n == 0)
-    return {.plans = {plan_without_product(pass, target)}};
+    return {.plans = {plain.around(plan_without_product(pass, target))}};
 
-  std::vector<Rejection> unfusable;
-  const std::vector<Route> routes = routes_for(contraction, unfusable);
-  const Contraction product = product_of(contraction);
-
-  Offers offers = hopper_offers(product, routes, target, options);
-  offers.rejections.insert(offers.rejections.end(), unfusable.begin(), unfusable.end());
+  Offers offers = is_portable_forced() ? Offers{.rejections = {{"hopper", "STILETTO_ENGINE is portable"}}}
+                                       : hopper_offers(plain, target, options);
   if (contraction.batch_invariant && !offers.plans.empty()) {
     offers.rejections.push_back({"portable", "its sums have other bits than those of the Hopper engine"});
     return offers;

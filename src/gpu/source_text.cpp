@@ -20,11 +20,11 @@ using namespace stiletto::gpu;
 struct Config {{
 {}}};
 
-extern "C" __global__ void __launch_bounds__({}) {}(const __grid_constant__ Config::Arguments arguments) {{
+extern "C" __global__ void __launch_bounds__({}) {}(const __grid_constant__ {} arguments) {{
   {};
 }}
 )",
-                      includes, text.config, text.launch_bounds, text.name, text.body),
+                      includes, text.config, text.launch_bounds, text.name, text.argument_type, text.body),
           compute_capability};
 }
 

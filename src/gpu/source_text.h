@@ -19,6 +19,7 @@ struct KernelText {
   std::string config;                               // The members of `struct Config`, which include `Arguments`.
   std::string launch_bounds;
   std::string body;  // One statement, which sees `arguments`.
+  std::string_view argument_type = "Config::Arguments";
 };
 
 KernelSource assemble(const KernelText& text, int compute_capability);

@@ -3,7 +3,7 @@
 namespace stiletto::gpu {
 
 // Many widths let the tiles fill the last wave.
-std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
+std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows) {
   std::vector<Tiling> tilings;
   const auto add_widths = [&](Tiling tiling, std::initializer_list<int> widths) {
     for (const int width : widths) {
@@ -11,6 +11,29 @@ std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
       tilings.push_back(tiling);
     }
   };
+  if (reading.feed != Feed::nothing) {
+    // Few columns need long steps, or a stage would be too short a piece of each row of A.
+    for (const int boxes : {1, 2, 4}) {
+      if (boxes < 4) {
+        add_widths({.slabs = 2, .boxes = boxes}, {192, 176, 160, 128, 96, 64});
+        add_widths({.slabs = 2, .cluster_n = 2, .boxes = boxes}, {192, 176, 128});
+      }
+      add_widths({.slabs = 2, .boxes = boxes}, {32, 16});
+      add_widths({.consumers = 1, .slabs = 2, .boxes = boxes}, {32, 16});
+      if (gates_rows) continue;
+      if (boxes < 4) {
+        add_widths({.cluster_m = 2, .boxes = boxes}, {256, 160, 128});
+        add_widths({.boxes = boxes}, {256, 224, 192, 160, 144, 128, 96});
+        add_widths({.consumers = 3, .boxes = boxes}, {128, 64});
+        add_widths({.consumers = 1, .boxes = boxes}, {128, 64});
+      }
+      add_widths({.boxes = boxes}, {64, 48, 32, 16});
+      add_widths({.consumers = 3, .boxes = boxes}, {32, 16});
+      add_widths({.consumers = 1, .boxes = boxes}, {32, 16});
+      add_widths({.consumers = 1, .resident = 2, .boxes = boxes}, {32, 16});
+    }
+    return tilings;
+  }
   // A lane must hold both halves of a gate, so each consumer has two bands.
   if (gates_rows) {
     add_widths({.consumers = 1, .slabs = 2}, {32, 16});
@@ -18,7 +41,7 @@ std::vector<Tiling> tilings_for(bool promotes, bool gates_rows) {
     add_widths({.slabs = 2}, {128, 96, 64, 32, 16});
     return tilings;
   }
-  if (promotes) {
+  if (reading.run > 0) {
     add_widths({.pieces_across = 2, .cluster_m = 2}, {128});
     add_widths({.pieces_across = 2}, {128});
     add_widths({.slabs = 2}, {128});

@@ -6,7 +6,7 @@
 
 namespace stiletto::gpu {
 
-// Those that the planner considers, for one of the two main loops.
-std::vector<Tiling> tilings_for(bool promotes, bool gates_rows);
+// Those that the planner considers, for each of the main loops.
+std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows);
 
 }  // namespace stiletto::gpu

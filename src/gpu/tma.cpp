@@ -24,6 +24,11 @@ Lines::Lines(const Storage& storage, std::int64_t batches, std::int64_t rows, st
       element_stride(along_rows ? storage.column_stride : storage.row_stride),
       line_stride(along_rows ? storage.row_stride : storage.column_stride),
       batch_stride(storage.batch_stride) {
+  if (const int bits = bits_of(storage.type); bits < 8) {
+    const auto in_bytes = [&](std::int64_t stride) { return stride * bits % 8 == 0 ? stride * bits / 8 : 0; };
+    element_bytes = 1, length = divide_up(length * bits, 8);
+    line_stride = in_bytes(line_stride), batch_stride = in_bytes(batch_stride);
+  }
   // TMA wants a valid stride even along an axis of length 1.
   if (count == 1) line_stride = round_up(length, 16);
   if (batch_count == 1) batch_stride = line_stride;
@@ -41,12 +46,19 @@ bool Lines::tma_can_store() const { return tma_can_load() && length * element_by
 
 TensorMapShape Lines::map_shape(int box_length, int box_lines) const {
   const auto bytes = [&](std::int64_t stride) { return static_cast<std::uint64_t>(stride * element_bytes); };
+  const int line_bytes = box_length * element_bytes;
   return {.element_bytes = element_bytes,
           .extents = {static_cast<std::uint64_t>(length), static_cast<std::uint64_t>(count),
                       static_cast<std::uint64_t>(batch_count)},
           .stride_bytes = {bytes(line_stride), bytes(batch_stride)},
           .box = {static_cast<std::uint32_t>(box_length), static_cast<std::uint32_t>(box_lines)},
-          .swizzle_bytes = box_length * element_bytes > 16 ? box_length * element_bytes : 0};
+          .swizzle_bytes = line_bytes == 32 || line_bytes == 64 || line_bytes == 128 ? line_bytes : 0};
+}
+
+Lines lines_of(const Source& source, const Contraction& contraction, std::int64_t rows) {
+  const std::int64_t k = contraction.k,
+                     kept = bits_of(source.storage.type) == 32 ? divide_up(k, 2) : 2 * divide_up(k, 4);
+  return {source.storage, contraction.batch_count, rows, source.positions ? kept : k};
 }
 
 }  // namespace stiletto::gpu

@@ -8,7 +8,8 @@
 
 namespace stiletto::gpu {
 
-// A batch of matrices with its axes in the order of memory: lines of neighbouring elements.
+// A batch of matrices with its axes in the order of memory: lines of neighbouring elements. Elements of under 8
+// bits count in bytes.
 struct Lines {
   Lines(const Storage& storage, std::int64_t batches, std::int64_t rows, std::int64_t columns);
 
@@ -23,5 +24,8 @@ struct Lines {
   std::int64_t length, count, batch_count;  // A matrix that serves a whole batch is a batch of one.
   std::int64_t element_stride, line_stride, batch_stride;
 };
+
+// Of an operand with so many rows.
+Lines lines_of(const Source& source, const Contraction& contraction, std::int64_t rows);
 
 }  // namespace stiletto::gpu

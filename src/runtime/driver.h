@@ -44,7 +44,7 @@ enum class DeviceAttribute {
 enum class FunctionAttribute { dynamic_shared_bytes = 8 };
 enum class PoolAttribute { release_threshold = 4 };
 enum class CaptureMode { this_thread = 1, relaxed = 2 };
-enum class MapType { u8 = 0, u16 = 1, u32 = 2, u64 = 4 };
+enum class MapType { u8 = 0, u16 = 1, u32 = 2, u64 = 4, tf32 = 11 };
 enum class MapInterleave { none = 0 };
 enum class MapSwizzle { none = 0, bytes_32 = 1, bytes_64 = 2, bytes_128 = 3 };
 enum class MapPromotion { bytes_128 = 2, bytes_256 = 3 };

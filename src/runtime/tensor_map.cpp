@@ -35,15 +35,22 @@ std::uint64_t span_bytes(const TensorMapShape& shape) {
 }  // namespace
 
 TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape) {
-  const cuda::MapType type = map_type(shape.element_bytes);
+  const cuda::MapType type = shape.rounds_to_tf32 ? cuda::MapType::tf32 : map_type(shape.element_bytes);
   const cuda::MapSwizzle swizzle = map_swizzle(shape.swizzle_bytes);
   const auto promotion = shape.fetches_256_bytes ? cuda::MapPromotion::bytes_256 : cuda::MapPromotion::bytes_128;
-  const std::array<std::uint32_t, 3> box = {shape.box[0], shape.box[1], 1};
-  const std::array<std::uint32_t, 3> steps = {1, 1, 1};
+  const std::array<std::uint32_t, 4> box = {shape.box[0], shape.box[1], 1, 1}, steps = {1, 1, 1, 1};
+  std::array<std::uint64_t, 4> extents = {shape.extents[0], shape.extents[1], shape.extents[2]};
+  std::array<std::uint64_t, 3> strides = {shape.stride_bytes[0], shape.stride_bytes[1]};
+  const auto* start = static_cast<const char*>(data);
+  if (shape.has_window) {
+    extents = {extents[0], box[1], extents[1] + 1, extents[2]};
+    strides = {strides[0], strides[0], strides[1]};
+    start -= box[1] * strides[0];
+  }
   const cuda::Driver& driver = cuda::driver();
   TensorMap map = {};
   const cuda::Result result = driver.cuTensorMapEncodeTiled.unchecked(
-      &map, type, 3, data, shape.extents.data(), shape.stride_bytes.data(), box.data(), steps.data(),
+      &map, type, shape.has_window ? 4 : 3, start, extents.data(), strides.data(), box.data(), steps.data(),
       cuda::MapInterleave::none, swizzle, promotion, cuda::MapFill::zeros);
   if (result != cuda::Result::success)
     fail(Status::device_failed,
@@ -53,7 +60,8 @@ TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape) {
          shape.stride_bytes[1], box[0], box[1], shape.swizzle_bytes, driver.describe(result));
 
   // Drivers up to CUDA 13.1 can set a bit that is safe only for tensors of 128 KiB or more.
-  if (driver.version <= 13010 && span_bytes(shape) < std::uint64_t{128} * 1024) map.opaque[1] &= ~(u64{1} << 21);
+  if (driver.version <= 13010 && (shape.has_window || span_bytes(shape) < std::uint64_t{128} * 1024))
+    map.opaque[1] &= ~(u64{1} << 21);
   return map;
 }
 

@@ -15,6 +15,11 @@ struct TensorMapShape {
   std::array<std::uint32_t, 2> box = {};           // Along axes 0 and 1; always 1 along axis 2.
   int swizzle_bytes = 0;                           // 0, 32, 64 or 128.
   bool fetches_256_bytes = false;                  // Into L2 at a time, instead of 128.
+  bool rounds_to_tf32 = false;                     // F32, on its way to shared memory.
+  // Gives the map a fourth axis, before axis 1 and with its stride, which is only as long as a box. Starting a box part
+  // of the way along that cuts off its last lines, so a box can end where a group does. Axis 1 then counts from one box
+  // before the tensor.
+  bool has_window = false;
 };
 
 // Call inside a GpuScope.

@@ -40,15 +40,15 @@ TEST(Planner, GivesEachPlanItsOwnName) {
 
 TEST(Planner, SaysWhyHopperCannotServe) {
   const std::pair<GemmProblem, const char*> cases[] = {
-      {dense(DataType::f32), "cannot multiply f32 by f32"},
+      {dense(DataType::f32), "cannot read this operand of f32"},
       {dense(DataType::bf16, 64, 64, 0), "axis of length 0"},
       {dense(DataType::bf16, std::int64_t{1} << 31, 8, 8), "axis of length 2147483648"},
-      {blockwise(1, 128, 32), "every 32 values of K"},
+      {blockwise(1, 128, 24), "every 24 values of K"},
   };
   for (const auto& [problem, reason] : cases) {
     const Offers offers = plan_for_h100(problem);
-    ASSERT_EQ(offers.plans.size(), 1U) << reason;
-    ASSERT_EQ(offers.rejections.size(), 1U) << reason;
+    ASSERT_FALSE(offers.plans.empty() || offers.rejections.empty()) << reason;
+    EXPECT_EQ(offers.plans.front()->describe().engine, "portable") << reason;
     EXPECT_THAT(offers.rejections.front().reason, HasSubstr(reason));
   }
 }

@@ -1,14 +1,18 @@
 // What each kernel is launched with. Shared by host and device.
 #pragma once
 
+#include "gpu/kernels/group_arguments.cuh"
 #include "gpu/kernels/shares.cuh"
 #include "runtime/integers.cuh"
 #include "runtime/tensor_map.cuh"
 
 namespace stiletto::gpu {
 
-// Of each row of an operand, in one step along K of the Hopper engine.
+// Of each row of an operand, in one box of a step along K of the Hopper engine. Most steps have one box.
 inline constexpr u32 step_bytes = 128;
+
+// kernels/tile_queue.cuh and kernels/sidecars.cuh explain these.
+inline constexpr u32 queue_length = 4, queue_place_bytes = 48, max_sidecars = 2;
 
 // A batch of matrices in global memory. Strides count elements.
 struct Strided {
@@ -27,7 +31,7 @@ union InputArgument {
   i64 whole;
 };
 
-// A kernel's arguments may not exceed 4 KiB.
+// A kernel's arguments are copied at each launch, so they stay at about 4 KiB.
 inline constexpr int max_epilogue_arguments = 72, max_epilogue_maps = 6;
 
 // This ends each kernel's arguments. The host fills one with room for the most inputs, and the driver copies as much
@@ -52,6 +56,7 @@ struct HopperOperand {
   u32 edge, edge_rows;
   u32 rows;
   u32 batch_mask;  // 0 if one matrix serves the whole batch, or else all ones.
+  u32 sidecar_batch_masks[max_sidecars];
   HeadStart head_start;
   Strided scales;
   i64 second_scales;          // How far those of a second half lie from the first's.
@@ -64,6 +69,9 @@ struct HopperWork {
   u32 whole_patches;
   Shares shares;
   u32 k_steps;
+  u32 band_width;               // In patches, where groups have orders of their own.
+  u32 first_cluster, clusters;  // This product's part of a grid that serves several.
+  GroupArguments groups;
 };
 
 struct HopperProduct {
@@ -75,14 +83,16 @@ struct HopperProduct {
 template <int Maps, int Inputs>
 struct HopperArguments {
   HopperProduct product;
-  TensorMap maps[Maps];  // Of staged outputs, and of inputs that come through the ring.
+  TensorMap maps[Maps];  // Of staged outputs, of inputs that come through the ring, and of sidecars.
   EpilogueArguments<Inputs> epilogue;
 };
 
-struct RepackArguments {
-  Strided from, to;   // The rows of `to` are contiguous, start on 16 bytes, and are padded to a multiple of that.
-  int rows, columns;  // Of `from`.
-  TileOrder order;
+// Unrelated products in one launch, whose arguments may take this much.
+inline constexpr u32 max_list_bytes = 32000;
+
+template <class Arguments>
+struct ListArguments {
+  Arguments members[max_list_bytes / sizeof(Arguments)];
 };
 
 }  // namespace stiletto::gpu

@@ -27,11 +27,14 @@ struct Mask {
   int column_shift = 0;  // The diagonal has 2^column_shift columns in each row.
 };
 
+enum class Overlap { none, part, all };
+
 // A chunk in a section of rows x columns, which it may overhang or miss altogether. If the operands are `Swapped`, its
 // rows are the problem's columns. Under groups of rows, the section ends where the group does.
 template <class Index, bool Swapped, Mask Stored = Mask{}>
 struct Chunk {
-  static constexpr bool swapped = Swapped, is_masked = Stored.scatters || Stored.triangle != 0;
+  static constexpr bool swapped = Swapped;
+  static constexpr Mask mask = Stored;
 
   Index batch, row, column, rows, columns;
   const IndexArgument* scatter = nullptr;
@@ -42,6 +45,15 @@ struct Chunk {
     Index &i = Swapped ? at_column : at_row, &j = Swapped ? at_row : at_column;
     if constexpr (Stored.scatters) i = row_at(*scatter, i);
     return (!Stored.scatters || i >= 0) && Stored.triangle * (i - (j >> Stored.column_shift)) >= 0;
+  }
+
+  // How much of a rectangle lies in the triangle.
+  static Overlap overlap(Index top, Index left, Index height, Index width) {
+    const Index i = Swapped ? left : top, last_i = i + (Swapped ? width : height) - 1;
+    const Index j = Swapped ? top : left, last_j = j + (Swapped ? height : width) - 1;
+    const bool one = Stored.triangle * (i - (last_j >> Stored.column_shift)) >= 0;
+    const bool other = Stored.triangle * (last_i - (j >> Stored.column_shift)) >= 0;
+    return one && other ? Overlap::all : one || other ? Overlap::part : Overlap::none;
   }
 
   // From the lane's first value on.

@@ -5,18 +5,24 @@
 
 namespace stiletto::gpu {
 
-// The first element of a tile.
+// The first element of a tile, and the part of the divided axis that its group has.
 struct Corner {
-  u32 batch, row, column;
+  u32 batch, row, column, end, start;
 };
 
 // A cluster computes a patch of cluster_m x cluster_n tiles at a time. Ranks run down its columns.
 template <class Config>
 struct Cluster {
   static constexpr u32 size = Config::cluster_m * Config::cluster_n;
+  static constexpr u32 tile_rows = Config::A::rows / Config::A::halves, rows = tile_rows * Config::cluster_m;
+  static constexpr u32 tile_columns = Config::B::rows / Config::B::halves, columns = tile_columns * Config::cluster_n;
 
   static u32 row() { return blockIdx.x % Config::cluster_m; }
   static u32 column() { return blockIdx.x / Config::cluster_m % Config::cluster_n; }
+
+  static Corner corner_in(const TileIndex& patch) {
+    return {patch.batch, patch.row * rows + row() * tile_rows, patch.column * columns + column() * tile_columns};
+  }
 
   // Masks of ranks: the blocks that need the same tile of A as this one, and of B.
   static u16 blocks_in_row() { return ((1 << size) - 1) / ((1 << Config::cluster_m) - 1) << row(); }
@@ -26,10 +32,7 @@ struct Cluster {
 // Some forty dependent instructions, so consumers ask for it while the tensor cores have work.
 template <class Config>
 Corner corner_at(const HopperWork& work, u32 position) {
-  const TileIndex patch = work.order[position];
-  constexpr u32 rows = Config::A::rows / Config::A::halves, columns = Config::B::rows / Config::B::halves;
-  Corner corner{patch.batch, (patch.row * Config::cluster_m + Cluster<Config>::row()) * rows,
-                (patch.column * Config::cluster_n + Cluster<Config>::column()) * columns};
+  Corner corner = Cluster<Config>::corner_in(work.order[position]);
   asm volatile("" : "+r"(corner.batch), "+r"(corner.row), "+r"(corner.column));  // Here, and not at the first use.
   return corner;
 }
@@ -38,6 +41,8 @@ Corner corner_at(const HopperWork& work, u32 position) {
 template <class Config>
 class TileCursor {
  public:
+  using ForOneThread = TileCursor;
+
   explicit TileCursor(const HopperWork& work) : work_(work) {}
 
   bool done() const { return position_ >= work_.whole_patches; }
@@ -50,16 +55,18 @@ class TileCursor {
   u32 steps() const { return work_.k_steps; }
 
  private:
-  static u32 stride() { return gridDim.x / Cluster<Config>::size; }
+  u32 stride() const { return Config::is_listed ? work_.clusters : gridDim.x / Cluster<Config>::size; }
 
   const HopperWork& work_;
-  u32 position_ = blockIdx.x / Cluster<Config>::size;
+  u32 position_ = blockIdx.x / Cluster<Config>::size - (Config::is_listed ? work_.first_cluster : 0);
 };
 
 // Steps through the parts of this block's shares, of the tiles that follow the whole ones. A patch is one tile.
 template <class Config>
 class PartCursor {
  public:
+  using ForOneThread = PartCursor;
+
   explicit PartCursor(const HopperWork& work) : work_(work), part_(work.shares.first_part(blockIdx.x)) {}
 
   bool done() const { return part_.share >= work_.shares.count(); }

@@ -28,11 +28,12 @@ class DirectLoop {
 
   void skip(u32 steps) { stage_.skip(steps); }
 
-  // The sums of so many steps, with nothing else going on.
-  void multiply(u32 steps) {
+  // The sums of a tile, or a part of one, with nothing else going on.
+  template <class Cursor>
+  void multiply(const Cursor& work) {
     first_step();
 #pragma unroll 1
-    for (; steps > 1; --steps) next_step();
+    for (u32 steps = work.steps(); steps > 1; --steps) next_step();
     finish();
   }
 
@@ -61,8 +62,8 @@ class DirectLoop {
 //
 // With a `lag`, the second consumer lets the first have the tensor cores for the tile's last steps. It then has them to
 // itself during the first one's epilogue, and the first has them during its own.
-template <class Config>
-void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
+template <class Config, class Cursor>
+void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, Cursor tile) {
   using Writer = ResultWriter<Config>;
   constexpr int first_held = Writer::chunks - Config::Output::held_chunks, early = Config::Output::early_chunks;
   typename Writer::Words words[Writer::chunks];
@@ -75,11 +76,12 @@ void consume_tiles(DirectLoop<Config> loop, ResultWriter<Config> writer, const H
       if (chunk == stored) writer.stage(buffer, previous, chunk, words[chunk]);
     writer.send(buffer, previous, stored++);
   };
-  // Over fewer steps, the first consumer could pass a second turn before the other has taken the first.
-  const bool staggers = Config::lag > 0 && work.k_steps > Config::stages, follows = warp_index() >= 4;
+  const bool follows = warp_index() >= 4;
 
-  for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
+  for (; !tile.done(); tile.advance()) {
     u32 left = tile.steps() - 1;
+    // Over fewer steps, the first consumer could pass a second turn before the other has taken the first.
+    const bool staggers = Config::lag > 0 && left >= Config::stages;
     const auto next_step = [&] {
       if (staggers && follows && left == Config::lag) wait_for_turn(1);
       loop.next_step();

@@ -10,19 +10,33 @@
 #include "gpu/kernels/operand_loader.cuh"
 #include "gpu/kernels/result_writer.cuh"
 #include "gpu/kernels/scale_loader.cuh"
+#include "gpu/kernels/tile_queue.cuh"
 
 namespace stiletto::gpu {
 
-template <class Config, class Loop>
+template <class Config, class Cursor, class Loop>
 void consume_whole_tiles(const typename Config::Arguments& arguments, u32 warp) {
   const u32 staging = SharedLayout<Config>::address(SharedLayout<Config>::staging);
-  consume_tiles(Loop(warp), ResultWriter<Config>(arguments, warp, staging), arguments.product.work);
+  if (const Cursor tile(arguments.product.work); !Config::Tiles::are_queued || !tile.done())
+    consume_tiles(Loop(warp), ResultWriter<Config>(arguments, warp, staging), tile);
 }
 
-// `Consume` multiplies what `Cursor` steps through.
-template <class Config, class Cursor, auto Consume>
+// The arguments of the product that this block works on. Each has the clusters that follow those of the one before.
+template <class Config>
+const typename Config::Arguments& own_member(const ListArguments<typename Config::Arguments>& list) {
+  const auto is_past = [](const HopperWork& work) {
+    return blockIdx.x / Cluster<Config>::size >= work.first_cluster + work.clusters;
+  };
+  u32 member = 0;
+  while (is_past(list.members[member].product.work)) ++member;
+  return list.members[member];
+}
+
+// `Consume` multiplies what `Cursor` steps through. If that is a queue, `Search` fills it.
+template <class Config, class Cursor, auto Consume, class Search = void>
 void hopper_gemm(const typename Config::Arguments& arguments) {
   constexpr u32 operand_warp = 4 * Config::consumers * Config::teams, scale_warp = operand_warp + 1;
+  constexpr u32 search_warp = scale_warp + (SharedLayout<Config>::scale_bytes > 0 ? 1 : 0);
   const u32 warp = warp_index();
 
   if (warp == operand_warp && elect_one()) {
@@ -33,16 +47,21 @@ void hopper_gemm(const typename Config::Arguments& arguments) {
     prefetch_maps(arguments.product.a, Config::A::halves);
     prefetch_maps(arguments.product.b, Config::B::halves);
 #pragma unroll
-    for (int map = 0; map < Config::Output::maps; ++map) prefetch_tensor_map(arguments.maps[map]);
+    for (int map = 0; map < Config::Output::maps + Config::Sidecars::size; ++map) prefetch_tensor_map(arguments.maps[map]);
   }
-  if (threadIdx.x == 0) Stage<Config>::initialize_barriers();
+  if (threadIdx.x == 0) {
+    if constexpr (Config::Tiles::are_queued) QueuePlace<Config>::initialize_barriers();
+    Stage<Config>::initialize_barriers();
+  }
   __syncthreads();
   if constexpr (Cluster<Config>::size > 1) synchronize_cluster();
 
   if (warp >= operand_warp) {
     if constexpr (Config::trades_registers) shrink_registers<Config::producer_registers>();
     if (warp == operand_warp) {
-      if (elect_one()) load_operands<Config, Cursor>(arguments);
+      if (elect_one()) load_operands<Config, typename Cursor::ForOneThread>(arguments);
+    } else if (warp == search_warp) {
+      if constexpr (Config::Tiles::are_queued) queue_tiles<Config, Search>(arguments);
     } else if constexpr (SharedLayout<Config>::scale_bytes > 0) {
       if (warp == scale_warp) load_scales<Config, Cursor>(arguments.product);
     }

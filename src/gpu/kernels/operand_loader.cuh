@@ -3,6 +3,7 @@
 
 #include "gpu/kernels/arguments.cuh"
 #include "gpu/kernels/ring_inputs.cuh"
+#include "gpu/kernels/sidecars.cuh"
 #include "runtime/dependent_launch.cuh"
 
 namespace stiletto::gpu {
@@ -12,18 +13,19 @@ namespace stiletto::gpu {
 template <class Operand>
 class TileShare {
  public:
-  TileShare(const HopperOperand& operand, u32 batch, u32 row, u32 share, u16 receivers)
+  TileShare(const HopperOperand& operand, const Corner& corner, u32 row, u32 share, u16 receivers)
       : head_start(operand.head_start),
-        rows(row < operand.edge ? Operand::rows : operand.edge_rows),
+        bytes((row < operand.edge ? Operand::rows : operand.edge_rows) * Operand::boxes * Operand::line_bytes),
         map_(row < operand.edge ? operand.map : operand.second_map),
         second_map_(operand.second_map),
-        batch_(batch & operand.batch_mask),
+        batch_(corner.batch & operand.batch_mask),
+ start_(corner.start), end_(corner.end),
         row_(row),
         share_(share),
         receivers_(receivers) {}
 
   void load(u32 tile, u32 step, u32 barrier) const {
-    for_each_box(step, [&](const TensorMap& map, u32 offset, BoxOrigin at) {
+    for_each_box(step, [&](const TensorMap& map, u32 offset, auto at) {
       if constexpr (Operand::shares == 1)
         load_box(tile + offset, map, at, barrier);
       else
@@ -40,74 +42,126 @@ class TileShare {
   }
 
   const HeadStart& head_start;
-  const u32 rows;  // That a stage receives.
+  const u32 bytes;  // That a stage receives.
 
  private:
   template <class Visit>
   void for_each_box(u32 step, Visit visit) const {
-    constexpr u32 depth = step_bytes / Operand::element_bytes, half_rows = Operand::rows / Operand::halves;
+    constexpr u32 depth = Operand::line_bytes / Operand::element_bytes, half_rows = Operand::rows / Operand::halves;
 #pragma unroll
     for (u32 start = 0; start < Operand::rows; start += half_rows) {
       const TensorMap& map = start == 0 ? map_ : second_map_;
       if constexpr (Operand::k_major) {
         const u32 first = share_ * (half_rows / Operand::shares);
-        visit(map, (start + first) * step_bytes, {step * depth, row_ + first, batch_});
+#pragma unroll
+        for (u32 box = 0; box < Operand::boxes; ++box)
+          visit(map, (box * Operand::rows + start + first) * Operand::line_bytes,
+                BoxOrigin{(step * Operand::boxes + box) * depth, row_ + first, batch_});
       } else {
         // Each 64 rows are a square of their own, whose lines run across the rows. Shares divide K.
         const u32 first = share_ * (depth / Operand::shares);
 #pragma unroll
-        for (u32 square = 0; square < half_rows; square += 64)
-          visit(map, (start + square + first) * step_bytes, {row_ + square, step * depth + first, batch_});
+        for (u32 square = 0; square < half_rows; square += 64) {
+          const u32 offset = (start + square + first) * step_bytes;
+          const BoxOrigin at{row_ + square, (Operand::has_window ? start_ : 0) + step * depth + first, batch_};
+          if constexpr (Operand::has_window)
+            visit(map, offset, WindowOrigin(at, end_, depth / Operand::shares));
+          else
+            visit(map, offset, at);
+        }
       }
     }
   }
 
   const TensorMap &map_, &second_map_;
-  u32 batch_, row_, share_;
+  u32 batch_, start_, end_, row_, share_;
   u16 receivers_;
 };
 
-// Waits for the previous kernel, with as much under way by then as may be. Returns how many stages it has filled.
-template <class Config, class A, class B>
-u32 start_loading(const A& a, const B& b, u32 first_step, u32 steps) {
-  const u32 filled = min(steps, max(a.head_start.loaded, b.head_start.loaded));
-  const u32 early = max(filled, min(steps, max(a.head_start.prefetched, b.head_start.prefetched)));
-  Stage<Config> stage;
-#pragma unroll 1
-  for (u32 i = 0; i < early; ++i, stage.advance()) {
-    if (i < filled) stage.expect_rows(a.rows + b.rows);
-    a.start_early(i, stage.a(), first_step + i, stage.full_barrier());
-    b.start_early(i, stage.b(), first_step + i, stage.full_barrier());
+// All that TMA brings for the steps of one tile.
+template <class Config>
+class TileLoader {
+  using Patch = Cluster<Config>;
+
+ public:
+  TileLoader(const typename Config::Arguments& arguments, const Corner& corner)
+      : arguments_(arguments),
+        corner_(corner),
+        a_(arguments.product.a, corner, corner.row, Patch::column(), Patch::blocks_in_row()),
+        b_(arguments.product.b, corner, corner.column, Patch::row(), Patch::blocks_in_column()) {}
+
+  void load(const Stage<Config>& stage, u32 step) const {
+    expect(stage);
+    a_.load(stage.a(), step, stage.full_barrier());
+    b_.load(stage.b(), step, stage.full_barrier());
+    load_sidecars(stage, step);
   }
-  wait_for_previous_kernel();
-  stage = {};
+
+  // Waits for the previous kernel, with as much under way by then as may be. Returns how many stages it has filled.
+  u32 start(u32 first_step, u32 steps) const {
+    const u32 filled = min(steps, max(a_.head_start.loaded, b_.head_start.loaded));
+    const u32 early = max(filled, min(steps, max(a_.head_start.prefetched, b_.head_start.prefetched)));
+    Stage<Config> stage;
 #pragma unroll 1
-  for (u32 i = 0; i < filled; ++i, stage.advance()) {
-    if (i >= a.head_start.loaded) a.load(stage.a(), first_step + i, stage.full_barrier());
-    if (i >= b.head_start.loaded) b.load(stage.b(), first_step + i, stage.full_barrier());
+    for (u32 i = 0; i < early; ++i, stage.advance()) {
+      if (i < filled) expect(stage);
+      a_.start_early(i, stage.a(), first_step + i, stage.full_barrier());
+      b_.start_early(i, stage.b(), first_step + i, stage.full_barrier());
+      for_each_sidecar_box(first_step + i, [](const TensorMap& map, u32, BoxOrigin at) { prefetch_box(map, at); });
+    }
+    wait_for_previous_kernel();
+    stage = {};
+#pragma unroll 1
+    for (u32 i = 0; i < filled; ++i, stage.advance()) {
+      if (i >= a_.head_start.loaded) a_.load(stage.a(), first_step + i, stage.full_barrier());
+      if (i >= b_.head_start.loaded) b_.load(stage.b(), first_step + i, stage.full_barrier());
+      load_sidecars(stage, first_step + i);
+    }
+    return filled;
   }
-  return filled;
-}
+
+ private:
+  void expect(const Stage<Config>& stage) const {
+    u32 bytes = a_.bytes + b_.bytes;
+    Config::Sidecars::for_each([&]<class Part>(Part) { bytes += Sidecar<Config, Part>::bytes; });
+    stage.expect(bytes);
+  }
+
+  template <class Visit>
+  void for_each_sidecar_box(u32 step, Visit visit) const {
+    Config::Sidecars::for_each([&]<class Part>(Part) { Sidecar<Config, Part>::for_each_box(arguments_, corner_, step, visit); });
+  }
+
+  void load_sidecars(const Stage<Config>& stage, u32 step) const {
+    for_each_sidecar_box(step, [&](const TensorMap& map, u32 offset, BoxOrigin at) {
+      load_box(stage.sidecars() + offset, map, at, stage.full_barrier());
+    });
+  }
+
+  const typename Config::Arguments& arguments_;
+  const Corner& corner_;
+  TileShare<typename Config::A> a_;
+  TileShare<typename Config::B> b_;
+};
 
 template <class Config, class Cursor>
 void load_operands(const typename Config::Arguments& arguments) {
-  using Patch = Cluster<Config>;
   Stage<Config> stage;
   bool started = false;
   for (Cursor work(arguments.product.work); !work.done(); work.advance(), started = true) {
     const Corner corner = work.corner();
-    const TileShare<typename Config::A> a(arguments.product.a, corner.batch, corner.row, Patch::column(),
-                                          Patch::blocks_in_row());
-    const TileShare<typename Config::B> b(arguments.product.b, corner.batch, corner.column, Patch::row(),
-                                          Patch::blocks_in_column());
-    const u32 filled = started ? 0 : start_loading<Config>(a, b, work.first_step(), work.steps());
+    const TileLoader<Config> tile(arguments, corner);
+    const u32 first = work.first_step(), end = first + work.steps();
+    u32 filled = 0;
+    if constexpr (Config::Tiles::are_queued)
+      wait_for_previous_kernel();
+    else if (!started)
+      filled = tile.start(first, end - first);
     stage.skip(filled);
 #pragma unroll 1
-    for (u32 step = work.first_step() + filled; step < work.first_step() + work.steps(); ++step, stage.advance()) {
+    for (u32 step = first + filled; step < end; ++step, stage.advance()) {
       stage.wait_until_empty();
-      stage.expect_rows(a.rows + b.rows);
-      a.load(stage.a(), step, stage.full_barrier());
-      b.load(stage.b(), step, stage.full_barrier());
+      tile.load(stage, step);
       if constexpr (Config::Output::input_stages > 0)
         RingInputs<Config>::prefetch(arguments, corner, step, work.steps());
     }
@@ -122,7 +176,7 @@ void load_operands(const typename Config::Arguments& arguments) {
   // Not sooner, so that the next kernel's first fetches fill the lull in memory traffic that is about to begin.
   let_next_kernel_start();
   // A block may not exit while another can still signal it, and the last signals are these releases.
-  if constexpr (Patch::size > 1)
+  if constexpr (Cluster<Config>::size > 1)
 #pragma unroll 1
     for (int i = 0; i < Config::stages; ++i, stage.advance()) stage.wait_until_empty();
 }

@@ -40,25 +40,42 @@ class Pieces {
 
   Operands operands(const Stage<Config>& stage) const {
     const u32 first = (SharedLayout<Config>::address(0) & 0x3ffff) / 16 + stage.offset() / 16;
-    return {first + warp_ / 4 * 64 * step_bytes / 16, first + SharedLayout<Config>::a_bytes / 16};
+    return {first + warp_ / 4 * 64 * Config::A::line_bytes / 16, first + SharedLayout<Config>::a_bytes / 16};
   }
 
   // Starts to add the product of one stage to `sums`, or to overwrite them with it.
   static void multiply_async(float* sums, Operands first, u32 piece, bool add) {
-    Config::wgmma(sums, describe<typename Config::A>(first.a + piece / across * band_rows * step_bytes / 16),
+    Config::wgmma(sums, describe_a(first, piece / across, 0),
                   describe<typename Config::B>(first.b + column(piece) * step_bytes / 16), add);
+  }
+
+  static Descriptors describe_a(Operands first, u32 band, u32 byte) {
+    return describe<typename Config::A>(first.a + (band * band_rows * Config::A::line_bytes + byte) / 16);
+  }
+
+  // For instructions that each take so many bytes of a K-major B, from this value of K in the step on.
+  static Descriptors describe_b(Operands first, u32 depth, u32 bytes) {
+    Descriptors all;
+#pragma unroll
+    for (u32 i = 0; i < 4; ++i) {
+      const u32 byte = depth * Config::B::element_bytes + i * bytes;
+      const u32 offset = byte / step_bytes * Config::B::rows * step_bytes + byte % step_bytes;
+      all.quarters[i] = describe<typename Config::B>(first.b + offset / 16).quarters[0];
+    }
+    return all;
   }
 
  private:
   static constexpr u32 band_rows = 64 * Config::consumers;
 
-  // Groups of eight lines are 1 KiB apart, under the 128-byte swizzle. An operand that is not K-major also gives the
+  // Groups of eight lines follow each other, under a swizzle as wide as a line. An operand that is not K-major also gives the
   // distance between its squares.
   template <class Operand>
   static Descriptors describe(u32 address) {
     constexpr u32 quarter = (Operand::k_major ? 32 : 16 * step_bytes) / 16;
     constexpr u32 square_distance = Operand::k_major ? 0 : 64 * step_bytes / 16;
-    constexpr u64 swizzle = 1, group_distance = 1024 / 16, high = swizzle << 62 | group_distance << 32;
+    constexpr u64 swizzle = step_bytes / Operand::line_bytes, group_distance = 8 * Operand::line_bytes / 16;
+ constexpr u64 high = swizzle << 62 | group_distance << 32;
     const u32 low = address + (square_distance << 16);
     return {{high | low, high | (low + quarter), high | (low + 2 * quarter), high | (low + 3 * quarter)}};
   }

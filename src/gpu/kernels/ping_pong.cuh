@@ -6,7 +6,7 @@
 
 namespace stiletto::gpu {
 
-template <class Config, class Loop>
+template <class Config, class Cursor, class Loop>
 void consume_tiles_in_turn(const typename Config::Arguments& arguments, u32 warp) {
   using Writer = ResultWriter<Config>;
   const u32 team = warp / 4, staging = SharedLayout<Config>::staging + team * Config::Output::staging_bytes / 2;
@@ -14,7 +14,7 @@ void consume_tiles_in_turn(const typename Config::Arguments& arguments, u32 warp
   Writer writer(arguments, warp % 4, SharedLayout<Config>::address(staging));
 
   u32 turn = 0;
-  for (TileCursor<Config> tile(arguments.product.work); !tile.done(); tile.advance(), turn ^= 1) {
+  for (Cursor tile(arguments.product.work); !tile.done(); tile.advance(), turn ^= 1) {
     if (turn != team) {
       loop.skip(tile.steps());
       continue;

@@ -62,11 +62,12 @@ class PromotingLoop {
     }
   }
 
-  // The sums of so many steps, with nothing else going on.
-  void multiply(u32 steps) {
+  // The sums of a tile, or a part of one, with nothing else going on.
+  template <class Cursor>
+  void multiply(const Cursor& work) {
     begin();
 #pragma unroll 1
-    for (; steps > 0; --steps) {
+    for (u32 steps = work.steps(); steps > 0; --steps) {
       start_step();
       finish_step(steps > 1);
     }
@@ -97,11 +98,7 @@ class PromotingLoop {
   }
 
   void promote(int piece, bool overwrites) {
-    float* const own = sums + piece * count;
-#pragma unroll
-    for (int i = 0; i < count; ++i)
-      own[i] = fmaf(partial_[i], ready_.scales.factor(stage_, piece, i), overwrites ? 0 : own[i]);
-    pin<count>(own);
+    ready_.scales.promote(stage_, piece, partial_, sums + piece * count, overwrites);
   }
 
   Pieces<Config> pieces_;
@@ -113,12 +110,12 @@ class PromotingLoop {
 // Whole tiles, of one piece or two. Since wgmma never touches the sums, a finished piece can be written out while any
 // later wgmma runs: the first of two in the tile's last step, and the last one in the next tile's first step. That
 // spaces them out, so TMA has emptied the staging buffers each time. A tile has at least two steps.
-template <class Config>
-void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, const HopperWork& work) {
+template <class Config, class Cursor>
+void consume_tiles(PromotingLoop<Config> loop, ResultWriter<Config> writer, Cursor tile) {
   constexpr int last_piece = PromotingLoop<Config>::last_piece;
   Corner corner{};
   loop.begin();
-  for (TileCursor<Config> tile(work); !tile.done(); tile.advance()) {
+  for (; !tile.done(); tile.advance()) {
     loop.start_step(true);
     if (!tile.is_first()) writer.write_group(corner, last_piece, loop.sums);
     corner = tile.corner();

@@ -11,7 +11,9 @@ inline u32 shared_address(const void* pointer) { return static_cast<u32>(__cvta_
 inline u32 lane_index() { return threadIdx.x % 32; }
 
 // The shuffle shows the compiler that the whole warp agrees, so that what follows from it stays in uniform registers.
-inline u32 warp_index() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
+inline u32 uniform(u32 value) { return __shfl_sync(~0U, value, 0); }
+
+inline u32 warp_index() { return uniform(threadIdx.x / 32); }
 
 // True in one lane, the same each time. The whole warp must call it.
 inline bool elect_one() {
@@ -145,6 +147,16 @@ struct BoxOrigin {
   u32 x, y, z;
 };
 
+// In a map with a window (runtime/tensor_map.h): a box from line `y` on, of which only those before `end` exist.
+struct WindowOrigin {
+  WindowOrigin(BoxOrigin at, u32 end, u32 window) : x(at.x), z(at.z) {
+    const u32 lines = min(end - min(at.y, end), window);
+    inside = window - lines, y = at.y + lines;
+  }
+
+  u32 x, inside, y, z;
+};
+
 inline void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
@@ -178,6 +190,30 @@ inline void store_box(const TensorMap& map, BoxOrigin at, u32 from) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                :
                : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(from)
+               : "memory");
+}
+
+inline void load_box(u32 to, const TensorMap& map, WindowOrigin at, u32 barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];"
+      :
+      : "r"(to), "l"(&map), "r"(at.x), "r"(at.inside), "r"(at.y), "r"(at.z), "r"(barrier)
+      : "memory");
+}
+
+inline void multicast_box(u32 to, const TensorMap& map, WindowOrigin at, u32 barrier, u16 blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;"
+      :
+      : "r"(to), "l"(&map), "r"(at.x), "r"(at.inside), "r"(at.y), "r"(at.z), "r"(barrier), "h"(blocks)
+      : "memory");
+}
+
+inline void store_box(const TensorMap& map, WindowOrigin at, u32 from) {
+  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];"
+               :
+               : "l"(&map), "r"(at.x), "r"(at.inside), "r"(at.y), "r"(at.z), "r"(from)
                : "memory");
 }
 

@@ -12,7 +12,7 @@ class ResultWriter {
   using Output = typename Config::Output;
   using Sections = typename Config::Epilogue::Sections;
   using Tile = Pieces<Config>;
-  using Place = Chunk<int, Config::swapped>;
+  using Place = Chunk<int, Config::swapped, Config::Epilogue::mask>;
   static constexpr int chunks_per_band = divide_up(Tile::result_columns, Output::chunk_columns);
 
   // If the chunks do not come out even, the last one overlaps the one before, and writes those results again.
@@ -90,12 +90,19 @@ class ResultWriter {
     __syncwarp();
     if (Output::maps > 0 && elect_one()) {
       for_each_store(tile, chunk, [&]<class Store>(Store, const Place& place) {
-        if constexpr (Store::map >= 0) StagedStore<Store>::send_by_tma(buffer, place, arguments_.maps[Store::map]);
+        if constexpr (Store::map >= 0)
+          if (overlap_of<Store>(place) == Overlap::all)
+            StagedStore<Store>::send_by_tma(buffer, place, arguments_.maps[Store::map], inputs()[Store::argument].tensor);
       });
       commit_box_stores();
     }
     for_each_store(tile, chunk, [&]<class Store>(Store, const Place& place) {
-      if constexpr (Store::map < 0) StagedStore<Store>::send_by_lanes(buffer, place, inputs()[Store::argument].tensor);
+      const Strided& output = inputs()[Store::argument].tensor;
+      if constexpr (Place::mask.scatters || Place::mask.triangle != 0) {
+        if (Store::map < 0 || overlap_of<Store>(place) == Overlap::part) StagedStore<Store>::send_masked(buffer, place, output);
+      } else if constexpr (Store::map < 0) {
+        StagedStore<Store>::send_by_lanes(buffer, place, output);
+      }
     });
   }
 
@@ -150,9 +157,16 @@ class ResultWriter {
   const InputArgument* inputs() const { return arguments_.epilogue.inputs; }
 
   Place place_of(const Corner& tile, u32 chunk) const {
-    return {static_cast<int>(tile.batch), static_cast<int>(tile.row + pieces_.warp_row(chunk / chunks_per_band)),
+    Place place{static_cast<int>(tile.batch), static_cast<int>(tile.row + pieces_.warp_row(chunk / chunks_per_band)),
             static_cast<int>(tile.column + column_of(chunk)), static_cast<int>(arguments_.epilogue.m),
-            static_cast<int>(arguments_.epilogue.n)};
+            static_cast<int>(arguments_.epilogue.n), &arguments_.product.work.groups.scatter};
+    if constexpr (Config::Tiles::of_row_groups) (Config::swapped ? place.columns : place.rows) = static_cast<int>(tile.end);
+    return place;
+  }
+
+  template <class Store>
+  static Overlap overlap_of(const Place& place) {
+    return Place::overlap(place.row, place.column, chunk_rows, Store::columns);
   }
 
   template <class Visit>
@@ -170,14 +184,14 @@ class ResultWriter {
 };
 
 // Whole tiles, each written out before the next one starts. It serves any loop and any epilogue.
-template <class Config, class Loop>
+template <class Config, class Cursor, class Loop>
 void consume_tiles_plainly(const typename Config::Arguments& arguments, u32 warp) {
   Loop loop(warp);
   ResultWriter<Config> writer(arguments, warp, SharedLayout<Config>::address(SharedLayout<Config>::staging));
-  for (TileCursor<Config> tile(arguments.product.work); !tile.done(); tile.advance()) {
+  for (Cursor tile(arguments.product.work); !tile.done(); tile.advance()) {
     const Corner corner = tile.corner();
     writer.prefetch(corner);
-    loop.multiply(tile.steps());
+    loop.multiply(tile);
     loop.skip(Config::Output::input_stages);
     writer.write_all(corner, loop.sums);
   }

@@ -20,7 +20,7 @@ class RingInputs {
   // The producer's part, for the tile's input stage `index`.
   static void load(const typename Config::Arguments& arguments, const Corner& tile, u32 index,
                    const Stage<Config>& stage) {
-    stage.expect_rows(per_stage * chunk_bytes / step_bytes);
+    stage.expect(per_stage * chunk_bytes);
 #pragma unroll 1
     for (u32 i = 0; i < per_stage; ++i)
       for_each_box(arguments, tile, index * per_stage + i, [&](u32 offset, const TensorMap& map, BoxOrigin at) {

@@ -15,12 +15,12 @@ namespace stiletto::gpu {
 template <class Operand, bool InFours>
 class TileScales {
  public:
-  TileScales(const HopperOperand& operand, u32 batch, u32 first_row, u32 step)
+  TileScales(const HopperOperand& operand, u32 batch, u32 first_row, u32 step, bool exist)
       : row_stride_(operand.scales.row_stride),
         column_stride_(operand.scales.column_stride),
         second_half_(operand.second_scales),
         row_(first_row + lane_index() * width * Operand::scale_granule),
-        rows_left_(static_cast<int>(operand.rows - row_)),
+        rows_left_(exist ? static_cast<int>(operand.rows - row_) : 0),
         from_(operand.scales.at<float>(batch, row_ / Operand::scale_rows, step / Operand::steps_per_scale)) {}
 
   void load(u32 to) const {
@@ -36,7 +36,7 @@ class TileScales {
   // Whether a tile's scales can be copied in fours, where that saves anything.
   static bool suits(const HopperOperand& operand, u32 first_row) {
     const bool ends_well = operand.rows % 4 == 0 || first_row + count <= operand.rows;
-    return !gains_by_fours || (operand.scales_come_in_fours && ends_well);
+    return !gains_by_fours || (operand.scales_come_in_fours && first_row % 4 == 0 && ends_well);
   }
 
   static constexpr u32 count = Operand::scale_count / Operand::halves;
@@ -67,17 +67,19 @@ class TileScales {
 
 template <class Config, bool InFours, class Cursor>
 void load_scales_of_tile(const HopperProduct& product, const Cursor& work, const Corner& corner, Stage<Config>& stage) {
-  TileScales<typename Config::A, InFours> a(product.a, corner.batch, corner.row, work.first_step());
-  TileScales<typename Config::B, InFours> b(product.b, corner.batch, corner.column, work.first_step());
+  const u32 first = work.first_step(), steps = work.steps();
+  const bool exist = !Config::Tiles::vary_in_depth || first < product.work.k_steps;  // Not those of an empty group.
+  TileScales<typename Config::A, InFours> a(product.a, corner.batch, corner.row, first, exist);
+  TileScales<typename Config::B, InFours> b(product.b, corner.batch, corner.column, first, exist);
   wait_for_previous_kernel();  // Returns at once from the second tile on.
 #pragma unroll 1
-  for (u32 i = 1; i <= work.steps(); ++i, stage.advance()) {
+  for (u32 i = 1; i <= steps; ++i, stage.advance()) {
     stage.wait_until_empty();
     a.load(stage.a_scales());
     b.load(stage.b_scales());
     arrive_after_word_copies(stage.full_barrier());
-    a.advance_to(work.first_step() + i);
-    b.advance_to(work.first_step() + i);
+    a.advance_to(first + i);
+    b.advance_to(first + i);
   }
 }
 

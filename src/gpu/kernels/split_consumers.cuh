@@ -26,6 +26,10 @@ struct Partials {
                           quad / quads_per_half * Pieces<Config>::partner_distance);
   }
 
+  static void add(float& sum, float part) {
+    sum = Config::sums_integers ? __uint_as_float(__float_as_uint(sum) + __float_as_uint(part)) : sum + part;
+  }
+
   // The parts of an item lie `pitch` apart. Several are in flight at a time, as many as fit in 64 registers.
   static void add_up_and_write(Writer& writer, const Corner& corner, u32 chunk, const float4* item, u32 parts,
                                u64 pitch) {
@@ -39,7 +43,7 @@ struct Partials {
         const float4 loaded =
             batch == 1 || part < parts ? (item + lane_index() + part * pitch)[i % quads * 32] : float4{};
         float* four = sums + i % quads * 4;
-        four[0] += loaded.x, four[1] += loaded.y, four[2] += loaded.z, four[3] += loaded.w;
+        add(four[0], loaded.x), add(four[1], loaded.y), add(four[2], loaded.z), add(four[3], loaded.w);
       }
     }
     writer.template write<Writer::sums_per_chunk>(corner, chunk, sums);
@@ -48,12 +52,12 @@ struct Partials {
 
 // A cluster has one tile, and each of its blocks one part. The items are dealt out to the blocks. Every block sends its
 // sums of each item to that block's inbox, and then finishes its own items, whichever warp they came from.
-template <class Config, class Loop>
+template <class Config, class Cursor, class Loop>
 void consume_slice_of_cluster(const typename Config::Arguments& arguments, u32 warp) {
   using Sums = Partials<Config>;
   using Shared = SharedLayout<Config>;
   constexpr u32 item_bytes = 16 * Sums::item_quads;
-  const PartCursor<Config> work(arguments.product.work);
+  const Cursor work(arguments.product.work);
   const Corner corner = work.corner();
   const u32 parts = cluster_size(), rank = cluster_rank(), own_items = (Sums::items + parts - 1 - rank) / parts;
   const u32 inverse = (1 << 16) / parts + 1;
@@ -62,7 +66,7 @@ void consume_slice_of_cluster(const typename Config::Arguments& arguments, u32 w
   // The cluster's barrier says that all inboxes are ready.
   if constexpr (Config::inbox_bytes > 0) arrive_with_cluster();
   Loop loop(warp);
-  loop.multiply(work.steps());
+  loop.multiply(work);
   if constexpr (Config::inbox_bytes == 0) arrive_with_cluster();
   wait_for_cluster();
 
@@ -98,11 +102,11 @@ void consume_slice_of_cluster(const typename Config::Arguments& arguments, u32 w
 }
 
 // Each part's sums go to its slot in the workspace, and finish_parts follows in a kernel of its own.
-template <class Config, class Loop>
+template <class Config, class Cursor, class Loop>
 void consume_parts(const typename Config::Arguments& arguments, u32 warp) {
   Loop loop(warp);
-  for (PartCursor<Config> work(arguments.product.work); !work.done(); work.advance()) {
-    loop.multiply(work.steps());
+  for (Cursor work(arguments.product.work); !work.done(); work.advance()) {
+    loop.multiply(work);
     using Sums = Partials<Config>;
     float4* const slot = static_cast<float4*>(arguments.product.slots) + u64{work.slot()} * Sums::tile_quads +
                          (warp * Sums::item_quads + lane_index());

@@ -1,6 +1,7 @@
 // The Hopper engine's shared memory, and the ring of stages in it that carries operands from producer to consumers.
 //
-// A stage holds one step along K: 128 bytes of every row of the tiles of A and B, and their scales. It has two
+// A stage holds one step along K: a line, mostly of 128 bytes, of every row of the tiles of A and B, and their
+// scales. Beside a narrow or sparse A, B has several such boxes. A stage has two
 // barriers: `full` passes it to the consumers, `empty` hands it back. Blocks of a cluster write into each other's
 // stages, so a stage is empty only when every consumer of the whole cluster has released it.
 #pragma once
@@ -15,16 +16,18 @@ extern __shared__ __align__(1024) u8 shared_memory[];
 // Offsets in bytes. Stages and staging buffers are swizzled, and so start on 1 KiB.
 template <class Config>
 struct SharedLayout {
-  static constexpr u32 a_bytes = Config::A::rows * step_bytes;
-  static constexpr u32 stage_bytes = a_bytes + Config::B::rows * step_bytes;
+  static constexpr u32 a_bytes = Config::A::rows * Config::A::line_bytes;
+  static constexpr u32 stage_bytes = a_bytes + Config::B::boxes * Config::B::rows * step_bytes;
   static constexpr u32 a_scale_bytes = round_up(Config::A::scale_count * 4, 16);
   static constexpr u32 scale_bytes = a_scale_bytes + round_up(Config::B::scale_count * 4, 16);
 
   static constexpr u32 staging = Config::stages * stage_bytes;
   // Where a cluster that splits K collects its sums: in room of its own, or else where the stages were.
   static constexpr u32 inbox = Config::inbox_bytes > 0 ? staging + Config::Output::staging_bytes : 0;
-  static constexpr u32 scales = staging + Config::Output::staging_bytes + Config::inbox_bytes;
-  static constexpr u32 full_barriers = scales + Config::stages * scale_bytes;
+  static constexpr u32 sidecars = staging + Config::Output::staging_bytes + Config::inbox_bytes;
+  static constexpr u32 scales = sidecars + Config::stages * Config::sidecar_bytes;
+  static constexpr u32 queue = scales + Config::stages * scale_bytes;
+  static constexpr u32 full_barriers = queue + (Config::Tiles::are_queued ? queue_length * queue_place_bytes : 0);
   static constexpr u32 empty_barriers = full_barriers + Config::stages * 8;
   static constexpr u32 inbox_barrier = empty_barriers + Config::stages * 8;
   static_assert(inbox_barrier + 8 == Config::shared_bytes, "the planner counted differently");
@@ -50,11 +53,12 @@ class Stage {
   u32 offset() const { return index_ * Shared::stage_bytes; }
   u32 a() const { return Shared::address(offset()); }
   u32 b() const { return a() + Shared::a_bytes; }
+  u32 sidecars() const { return Shared::address(Shared::sidecars + index_ * Config::sidecar_bytes); }
   u32 a_scales() const { return Shared::address(Shared::scales + index_ * Shared::scale_bytes); }
   u32 b_scales() const { return a_scales() + Shared::a_scale_bytes; }
   u32 full_barrier() const { return Shared::address(Shared::full_barriers + index_ * 8); }
 
-  void expect_rows(u32 rows) const { arrive_and_expect(full_barrier(), rows * step_bytes); }
+  void expect(u32 bytes) const { arrive_and_expect(full_barrier(), bytes); }
   void wait_until_full() const { wait_for_phase(full_barrier(), lap_); }
   void wait_until_empty() const { wait_for_phase(empty_barrier(), lap_ ^ 1); }
 

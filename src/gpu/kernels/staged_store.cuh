@@ -42,13 +42,17 @@ class StagedStore {
 
   // One lane calls this.
   template <class Chunk>
-  static void send_by_tma(u32 buffer, const Chunk& chunk, const TensorMap& map) {
-    const u32 batch = chunk.batch, row = chunk.row;
+  static void send_by_tma(u32 buffer, const Chunk& chunk, const TensorMap& map, const Strided& output) {
+    const u32 batch = Store::has_window && output.batch_stride == 0 ? 0 : chunk.batch, row = chunk.row;
 #pragma unroll
     for (u32 box = 0; box < Store::columns / Store::box_columns; ++box) {
       const u32 column = chunk.column + box * Store::box_columns;
-      store_box(map, Store::row_major ? BoxOrigin{column, row, batch} : BoxOrigin{row, column, batch},
-                buffer + Store::first_byte + box * Boxes::box_bytes);
+      const u32 from = buffer + Store::first_byte + box * Boxes::box_bytes;
+      const BoxOrigin at = Store::row_major ? BoxOrigin{column, row, batch} : BoxOrigin{row, column, batch};
+      if constexpr (Store::has_window)
+        store_box(map, Store::row_major ? WindowOrigin(at, chunk.rows, chunk_rows) : WindowOrigin(at, chunk.columns, Store::box_columns), from);
+      else
+        store_box(map, at, from);
     }
   }
 
@@ -77,6 +81,26 @@ class StagedStore {
 #pragma unroll
       for (int i = 0; i < batch; ++i, to += stride)
         if (i * int{abreast} < lines_left) *to = codes[i];
+    }
+  }
+
+  // For rows that are scattered, and chunks on a diagonal. A lane takes 16 bytes at a time where they stay together.
+  template <class Chunk>
+  static void send_masked(u32 buffer, const Chunk& chunk, const Strided& output) {
+    constexpr u32 unit = Store::in_vectors ? 16 / code_bytes : 1;
+    constexpr u32 per_line = (Store::row_major ? Store::columns : chunk_rows) / unit;
+#pragma unroll 2
+    for (u32 i = lane_index(); i < chunk_rows * Store::columns / unit; i += 32) {
+      const int line = i / per_line, along = i % per_line * unit;
+      const int row = Store::row_major ? line : along, column = Store::row_major ? along : line;
+      int to_row = chunk.row + row, to_column = chunk.column + column;
+      if (!chunk.admits(to_row, to_column)) continue;
+      const u32 from = buffer + Store::first_byte + Boxes::offset_of(row, column);
+      Code* const to = output.at<Code>(chunk.batch, to_row, to_column);
+      if constexpr (Store::in_vectors)
+        *reinterpret_cast<uint4*>(to) = shared_at<uint4>(from);
+      else
+        *to = shared_at<Code>(from);
     }
   }
 

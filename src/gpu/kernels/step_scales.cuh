@@ -27,6 +27,20 @@ class StepScales {
     if constexpr (B::scale_count > 0 && !reads_stage) of_columns_ = shared_at<Columns>(stage.b_scales());
   }
 
+  void multiply_row(int band, int r, float scale) { of_rows_[2 * band + r] *= scale; }
+
+  // Scales what wgmma left in `partial`, and adds it to the piece's sums or overwrites them.
+  void promote(const Stage<Config>& stage, int piece, const float* partial, float* sums, bool overwrites) const {
+    constexpr int count = Pieces<Config>::sums_per_piece;
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const float value = Config::multiplies_integers ? static_cast<float>(__float_as_int(partial[i])) : partial[i];
+      sums[i] = fmaf(value, factor(stage, piece, i), overwrites ? 0 : sums[i]);
+    }
+    pin<count>(sums);
+  }
+
+ private:
   // A's scale times B's, for sum i of a piece.
   float factor(const Stage<Config>& stage, int piece, int i) const {
     const float of_row = of_rows_[piece / Pieces<Config>::across * 2 + i / 2 % 2];
@@ -41,7 +55,6 @@ class StepScales {
     }
   }
 
- private:
   struct alignas(16) Columns {
     float at[B::scale_count > 0 && !reads_stage ? round_up(B::scale_count, 4) : 4];
   };
