@@ -1,17 +1,22 @@
 #include <algorithm>
+#include <complex>
 #include <map>
+#include <span>
 
 #include "cli/command_line.h"
 #include "cli/operand_files.h"
 #include "cli/summary.h"
+#include "epilogue/precision.h"
 #include "epilogue/usage.h"
 #include "files/csv.h"
 #include "files/location.h"
 #include "library/backend.h"
 #include "numeric/scalar.h"
 #include "problem/inference.h"
+#include "problem/names.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
+#include "stiletto/fill.h"
 #include "stiletto/operation.h"
 #include "tensor/views.h"
 
@@ -31,8 +36,12 @@ struct Request {
   std::string c, epilogue;
   std::vector<std::string> outputs;
   std::optional<DataType> c_type, input_type, output_type;
-  double alpha = 1;
-  std::optional<double> beta;
+  std::complex<double> alpha = 1;
+  std::optional<std::complex<double>> beta;
+  Form a_form, b_form;
+  Stated stated;
+  std::string groups, gather, scatter;
+  std::optional<std::int64_t> scatter_rows;
   std::map<std::string, std::string> inputs;
   Backend backend = Backend::automatic;
   CsvOptions csv;
@@ -53,16 +62,61 @@ void read_output(std::string_view text, Request& request) {
   request.outputs.emplace_back(text);
 }
 
+std::complex<double> read_factor(std::string_view text) {
+  if (!text.ends_with('i') && !text.ends_with('j')) return profiler::read_number(text);
+  const Scalar value = parse_scalar(text, DataType::cf64);
+  return {value.real(), value.imaginary()};
+}
+
+template <class Enumeration>
+Enumeration read_name(std::string_view text, std::span<const std::string_view> names) {
+  return static_cast<Enumeration>(profiler::read_choice(text, {names.begin(), names.end()}));
+}
+
+// "conjugated", "lower,symmetric" or "upper,triangular,conjugated"
+Form read_form(std::string_view text) {
+  Words words = profiler::split(text, ',');
+  Form form{.conjugated = std::erase(words, "conjugated") != 0};
+  if (words.empty()) return form;
+  if (words.size() != 2)
+    fail(Status::invalid_argument,
+         "write a triangle and a structure, as in lower,symmetric; or conjugated; or all three");
+  form.triangle = read_name<Triangle>(words[0], triangle_names);
+  form.structure = read_name<Structure>(words[1], structure_names);
+  return form;
+}
+
+void add_product_flags(CommandLine& line, Request& request) {
+  Stated& stated = request.stated;
+  line.add("math", "NAME", "standard, tf32, three_tf32, f16_sums, three_products or xor_count",
+           [&](std::string_view text) { stated.math = read_name<Math>(text, math_names); });
+  line.add("a-form", "FORM", "Of A as it is multiplied, such as conjugated or lower,symmetric",
+           [&](std::string_view text) { request.a_form = read_form(text); });
+  line.add("b-form", "FORM", "Likewise", [&](std::string_view text) { request.b_form = read_form(text); });
+  line.add("d-form", "FORM", "Such as upper,hermitian: only that triangle is computed, and the rest is 0",
+           [&](std::string_view text) { stated.d_form = read_form(text); });
+  line.add_switch("adds-transpose", "For a structured D: adds the transpose of alpha * A * B", stated.adds_transpose);
+  line.add_text("groups", "FILE", "A vector of integers that divides the product into groups", request.groups);
+  line.add("grouping", "NAME", "What those are: row_ends (the default), row_labels, row_counts or depth_ends",
+           [&](std::string_view text) { stated.grouping = read_name<Grouping>(text, grouping_names); });
+  line.add("group-multiple", "NUMBER", "Ends are rounded up to a multiple of this",
+           [&](std::string_view text) { stated.group_multiple = profiler::read_integer(text, 1); });
+  line.add_text("gather", "FILE", "For each row of the product, the row of A that it reads", request.gather);
+  line.add_text("scatter", "FILE", "For each row of the product, the row that it goes to", request.scatter);
+  line.add("scatter-rows", "NUMBER", "The rows that the outputs then have. By default as many as the product",
+           [&](std::string_view text) { request.scatter_rows = profiler::read_integer(text, 0); });
+}
+
 std::optional<Words> parse(const Words& words, Request& request) {
   CommandLine line(introduction);
   request.a.add_to(line, "[M, K]");
   request.b.add_to(line, "[K, N]");
   line.add_text("c", "FILE", "[M, N] or a batch of them", request.c);
   line.add_type("c-type", "Convert it to this type as it is read", request.c_type);
-  line.add("alpha", "NUMBER", "1 by default",
-           [&](std::string_view text) { request.alpha = profiler::read_number(text); });
-  line.add("beta", "NUMBER", "Needed with --c",
-           [&](std::string_view text) { request.beta = profiler::read_number(text); });
+  line.add("alpha", "NUMBER", "1 by default; it may be complex, as in 1.5-2i",
+           [&](std::string_view text) { request.alpha = read_factor(text); });
+  line.add("beta", "NUMBER", "Needed with --c", [&](std::string_view text) { request.beta = read_factor(text); });
+  add_product_flags(line, request);
   line.add_text("epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", request.epilogue);
   line.add("input", "NAME=FILE|NUMBER", "An input of the epilogue; one flag for each",
            [&](std::string_view text) { read_input(text, request); });
@@ -71,7 +125,8 @@ std::optional<Words> parse(const Words& words, Request& request) {
   line.add("output", "FILE", "One flag for each of the epilogue's outputs. By default they are printed as CSV",
            [&](std::string_view text) { read_output(text, request); });
   line.allow_repeats();
-  line.add_type("output-type", "Of outputs without a cast. By default A's type, or bf16 if that is narrower",
+  line.add_type("output-type",
+                "Of outputs without a cast. By default A's type, bf16 if that is narrower, or s32 for integers",
                 request.output_type);
   line.add("backend", "NAME", "auto, cuda, cpu or reference",
            [&](std::string_view text) { request.backend = profiler::read_backend(text); });
@@ -83,8 +138,11 @@ void check_without_product(const Request& request) {
   const auto is_set = [](const OperandFlags& flags) {
     return !flags.file.empty() || !flags.scales.empty() || flags.type || flags.block || flags.transposed;
   };
-  if (is_set(request.a) || is_set(request.b) || !request.c.empty() || request.alpha != 1 || request.beta)
+  if (is_set(request.a) || is_set(request.b) || !request.c.empty() || request.alpha != 1.0 || request.beta)
     fail(Status::invalid_argument, "apply has no a, b, c, alpha or beta; pass each tensor as --input=NAME=FILE");
+  if (request.stated != Stated{} || request.a_form != Form{} || request.b_form != Form{} ||
+      !(request.groups + request.gather + request.scatter).empty())
+    fail(Status::invalid_argument, "apply has no math, forms or groups; leave those flags out");
 }
 
 // Everything that can be checked before a file is read.
@@ -96,14 +154,17 @@ void check(const Words& operation, const Request& request) {
     fail(Status::invalid_argument, "'{}' is not a flag; write --name=value, as in --a=FILE", operation[1]);
   if (!request.c.empty() && !request.beta)
     fail(Status::invalid_argument, "--c has no effect while beta is 0; add --beta=1");
-  if (request.c.empty() && request.beta.value_or(0) != 0)
-    fail(Status::invalid_argument, "--beta={} has nothing to multiply; add --c=FILE", *request.beta);
+  if (request.c.empty() && request.beta.value_or(0) != 0.0)
+    fail(Status::invalid_argument, "--beta has nothing to multiply; add --c=FILE");
+  if (request.scatter.empty() && request.scatter_rows)
+    fail(Status::invalid_argument, "--scatter-rows has no effect by itself; add --scatter=FILE");
   if (request.c.empty() && request.c_type)
     fail(Status::invalid_argument, "--c-type has nothing to convert; add --c=FILE");
   const auto is_file = [](const auto& input) { return !is_number(input.second); };
   if (request.input_type && std::ranges::none_of(request.inputs, is_file))
     fail(Status::invalid_argument, "--input-type has nothing to convert; add --input=NAME=FILE");
-  std::vector<std::string> sources = {request.a.file, request.a.scales, request.b.file, request.b.scales, request.c};
+  std::vector<std::string> sources = {request.a.file, request.a.scales, request.b.file, request.b.scales,
+                                      request.c,      request.groups,   request.gather, request.scatter};
   for (const auto& [name, text] : request.inputs) sources.push_back(text);
   check_csv_flags(request.csv, sources);
 }
@@ -122,11 +183,25 @@ void check_depth(const Extents& a, const Extents& b, const Request& request) {
   }
 }
 
+// Text has no type, and makes a vector a matrix of one row or column.
+std::optional<TensorView> load_indices(const std::string& file, Loader& loader) {
+  if (file.empty()) return std::nullopt;
+  if (!files::parse_location(file).is_text()) return loader.tensor(file, std::nullopt);
+  const TensorView read = loader.tensor(file, DataType::s64);
+  if (std::ranges::count(read.shape, 1) == 0) return read;
+  return packed_view(read.data, read.type, {element_count(read.shape)}, Layout::row_major, read.device);
+}
+
 GemmArguments load(const Request& request, Loader& loader) {
   GemmArguments arguments{.alpha = request.alpha, .beta = request.beta.value_or(0)};
   if (request.has_product) {
     arguments.a = loader.operand(request.a);
     arguments.b = loader.operand(request.b);
+    arguments.a.form = request.a_form;
+    arguments.b.form = request.b_form;
+    arguments.groups = load_indices(request.groups, loader);
+    arguments.gather = load_indices(request.gather, loader);
+    arguments.scatter = load_indices(request.scatter, loader);
     check_depth(arguments.a.data.shape, arguments.b.data.shape, request);
   }
   if (!request.c.empty()) arguments.c = loader.tensor(request.c, request.c_type);
@@ -142,10 +217,17 @@ GemmArguments load(const Request& request, Loader& loader) {
   return arguments;
 }
 
+DataType usual_output_type(const GemmProblem& problem) {
+  if (epilogue::sums_of(problem) == DataType::s32 && !problem.a.scales && !problem.b.scales) return DataType::s32;
+  return bits_of(problem.a.type) < 16 ? DataType::bf16 : problem.a.type;
+}
+
 GemmProblem problem_of(const Request& request, const GemmArguments& arguments) {
-  GemmProblem problem = request.has_product ? infer_problem(arguments, request.epilogue)
+  GemmProblem problem = request.has_product ? infer_problem(arguments, request.epilogue, request.stated)
                                             : infer_problem_without_product(arguments, request.epilogue);
-  problem.d.type = request.output_type.value_or(bits_of(problem.a.type) < 16 ? DataType::bf16 : problem.a.type);
+  problem.d.type = request.output_type.value_or(usual_output_type(problem));
+  if (problem.groups && problem.groups->scatter)
+    problem.groups->scatter->rows = request.scatter_rows.value_or(problem.m);
   return problem;
 }
 
@@ -162,15 +244,18 @@ void check_outputs(const Request& request, const std::vector<OutputDescription>&
 std::vector<Tensor> allocate_outputs(const Request& request, const Operation& operation, const Passed& arguments) {
   const std::vector<OutputDescription> outputs = outputs_of(operation.problem());
   check_outputs(request, outputs);
-  bool is_batched = operation.problem().batch_count != 1;
+  const GemmProblem& problem = operation.problem();
+  bool is_batched = problem.batch_count != 1 || problem.groups;
   arguments.for_each_source([&](const TensorView& view) { is_batched |= view.shape.rank() == 3; });
   std::vector<Tensor> tensors;
   for (const OutputDescription& output : outputs) {
     std::vector<std::int64_t> shape;
-    if (is_batched) shape.push_back(operation.problem().batch_count);
+    if (is_batched && output.has_batch_axis) shape.push_back(problem.batch_count);
     if (output.has_row_axis) shape.push_back(output.rows);
     if (output.has_column_axis) shape.push_back(output.columns);
     tensors.emplace_back(output.type, Extents(shape), Layout::row_major, operation.device());
+    const bool has_gaps = problem.groups || problem.d.form.structure != Structure::general;
+    if (has_gaps) fill(tensors.back(), Distribution::constant(0));
   }
   return tensors;
 }

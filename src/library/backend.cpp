@@ -1,6 +1,7 @@
 #include "library/backend.h"
 
 #include "cpu/planner.h"
+#include "gpu/hopper_schedule.h"
 #include "gpu/planner.h"
 #include "library/decoding.h"
 #include "library/naming.h"
@@ -41,8 +42,7 @@ PlanOptions checked(PlanOptions options, const GemmProblem& problem) {
     options.split_k = SplitK::none;
     options.split_k_slices = 0;
   }
-  const bool forces_split = slices > 1 || (options.split_k != SplitK::automatic && options.split_k != SplitK::none);
-  if (problem.batch_invariant && forces_split)
+  if (problem.batch_invariant && gpu::must_split(options))
     fail(Status::invalid_argument,
          "gemm: batch_invariant fixes the order of the sum, but split_k is {} and split_k_slices is {}; leave those at "
          "automatic and 0",
@@ -61,15 +61,18 @@ Device device_of(const PlanOptions& options) {
   return options.backend == Backend::cuda ? Device::cuda(options.gpu) : Device::host();
 }
 
-Offers offers_for(const Contraction& contraction, const PlanOptions& options) {
+Offers offers_for(const Contraction& contraction, const PlanOptions& options, const GpuProperties* card) {
+  if (card != nullptr) return offers_on(*card, contraction, options);
   if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
   if (options.backend == Backend::cuda) return offers_on(gpu_properties(options.gpu), contraction, options);
   return cpu::plan(contraction);
 }
 
-Offers ranked_offers(const Lowering& lowering, const PlanOptions& options) {
-  Offers offers = offers_for(lowering.contraction(lowering.packed()), options);
-  if (offers.plans.size() > 1) prefer_tuned(offers, lowering.problem(), options, tuning_device(device_of(options)));
+Offers ranked_offers(const Lowering& lowering, const PlanOptions& options, const GpuProperties* card) {
+  Offers offers = offers_for(lowering.contraction(lowering.packed()), options, card);
+  if (offers.plans.size() > 1)
+    prefer_tuned(offers, lowering.problem(), options,
+                 card != nullptr ? tuning_device(*card) : tuning_device(device_of(options)));
   return offers;
 }
 

@@ -11,9 +11,7 @@ namespace stiletto {
 
 Operation::Operation(const GemmProblem& problem, const PlanOptions& options) {
   auto lowering = std::make_shared<const Lowering>(problem);
-  const PlanOptions resolved = resolve(options, problem);
-  auto plan = best_of(ranked_offers(*lowering, resolved));
-  state_ = std::make_shared<const State>(std::move(lowering), resolved, std::move(plan));
+  state_ = std::make_shared<const State>(std::move(lowering), resolve(options, problem));
 }
 
 Operation::Operation(std::shared_ptr<const State> state) : state_(std::move(state)) {}

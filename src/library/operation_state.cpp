@@ -23,23 +23,25 @@ void run_reference(const GemmProblem& problem, const Passed& arguments, Stream s
 }  // namespace
 
 Operation::State::State(std::shared_ptr<const Lowering> lowered, const PlanOptions& resolved,
-                        std::shared_ptr<const Plan> chosen)
+                        std::shared_ptr<const Plan> chosen, const GpuProperties* card)
     : lowering(std::move(lowered)),
       options(resolved),
-      plan(std::move(chosen)),
+      plan(chosen ? std::move(chosen) : best_of(ranked_offers(*lowering, options, card))),
       name(operation_name(lowering->problem(), plan->variant())),
       kernel(plan->describe()),
+      card_(card),
       packed_(lowering->packed()) {}
 
 std::shared_ptr<const Plan> Operation::State::plan_for(const Placement& placement) const {
   if (placement == packed_) return plan;
-  return other_plans_.get(
-      placement, [&] { return same_variant_or_best(offers_for(lowering->contraction(placement), options), *plan); });
+  return other_plans_.get(placement, [&] {
+    return same_variant_or_best(offers_for(lowering->contraction(placement), options, card_), *plan);
+  });
 }
 
 Operation::State::Call Operation::State::bind(const Passed& arguments, Workspace workspace) const {
   std::optional<Device> device;
-  if (options.backend != Backend::reference) device = device_of(options);
+  if (options.backend != Backend::reference && card_ == nullptr) device = device_of(options);
   Lowering::Call call = lowering->bind(arguments, device, workspace);
   return {plan_for(call.placement), std::move(call.bindings)};
 }

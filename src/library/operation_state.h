@@ -5,6 +5,7 @@
 
 #include "problem/lowering.h"
 #include "problem/plan.h"
+#include "runtime/device.h"
 #include "runtime/recent.h"
 #include "stiletto/operation.h"
 
@@ -19,8 +20,10 @@ class Operation::State {
     Bindings bindings;
   };
 
-  // The options are resolved, and the plan is one for the packed placement.
-  State(std::shared_ptr<const Lowering> lowered, const PlanOptions& resolved, std::shared_ptr<const Plan> chosen);
+  // The options are resolved, and the plan is one for the packed placement; or null, for the best. With a card, which
+  // need not be there and must outlive it, it only plans.
+  State(std::shared_ptr<const Lowering> lowered, const PlanOptions& resolved,
+        std::shared_ptr<const Plan> chosen = nullptr, const GpuProperties* card = nullptr);
 
   static const State& of(const Operation& operation) { return *operation.state_; }
 
@@ -38,6 +41,7 @@ class Operation::State {
  private:
   static constexpr int remembered_placements = 32;
 
+  const GpuProperties* const card_;
   const Placement packed_;
   mutable Recent<Placement, std::shared_ptr<const Plan>> other_plans_{remembered_placements};
 };

@@ -85,10 +85,8 @@ ProductList::ProductList(std::span<const GemmProblem> problems, const PlanOption
   for (std::size_t index = 0; index < kinds.size(); ++index) {
     const Kind& kind = kinds[index];
     const auto state = on_behalf_of_product(kind.products.front(), [&] {
-      if (joint[index])
-        return std::make_shared<const Operation::State>(kind.lowering, for_joining(kind.options), joint[index]);
-      return std::make_shared<const Operation::State>(kind.lowering, kind.options,
-                                                      best_of(ranked_offers(*kind.lowering, kind.options)));
+      return std::make_shared<const Operation::State>(
+          kind.lowering, joint[index] ? for_joining(kind.options) : kind.options, joint[index]);
     });
     for (const std::size_t product : kind.products) states_[product] = state;
   }

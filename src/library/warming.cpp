@@ -6,7 +6,6 @@
 #include "library/any_rows.h"
 #include "library/backend.h"
 #include "library/operation_state.h"
-#include "library/tuning.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/kernel.h"
@@ -18,21 +17,10 @@ namespace {
 
 constexpr std::int64_t largest_max_m = 1 << 20;  // Planning that many takes minutes.
 
-std::shared_ptr<const Plan> plan_on(const GpuProperties& card, const GemmProblem& problem, const PlanOptions& requested,
-                                    const GemmArguments& arguments) {
-  const PlanOptions options = checked(requested, problem);
-  const Lowering lowering(problem);
-  Offers offers = offers_on(card, lowering.contraction(lowering.packed()), options);
-  prefer_tuned(offers, problem, options, tuning_device(card));
-  const Placement placement = lowering.bind(arguments, std::nullopt).placement;
-  if (placement == lowering.packed()) return best_of(offers);
-  return same_variant_or_best(offers_on(card, lowering.contraction(placement), options), *best_of(offers));
-}
-
 std::shared_ptr<const Plan> plan_of(const Request& request, const GemmArguments& arguments, const GpuProperties* card) {
   const GemmProblem problem = problem_of(request, arguments);
-  if (card != nullptr) return plan_on(*card, problem, request.options, arguments);
-  return Operation::State::of(Operation(problem, request.options)).bind(arguments).plan;
+  const PlanOptions options = (card != nullptr ? checked : resolve)(request.options, problem);
+  return Operation::State(std::make_shared<const Lowering>(problem), options, nullptr, card).bind(arguments).plan;
 }
 
 }  // namespace

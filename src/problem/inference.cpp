@@ -96,6 +96,7 @@ void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
 
 // The rows of the first output that has one for each row of the product. Only the graph says which that is.
 std::int64_t scattered_rows(const Passed& arguments, const GemmProblem& unscattered) {
+  if (arguments.output_count() == 1 && arguments.d.shape.rank() == 0) return unscattered.m;
   const std::vector<OutputDescription> outputs = outputs_of(unscattered);
   for (std::size_t index = 0; index < std::min(outputs.size(), arguments.output_count()); ++index) {
     const Extents& shape = arguments.output(index).shape;

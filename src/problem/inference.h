@@ -16,6 +16,7 @@ struct Stated {
   bool adds_transpose = false;
   Grouping grouping = Grouping::row_ends;
   std::int64_t group_multiple = 1, expected_rows = 0;
+  bool operator==(const Stated&) const = default;
 };
 
 // The sizes, types and layouts that the views imply. It depends on nothing of a view but its type, its shape and

@@ -140,8 +140,30 @@ TEST_P(RunGemm, TakesWhatQuantizeWrote) {
   }
 }
 
+TEST_P(RunGemm, TakesGroupsAndLeavesZerosInOtherRows) {
+  write_tensor("experts.npy", tensor_of(f32, {2, 3, 1}, {1, 1, 1, 1, 0, 0}));
+  write_file_atomically("ends.csv", "1,3\n");
+  write_tensor("from.npy", tensor_of(s32, {3}, {1, 0, 1}));
+  write_tensor("to.npy", tensor_of(s64, {3}, {3, 0, 1}));
+  EXPECT_EQ(
+      product(
+          "run gemm --a=a.npy --b=experts.npy --groups=ends.csv --gather=from.npy --scatter=to.npy --scatter-rows=4"),
+      "1\n4\n0.0\n15\n");
+}
+
+TEST_P(RunGemm, TakesIntegersComplexNumbersAndForms) {
+  product(linear + "--a-type=s8 --b-type=s8 --output=d.npy");
+  EXPECT_TRUE(holds(read_tensor("d.npy"), s32, {2, 2}, {-2, 10, -2, 28}));
+  write_tensor("z.npy", tensor_of(cf32, {2, 1}, {1, 2, 0, 1}));
+  const std::string square = "run gemm --a=z.npy --b=z.npy --b-transposed --b-form=conjugated --output=d.npy ";
+  product(square + "--d-form=lower,hermitian");
+  EXPECT_TRUE(holds(read_tensor("d.npy"), cf32, {2, 2}, {5, 0, 0, 0, 2, 1, 1, 0}));
+  product(square + "--alpha=0+1i");
+  EXPECT_TRUE(holds(read_tensor("d.npy"), cf32, {2, 2}, {0, 5, 1, 2, -1, 2, 0, 1}));
+}
+
 TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
-  write_tensor("doubles.npy", tensor_of(f64, {1, 1}, {1}));
+  write_tensor("longs.npy", tensor_of(s64, {1, 1}, {1}));
   const std::pair<std::string, std::string> cases[] = {
       {"convert --too=e4m3 1", "did you mean '--to'"},
       {"convert --to e4m3 1", "write --to=VALUE"},
@@ -166,7 +188,10 @@ TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
       {"run gemm --a=a.npy", "add --b=FILE"},
       {"run gemm --a=a.npy --b=model.safetensors:w --output=d.npy", "add --b-transposed"},
       {"run gemm --a=a.npy --b=model.safetensors:bais", "did you mean 'bias'"},
-      {"run gemm --a=doubles.npy --b=doubles.npy --output=d.npy", "--a-type"},
+      {"run gemm --a=longs.npy --b=longs.npy --output=d.npy", "--a-type"},
+      {linear + "--d-form=lower", "a triangle and a structure"},
+      {linear + "--grouping=row_counts", "groups is missing"},
+      {linear + "--scatter-rows=3", "add --scatter=FILE"},
       {linear + "--a-scales=1e39", "would overflow f32"},
       {"convert a.npy --skip-rows=1", "are for CSV files"},
       {"convert --to=e4m3 --decimal=comma 1", "are for CSV files"},

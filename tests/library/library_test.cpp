@@ -47,6 +47,17 @@ TEST(Naming, SpellsOutTheProblem) {
   problem.fast_accumulation = true;
   problem.epilogue = "relu(acc)";
   EXPECT_EQ(operation_name(problem, "v"), "stiletto_gemm_e4m3_1xkf32xe4m3_f32_f16_bf16_tnt_fastaccum_epilogue_v");
+  problem = {.a = {DataType::s8},
+             .b = {.type = DataType::s8, .layout = Layout::column_interleaved_32, .is_sparse = true},
+             .d = {DataType::s32},
+             .groups = Groups{.gather = RowIndices{}}};
+  EXPECT_EQ(operation_name(problem, "v"), "stiletto_gemm_s8_s8_s32_void_s32_tnk32t_b_sparse_grouped_row_ends_gather_v");
+  problem = {.a = {DataType::cf64},
+             .b = {.type = DataType::cf64, .form = {.conjugated = true}},
+             .d = {.type = DataType::cf64, .form = {Structure::hermitian}},
+             .math = Math::three_products};
+  EXPECT_EQ(operation_name(problem, "v"),
+            "stiletto_gemm_cf64_cf64_cf64_void_cf64_tht_d_lower_hermitian_three_products_v");
   problem = {.epilogue = "s8(row())", .has_product = false};
   EXPECT_EQ(operation_name(problem, "v"), "stiletto_apply_s8_t_v");
 }
@@ -63,9 +74,10 @@ TEST(Decoding, WeightsThatTheCallItselfWritesAreNotConstant) {
   };
   const Operand native = {.type = DataType::e4m3, .scales = BlockScales{{128, 128}}};
   EXPECT_TRUE(keeps_the_promise(native, native));
-  for (const Operand& decoded : {Operand{.type = DataType::e2m1, .scales = BlockScales{}},
-                                 Operand{.type = DataType::s8, .scales = BlockScales{{128, 128}}},
-                                 Operand{.type = DataType::bf16, .scales = BlockScales{.type = DataType::ue8m0}}}) {
+  for (const Operand& decoded :
+       {Operand{.type = DataType::e2m1, .scales = BlockScales{}},
+        Operand{.type = DataType::s8, .scales = BlockScales{{128, 128}}},
+        Operand{.type = DataType::bf16, .scales = BlockScales{.block = {32, 1}, .type = DataType::ue8m0}}}) {
     EXPECT_TRUE(keeps_the_promise(decoded, native)) << name_of(decoded.type);
     EXPECT_FALSE(keeps_the_promise(native, decoded)) << name_of(decoded.type);
   }
@@ -87,7 +99,9 @@ TEST(Signature, ChangesWithTheProblemAndWithNothingElse) {
 
   std::set<std::string> seen = {first.bytes};
   for (const Request& request :
-       {Request{"acc + x"}, Request{"acc * x", false}, Request{.epilogue = "acc * x", .options = {.any_m = true}}})
+       {Request{"acc + x"}, Request{"acc * x", false}, Request{"acc * x", true, {.math = Math::tf32}},
+        Request{"acc * x", true, {.d_form = {Structure::symmetric}}}, Request{"acc * x", true, {.group_multiple = 2}},
+        Request{.epilogue = "acc * x", .options = {.any_m = true}}})
     EXPECT_TRUE(seen.insert(signature_of(request, usual).bytes).second);
   void (*const changes[])(GemmArguments&) = {
       [](GemmArguments& x) { x.a = x.a.transposed(); },
@@ -98,6 +112,15 @@ TEST(Signature, ChangesWithTheProblemAndWithNothingElse) {
       [](GemmArguments& x) { x.b = {x.d, x.d, {1, 1}}; },
       [](GemmArguments& x) { x.inputs = {{"y", 1.0}}; },
       [](GemmArguments& x) { x.inputs["x"] = x.d; },
+      [](GemmArguments& x) { x.groups = x.d; },
+      [](GemmArguments& x) { x.gather = x.d; },
+      [](GemmArguments& x) { x.scatter = x.d; },
+      [](GemmArguments& x) { x.b.order = x.d; },
+      [](GemmArguments& x) { x.b.positions = x.d; },
+      [](GemmArguments& x) { x.a = x.a.conjugated(); },
+      [](GemmArguments& x) { x.a.pieces.imaginary = x.d.data; },
+      [](GemmArguments& x) { x.d_pieces.imaginary = x.d.data; },
+      [](GemmArguments& x) { x.d.interleave = {0, 2}; },
       [](GemmArguments& x) { x.extra_outputs = {x.d}; },
       [](GemmArguments& x) { x = {x.a, x.b, x.d, x.d, 1, 1, x.inputs}; },
   };
@@ -211,11 +234,11 @@ TEST(Manifest, ListsWhatCanServeAProblemBestFirst) {
 }
 
 TEST(Manifest, SaysWhyAnImpossibleProblemHasNoOperation) {
-  const GemmProblem problem{.m = 1, .n = 1, .k = 1, .d = {DataType::cf32}};
+  const GemmProblem problem{.m = 1, .n = 1, .k = 1, .a = {DataType::s16}};
   const Manifest manifest(problem);
   EXPECT_TRUE(manifest.operations().empty());
-  EXPECT_NE(manifest.rejections().at(0).reason.find("d has type cf32"), std::string::npos);
-  EXPECT_TRUE(fails_with(Status::not_supported, {"d has type cf32"}, [&] { const Operation operation(problem); }));
+  EXPECT_NE(manifest.rejections().at(0).reason.find("a has type s16"), std::string::npos);
+  EXPECT_TRUE(fails_with(Status::not_supported, {"a has type s16"}, [&] { const Operation operation(problem); }));
   EXPECT_TRUE(fails_with(Status::not_supported, {"tile: too wide"}, [] { best_of({{}, {{"tile", "too wide"}}}); }));
 }
 

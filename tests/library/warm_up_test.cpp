@@ -4,6 +4,7 @@
 
 #include "library/any_rows.h"
 #include "library/warming.h"
+#include "problem/lowering.h"
 #include "reference/verify.h"
 #include "runtime/cache.h"
 #include "runtime/integers.cuh"
@@ -72,6 +73,18 @@ TEST(WarmUp, AnExampleGrowsIntoTheCallWithOtherRows) {
   EXPECT_TRUE(lies_as(std::get<TensorView>(grown.inputs.at("residual")), {13, 8}, {8, 1}));
   EXPECT_TRUE(lies_as(std::get<TensorView>(grown.inputs.at("bias")), {8}, {1}));
   EXPECT_TRUE(lies_as(grown.d, {13, 8}, {8, 1}));
+}
+
+TEST(WarmUp, IndicesOfGroupsGrowButNotTheMatricesThatTheyName) {
+  const Tensor a(bf16, {9, 8}), b(bf16, {3, 8, 6}), d(bf16, {11, 6}), labels(s32, {4}), indices(s64, {4});
+  const GemmOptions options = {
+      .groups = labels, .gather = indices, .scatter = indices, .grouping = Grouping::row_labels};
+  const OneLineCall call(a, b, d, options);
+  const GemmArguments grown = resized(call, 5);
+  GemmProblem expected = problem_of(call.request, call.arguments);
+  expected.m = 5;
+  EXPECT_EQ(problem_of(call.request, grown), expected);
+  EXPECT_NO_THROW(lower(expected, grown));
 }
 
 TEST(WarmUp, BatchesColumnsIndicesAndReductionsGrowButTablesDoNot) {
