@@ -2,10 +2,11 @@
 
 #include "cpu/planner.h"
 #include "gpu/hopper_schedule.h"
+#include "gpu/launch.h"
 #include "gpu/planner.h"
-#include "library/decoding.h"
 #include "library/naming.h"
 #include "library/tuning.h"
+#include "prepare/three_products.h"
 #include "runtime/device.h"
 #include "runtime/fail.h"
 
@@ -65,7 +66,8 @@ Offers offers_for(const Contraction& contraction, const PlanOptions& options, co
   if (card != nullptr) return offers_on(*card, contraction, options);
   if (options.backend == Backend::reference) return {.plans = {std::make_shared<ReferencePlan>()}};
   if (options.backend == Backend::cuda) return offers_on(gpu_properties(options.gpu), contraction, options);
-  return cpu::plan(contraction);
+  if (!prepare::takes_three_products(contraction)) return cpu::plan(contraction);
+  return prepare::offers_of_three_products(contraction, {}, [](const Contraction& part) { return cpu::plan(part); });
 }
 
 Offers ranked_offers(const Lowering& lowering, const PlanOptions& options, const GpuProperties* card) {
@@ -77,8 +79,11 @@ Offers ranked_offers(const Lowering& lowering, const PlanOptions& options, const
 }
 
 Offers offers_on(const GpuProperties& card, const Contraction& contraction, const PlanOptions& options) {
-  const auto plan = [&](const Contraction& decoded, const PlanOptions& kept) { return gpu::plan(decoded, card, kept); };
-  return offers_with_decoding(contraction, options, Device::cuda(options.gpu), card.compute_capability, plan);
+  if (!prepare::takes_three_products(contraction)) return gpu::plan(contraction, card, options);
+  PlanOptions of_copies = options;
+  of_copies.constant_weights = false;
+  return prepare::offers_of_three_products(contraction, gpu::Target(card, options).site(),
+                                           [&](const Contraction& part) { return gpu::plan(part, card, of_copies); });
 }
 
 }  // namespace stiletto

@@ -13,9 +13,6 @@ namespace {
 
 static_assert(static_cast<int>(Part::positions) == static_cast<int>(Address::Kind::positions));
 
-// The fewest elements that fill a multiple of `bytes`.
-i64 elements_in(int bytes, DataType type) { return 8 * bytes / std::gcd(8 * bytes, bits_of(type)); }
-
 i64 blocks_along(i64 extent, i64 block) { return block == Block::whole ? 1 : divide_up(extent, block); }
 
 // The same memory as lines of that direction on 16 bytes, if it is. An axis of length 1 may be given any stride.
@@ -59,6 +56,8 @@ std::optional<Copy> joined(Copy first, Copy second) {
 }
 
 }  // namespace
+
+i64 elements_in(int bytes, DataType type) { return 8 * bytes / std::gcd(8 * bytes, bits_of(type)); }
 
 Address Draft::current(Address binding) const {
   const auto found = moved.find(binding);
@@ -114,10 +113,12 @@ Located Draft::take(DataType type, Coordinates shape, bool along_rows) {
 
 Storage Draft::rewrite(Address binding, Copy copy, DataType type, bool along_rows) {
   const Address read = copy.reading.from.address;
-  const auto writer = std::ranges::find_if(before, [&](const Step& step) {
-    return std::holds_alternative<Copy>(step) && std::get<Copy>(step).to.address == read;
-  });
-  if (writer != before.end()) {
+  const auto writes_there = [&](const Step& step) {
+    const Copy* const earlier = std::get_if<Copy>(&step);
+    return earlier != nullptr && earlier->to.address.kind == read.kind && earlier->to.address.index == read.index;
+  };
+  if (std::ranges::count_if(before, writes_there) == 1) {
+    const auto writer = std::ranges::find_if(before, writes_there);
     if (const std::optional<Copy> both = joined(std::get<Copy>(*writer), copy)) {
       copy = *both;
       buffer_bytes[read.index] = 0;
@@ -136,6 +137,13 @@ void Draft::rewrite(Which which, Copy copy, DataType type) {
   const bool along_k = should_run_along_k(operand.storage, type);
   operand.storage = rewrite(address_of(which, Part::elements), std::move(copy), type, along_k);
   operand.positions.reset();
+}
+
+void Draft::replace(Which which, const std::vector<Copy>& copies, const Located& buffer) {
+  before.insert(before.end(), copies.begin(), copies.end());
+  moved[address_of(which, Part::elements)] = buffer.address;
+  source(which).storage = buffer.storage;
+  source(which).positions.reset();
 }
 
 IndexList Draft::add_table(TableArguments arguments, const IndexList& from, i64 extent) {
@@ -176,21 +184,24 @@ void Draft::decode(Which which, DataType type, bool all_scales) {
   rewrite(which, copy, type);
 }
 
-void Draft::decode_unless_movable(Which which) {
+void Draft::give_zero(Which which) {
+  if (source(which).storage.type == DataType::ue8m0) decode(which, exact_type(source(which), contraction.sums), false);
+}
+
+void Draft::apply_scales(Which which) {
   const Source& operand = source(which);
-  if (!operand.scales && !operand.zero_points && operand.storage.type != DataType::ue8m0) return;
-  if (contraction.sums == DataType::s32) contraction.sums = DataType::f32;
-  decode(which, exact_type(operand, contraction.sums), true);
+  if (operand.scales || operand.zero_points) decode(which, exact_type(operand, contraction.sums), true);
 }
 
 void Draft::decompress(Which which) {
+  if (source(which).positions) give_zero(which);
   if (source(which).positions) rewrite(which, copy_of(which), source(which).storage.type);
 }
 
 void Draft::gather_rows() {
   if (!contraction.gather) return;
   Source& a = contraction.a;
-  if (a.storage.type == DataType::ue8m0) decode(Which::a, exact_type(a, contraction.sums), false);  // It has no zero.
+  give_zero(Which::a);
   decompress(Which::a);
   const Storage& vector = contraction.gather->storage;
   const IndexList rows = {{{Address::Kind::gather}, {.type = vector.type, .column_stride = vector.row_stride}},

@@ -7,7 +7,7 @@
 
 #include "numeric/rounding.cuh"
 #include "numeric/types.h"
-#include "prepare/draft.h"
+#include "prepare/plain.h"
 #include "problem/pass.h"
 #include "runtime/device.h"
 #include "runtime/threads.h"
@@ -123,7 +123,8 @@ class PreparedPlan final : public Plan {
       else
         pointer_in(bindings, binding) = memory.find(buffer);
     }
-    if (draft_->passes_alpha) bindings.inputs.insert(bindings.inputs.begin(), {.value = bindings.alpha});
+    const Bindings::Input alpha[] = {{.value = bindings.alpha}, {.value = bindings.imaginary_alpha}};
+    bindings.inputs.insert(bindings.inputs.begin(), alpha, alpha + draft_->parts_of_alpha);
     return bindings;
   }
 
@@ -143,12 +144,15 @@ class PreparedPlan final : public Plan {
 
 std::shared_ptr<const Plan> plan_around(std::shared_ptr<const Draft> draft, std::shared_ptr<const Plan> product,
                                         std::string suffix) {
-  if (draft->moved.empty() && !draft->passes_alpha && suffix.empty()) return product;
+  if (draft->moved.empty() && suffix.empty()) return product;
   return std::make_shared<PreparedPlan>(std::move(draft), std::move(product), std::move(suffix));
 }
 
-Preparation::Preparation(const Contraction& contraction, const Site& site)
-    : draft_(std::make_shared<Draft>(contraction, site)) {}
+Preparation::Preparation(const Contraction& contraction, const Site& site) {
+  auto draft = std::make_shared<Draft>(contraction, site);
+  make_plain(*draft);
+  draft_ = std::move(draft);
+}
 
 // Copies of this object, and the plans that it has made, keep the draft as it was.
 Draft& Preparation::revise() {

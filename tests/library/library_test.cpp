@@ -7,7 +7,6 @@
 #include <thread>
 #include <vector>
 
-#include "library/decoding.h"
 #include "library/naming.h"
 #include "library/operation_state.h"
 #include "library/precompile.h"
@@ -60,27 +59,6 @@ TEST(Naming, SpellsOutTheProblem) {
             "stiletto_gemm_cf64_cf64_cf64_void_cf64_tht_d_lower_hermitian_three_products_v");
   problem = {.epilogue = "s8(row())", .has_product = false};
   EXPECT_EQ(operation_name(problem, "v"), "stiletto_apply_s8_t_v");
-}
-
-TEST(Decoding, WeightsThatTheCallItselfWritesAreNotConstant) {
-  const auto keeps_the_promise = [](const Operand& a, const Operand& b) {
-    bool kept = false;
-    offers_with_decoding(lower({.m = 8, .n = 64, .k = 256, .a = a, .b = b}), {.constant_weights = true}, Device::cuda(),
-                         90, [&](const Contraction& /*decoded*/, const PlanOptions& options) {
-                           kept = options.constant_weights;
-                           return Offers{};
-                         });
-    return kept;
-  };
-  const Operand native = {.type = DataType::e4m3, .scales = BlockScales{{128, 128}}};
-  EXPECT_TRUE(keeps_the_promise(native, native));
-  for (const Operand& decoded :
-       {Operand{.type = DataType::e2m1, .scales = BlockScales{}},
-        Operand{.type = DataType::s8, .scales = BlockScales{{128, 128}}},
-        Operand{.type = DataType::bf16, .scales = BlockScales{.block = {32, 1}, .type = DataType::ue8m0}}}) {
-    EXPECT_TRUE(keeps_the_promise(decoded, native)) << name_of(decoded.type);
-    EXPECT_FALSE(keeps_the_promise(native, decoded)) << name_of(decoded.type);
-  }
 }
 
 TEST(Recent, ForgetsTheLeastRecentlyUsed) {
