@@ -9,8 +9,6 @@
 namespace stiletto::quantization {
 namespace {
 
-Place place_of(const Extents& shape) { return {shape.rank() > 2 ? shape[-3] : 1, shape[-2], shape[-1]}; }
-
 bool runs_down_columns(const TensorView& view) {
   return view.shape[-2] > 1 && (view.shape[-1] == 1 || std::abs(view.strides[-2]) < std::abs(view.strides[-1]));
 }
@@ -46,6 +44,8 @@ std::string Job::recipe_source() const {
 PassArguments Job::arguments(Pass pass, Range* ranges) const {
   return {pass, matrices_of(values), matrices_of(quantized), ranges};
 }
+
+Place place_of(const Extents& shape) { return {shape.rank() > 2 ? shape[-3] : 1, shape[-2], shape[-1]}; }
 
 Matrices matrices_of(const TensorView& view) {
   const auto stride = [&](int axis) {

@@ -28,6 +28,7 @@ class Job {
   bool power_of_two;
 };
 
+Place place_of(const Extents& shape);
 QuantizedMatrices matrices_of(const OperandView& operand);
 Matrices matrices_of(const TensorView& view);
 
@@ -45,6 +46,9 @@ KernelSource pass_kernel_source(const Job& job, Pass pass, int compute_capabilit
 
 // For one or two jobs with the same values. Nothing if the tile kernel cannot serve them together.
 std::optional<KernelSource> tile_kernel_source(std::span<const Job> jobs, int compute_capability);
+
+// The one kernel behind sparse.h.
+KernelSource sparse_kernel_source(int compute_capability);
 
 // Stores scales, zero points and codes. Returns false, having done nothing, if there is no such kernel.
 bool try_tiles_on_gpu(std::span<const Job> jobs, Stream stream);

@@ -1,5 +1,5 @@
 // Version 1 of the sparse format, for host and device code alike. A row is cut into chunks, of which half the values
-// are kept. A nibble says which: `first | second << 2`, counting 16 bits at a time if the values have 32.
+// are kept. A nibble says which: `first | second << 2`, counting halves of a value for TF32.
 #pragma once
 
 #include "numeric/formats.cuh"
@@ -11,7 +11,7 @@ struct Sparsity {
 
   int chunk = 4;  // Its columns.
 
-  static constexpr Sparsity of(Format format) { return {format.bits == 32 ? 2 : 4}; }
+  static constexpr Sparsity of(Format format) { return {format == formats::tf32 ? 2 : 4}; }
 
   constexpr int kept() const { return chunk / 2; }
   constexpr int word_columns() const { return chunks_per_word * chunk; }
