@@ -137,6 +137,11 @@ Output output_of(const Translator& translator, const Result& result, DataType ty
     translator.source().fail(place, "this is {} x {}, but a triangle of each output is written; make it {} x {}",
                              shape.rows, shape.columns, whole.rows, whole.columns);
 
+  if (translator.confines().writes_triangle && is_complex(type) != translator.has_complex_product())
+    translator.source().fail(
+        place, "this output has type {}, but where a triangle is written, outputs are {} as the product is",
+        name_of(type), is_complex(type) ? "real" : "complex");
+
   const DataType part_type = row_of(type).part_type;
   const auto is_done_by_the_store = [&](NodeId id) {
     const auto* cast = std::get_if<Cast>(&builder.node(id));

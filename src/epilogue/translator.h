@@ -49,6 +49,7 @@ class Translator {
 
   const Source& source() const { return source_; }
   Shape shape() const { return environment_.shape; }
+  bool has_complex_product() const { return environment_.has_complex_product; }
   Confines confines() const { return environment_.confines; }
   ValueBuilder builder_at(std::string_view place) const { return {builder_, source_, place, environment_.confines}; }
 

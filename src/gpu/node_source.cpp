@@ -40,22 +40,27 @@ double instructions_of(Primitive primitive) {
 
 std::string format_name(DataType type) { return fmt::format("formats::{}", identifier_of(type)); }
 
-std::string node_expression(const Node& node, std::span<const std::string> operands) {
+std::string_view scope_of(DataType precision) { return precision == DataType::f64 ? "in_f64::" : ""; }
+
+std::string node_expression(const Node& node, std::span<const std::string> operands, DataType precision) {
+  const std::string_view scope = scope_of(precision);
   if (const auto* apply = std::get_if<Apply>(&node))
-    return fmt::format("primitive::{}({})", info_of(apply->primitive).name, fmt::join(operands, ", "));
+    return fmt::format("{}primitive::{}({})", scope, info_of(apply->primitive).name, fmt::join(operands, ", "));
   if (const auto* cast = std::get_if<Cast>(&node))
-    return fmt::format("primitive::cast<{}, Mode::{}>({})", format_name(cast->type), name_of(cast->rounding),
+    return fmt::format("{}primitive::cast<{}, Mode::{}>({})", scope, format_name(cast->type), name_of(cast->rounding),
                        fmt::join(operands, ", "));
   if (const auto* scale = std::get_if<Scale>(&node))
-    return fmt::format("primitive::scale<{}, {}, {}>({})", format_name(scale->code_type),
+    return fmt::format("{}primitive::scale<{}, {}, {}>({})", scope, format_name(scale->code_type),
                        format_name(scale->scale_type), scale->power_of_two, operands.front());
-  return fmt::format("__uint_as_float({})", bits_of_float(std::get<Constant>(node).value));
+  const double value = std::get<Constant>(node).value;
+  if (precision == DataType::f32) return fmt::format("__uint_as_float({})", bits_of_float(value));
+  return fmt::format("__longlong_as_double(i64({:#x}ULL))", std::bit_cast<std::uint64_t>(value));
 }
 
-std::string reduction_type(Reduction reduction) {
+std::string reduction_type(Reduction reduction, DataType precision) {
   const ReductionInfo& info = info_of(reduction);
-  return fmt::format("Reduction<primitive::{}, {}, {}>", info_of(info.combine).name, bits_of_float(info.identity),
-                     info.of_magnitudes);
+  return fmt::format("Reduction<{}primitive::{}, {}, {}>", scope_of(precision), info_of(info.combine).name,
+                     bits_of_float(info.identity), info.of_magnitudes);
 }
 
 double instructions_of(const Node& node) {

@@ -112,15 +112,11 @@ inline bool suits_reciprocal(Scaling scaling, Range range) {
          larger_magnitude(range.above, range.below) < scaling.scale * 0x1p20F;
 }
 
-// With a correctly rounded reciprocal, one correction by the exact remainder gives the correctly rounded quotient.
-// The signs are arranged so that -0 stays -0.
 template <Recipe recipe, int length>
 Packet<recipe.codes.bits, length> quantize_by_reciprocal(Packet<recipe.values.bits, length> packet, Scaling scaling,
                                                          float reciprocal) {
-  return quantize_packet<recipe>(packet, scaling.zero_point, [&](float value) {
-    const float estimate = __fmul_rn(value, reciprocal);
-    return __fmaf_rn(-__fmaf_rn(estimate, scaling.scale, -value), reciprocal, estimate);
-  });
+  return quantize_packet<recipe>(packet, scaling.zero_point,
+                                 [&](float value) { return corrected_quotient(value, scaling.scale, reciprocal); });
 }
 
 }  // namespace stiletto::quantization

@@ -63,6 +63,15 @@ constexpr float reach_of_codes(Recipe recipe) {
 
 inline float quotient(float dividend, float divisor) { return dividend / divisor; }
 
+#ifdef __CUDA_ARCH__
+// With a correctly rounded reciprocal, one correction by the exact remainder gives the correctly rounded quotient. The
+// signs are arranged so that -0 stays -0.
+inline float corrected_quotient(float dividend, float divisor, float reciprocal) {
+  const float estimate = __fmul_rn(dividend, reciprocal);
+  return __fmaf_rn(-__fmaf_rn(estimate, divisor, -dividend), reciprocal, estimate);
+}
+#endif
+
 // The factor that maps `range` onto `reach`, in units of `unit`: a normal number, 1 for a block of zeros, and NaN for
 // one that holds NaN or infinity. `divide` rounds correctly.
 template <class Divide = float (*)(float, float)>

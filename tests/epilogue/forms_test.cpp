@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstring>
+#include <functional>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -47,6 +49,58 @@ TEST(Forms, MoveAndReduceTheRightColumns) {
   for (const auto& [text, expected] : cases)
     EXPECT_EQ(evaluate(text, {1, 8}, {1, std::ssize(expected)}), expected) << text;
   EXPECT_EQ(evaluate("mean(x, block=(2, 2))", {3, 3}, {2, 2}), (Numbers{2, 3.5, 6.5, 8}));
+}
+
+using Complex = std::complex<double>;
+
+// Of the complex row `z`, which is passed and returned in parts.
+std::vector<Complex> evaluate(const std::string& text, const std::vector<Complex>& z, DataType type) {
+  const Extents shape = {1, 2 * std::ssize(z)};
+  const Tensor x(type, shape), result(type, shape);
+  write_values({reinterpret_cast<const double*>(z.data()), 2 * z.size()}, x);
+  apply("a, b = pairs(x); z = complex(a, b); w = " + text + "; join_pairs(real(w), imag(w))", {{"x", x.view()}},
+        {result.view()}, {.backend = Backend::cpu});
+  const std::vector<double> parts = read_values(result);
+  std::vector<Complex> values;
+  for (std::size_t i = 0; i < parts.size(); i += 2) values.emplace_back(parts[i], parts[i + 1]);
+  return values;
+}
+
+TEST(Forms, ComplexArithmeticIsThatOfTheStandardLibrary) {
+  using namespace std::complex_literals;
+  std::vector<Complex> numbers;
+  for (int i = 1; i <= 200; ++i) numbers.emplace_back((i % 17 - 8) * 0.375, (i - 90.5) * i / 16);
+  const Complex total = std::accumulate(numbers.begin(), numbers.end(), Complex());
+  const std::pair<const char*, std::function<Complex(Complex)>> cases[] = {
+      {"z * (3 - 2j) + 100", [](Complex z) { return z * (3.0 - 2i) + 100.0; }},
+      {"0.5 - -conj(z)", [](Complex z) { return 0.5 + std::conj(z); }},
+      {"(z + 1) / (z * 1e30)", [](Complex z) { return (z + 1.0) / (z * 1e30); }},
+      {"z ** -3 / 2", [](Complex z) { return 0.5 / (z * z * z); }},
+      {"abs(z * 1e30) + abs(z * 0)", [](Complex z) { return std::abs(z * 1e30); }},
+      {"exp(z)", [](Complex z) { return std::exp(z); }},
+      {"where(real(z) < 0, z, 2) * (z != conj(z))", [](Complex z) { return z.real() < 0 ? z : 2.0; }},
+      {"fma(z, 1j, imag(z))", [](Complex z) { return z * 1i + z.imag(); }},
+      {"z * 0 + mean(z) + sum(z, axis=-1)", [&](Complex) { return total * 1.005; }},
+      {"concatenate(z[:, :1] * 1, split(z, 1, 199)[1])", [](Complex z) { return z; }},
+  };
+  for (const auto& [type, tolerance] : {std::pair{DataType::f32, 0x1p-21}, {DataType::f64, 0x1p-50}}) {
+    for (const auto& [text, function] : cases) {
+      const std::vector<Complex> results = evaluate(text, numbers, type);
+      for (std::size_t i = 0; i < numbers.size(); ++i)
+        ASSERT_LE(std::abs(results[i] - function(numbers[i])), tolerance * std::abs(function(numbers[i])))
+            << text << " of " << numbers[i] << " in " << name_of(type) << " is " << results[i];
+    }
+  }
+}
+
+TEST(Forms, ErfKeepsAllDigitsInF64) {
+  std::vector<Complex> numbers;
+  for (int i = -100; i < 100; ++i) numbers.emplace_back(i / 99.0);
+  const std::vector<Complex> results = evaluate("erf(a)", numbers, DataType::f64);
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    const double expected = std::erf(numbers[i].real());
+    EXPECT_NEAR(results[i].real(), expected, 0x1p-50 * std::abs(expected)) << numbers[i];
+  }
 }
 
 TEST(Forms, DropoutKeepsTheMeanAndIsIndependentOfStochasticRounding) {

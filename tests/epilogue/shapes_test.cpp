@@ -7,6 +7,7 @@
 #include <string>
 
 #include "epilogue/problems.h"
+#include "epilogue/rows.h"
 #include "epilogue/usage.h"
 #include "numeric/types.h"
 
@@ -112,6 +113,103 @@ TEST(Usage, FollowsFromTheTextAlone) {
   EXPECT_EQ(usage.tables, Names{"cos"});
   EXPECT_EQ(usage.indices, Names{"position"});
   EXPECT_EQ(usage.seeds, (Names{"step", "other", "third"}));
+}
+
+GemmProblem product_of(DataType operands, DataType d, const std::string& text, Shape shape = {5, 24}) {
+  GemmProblem problem = problem_of(text, shape);
+  problem.a.type = problem.b.type = operands;
+  problem.d.type = d;
+  return problem;
+}
+
+testing::AssertionResult is_invalid(const GemmProblem& problem, std::string_view phrase) {
+  return fails_with(Status::invalid_argument, {phrase}, [&] { parse(problem); }) << problem.epilogue;
+}
+
+TEST(Precision, IsF64ForF64SumsAndForWideIntegersThatMeetNoFloat) {
+  using enum DataType;
+  const std::tuple<DataType, DataType, const char*, DataType> cases[] = {
+      {f64, f16, "acc", f64},          {cf64, cf32, "acc", f64},   {f32, f64, "acc", f32},
+      {s8, s32, "acc * gain", f64},    {s8, s8, "acc", f32},       {u4, s8, "acc + position", f64},
+      {s8, s32, "acc + bias", f32},    {b1, f32, "s32(acc)", f64}, {s8, s32, "bf16(acc)", f32},
+      {s8, s32, "acc, sum(acc)", f64}, {s8, s32, "sum(acc)", f32}};
+  for (const auto& [operands, d, text, precision] : cases)
+    EXPECT_EQ(parse(product_of(operands, d, text)).precision, precision) << name_of(operands) << ": " << text;
+
+  GemmProblem scaled = product_of(s8, s32, "acc"), alone = product_of(f32, f16, "residual, f64(residual)");
+  scaled.a.scales.emplace();
+  alone.has_product = false;
+  EXPECT_EQ(parse(scaled).precision, f32);
+  EXPECT_EQ(parse(alone).precision, f64);
+}
+
+TEST(Precision, DecidesWhatIsARoundingAndWhatIsInRange) {
+  const Graph graph = parse(product_of(DataType::f64, DataType::f64, "f32(acc) * 1e300, sum(f64(acc))"));
+  EXPECT_EQ(graph.nodes[1], Node(Cast{DataType::f32, {0}}));
+  EXPECT_EQ(graph.nodes.size(), 5);
+  EXPECT_EQ(graph.outputs[1].type, DataType::f64);
+  EXPECT_TRUE(is_refused("acc + optional(x, 1e300)", {"range of f32"}));
+}
+
+TEST(ComplexValues, AnAccumulatorThatIsOnlyStoredStaysBare) {
+  for (const char* text : {"acc", "cf16(acc)", "complex(real(acc), imag(acc))"}) {
+    const Graph graph = parse(product_of(DataType::cf32, DataType::cf16, text));
+    EXPECT_EQ(graph.nodes, std::vector<Node>{(Accumulator{{5, 48}})}) << text;
+    EXPECT_EQ(graph.outputs, (std::vector<Output>{{.node = 0, .type = DataType::f16, .is_complex = true}})) << text;
+  }
+}
+
+TEST(ComplexValues, OutputsAreComplexIfTheirValuesOrDAre) {
+  const Graph graph = parse(product_of(DataType::cf16, DataType::cf16, "abs(acc), abs(acc), sum(acc, axis=-1)"));
+  const auto summary = [&](const Output& output) { return std::pair(output.type, graph.shapes[output.node].columns); };
+  EXPECT_EQ(summary(graph.outputs[0]), std::pair(DataType::f16, std::int64_t{48}));
+  EXPECT_EQ(summary(graph.outputs[1]), std::pair(DataType::f16, std::int64_t{24}));
+  EXPECT_EQ(summary(graph.outputs[2]), std::pair(DataType::f32, std::int64_t{2}));
+}
+
+TEST(ComplexValues, WhatHasNoComplexMeaningIsRefusedByName) {
+  for (const std::string name : {"relu", "sqrt", "sigmoid_grad", "max", "prod", "bf16", "mask"})
+    EXPECT_TRUE(is_invalid(product_of(DataType::cf32, DataType::cf32, name + "(acc)"), "'" + name + "' needs real"));
+  EXPECT_TRUE(is_refused("acc < 2j", {"'<' needs real"}));
+  EXPECT_TRUE(is_refused("quantize(acc * 1j, e4m3)", {"'quantize' needs real"}));
+  EXPECT_TRUE(is_refused("complex(1j, acc)", {"'complex' needs real"}));
+  EXPECT_TRUE(is_refused("acc + 1j", {"its output has type f16"}));
+  EXPECT_TRUE(is_refused("acc ** 2j", {"whole number"}));
+  EXPECT_TRUE(is_refused("real(optional(z, 1))", {"make it 0"}, {{"z", DataType::cf32, InputShape::full}}));
+}
+
+TEST(Confines, GroupsOfRowsRefuseWhatWouldSpanTwoOfThem) {
+  const auto grouped = [](const std::string& text, Shape shape = {5, 24}, Grouping kind = Grouping::row_ends) {
+    GemmProblem problem = problem_of(text, shape);
+    problem.groups = Groups{kind};
+    return problem;
+  };
+  EXPECT_TRUE(is_invalid(grouped("mean(acc, axis=-2)"), "differs from group to group"));
+  EXPECT_TRUE(is_invalid(grouped("mean(acc)"), "differs from group to group"));
+  EXPECT_TRUE(is_invalid(grouped("quantize(acc, e4m3, block=(2, 8))"), "across two groups"));
+  EXPECT_TRUE(is_invalid(grouped("acc, row(3)"), "the groups divide 5"));
+  EXPECT_NO_THROW(parse(grouped("mean(acc, block=(2, 8))", {5, 24}, Grouping::depth_ends)));
+
+  for (const std::int64_t m : {0, 1, 5}) {
+    const Graph graph =
+        parse(grouped("bias, mean(acc, axis=-1), sum(acc, axis=-2, keepdims=True), mean(bias)", {m, 24}));
+    const std::vector<bool> flags = has_rows(graph, m);
+    for (int i = 0; i < 4; ++i)
+      EXPECT_EQ(flags[graph.outputs[i].node], i < 2) << "output " << i << " of " << m << " rows";
+  }
+}
+
+TEST(Confines, AWrittenTriangleTakesOnlyWorkOnSingleElements) {
+  const auto triangular = [](const std::string& text) {
+    GemmProblem problem = product_of(DataType::cf32, DataType::cf32, text, {6, 6});
+    problem.d.form.structure = Structure::hermitian;
+    return problem;
+  };
+  EXPECT_NO_THROW(parse(triangular("conj(acc) * bias + (row() == column()), cf16(acc)")));
+  for (const char* text : {"acc - sum(acc)", "a, b = pairs(acc); join_pairs(b, a)", "concatenate(acc, acc)"})
+    EXPECT_TRUE(is_invalid(triangular(text), "neither reduce nor move"));
+  EXPECT_TRUE(is_invalid(triangular("acc, cf32(bias)"), "make it 6 x 6"));
+  EXPECT_TRUE(is_invalid(triangular("acc, abs(acc)"), "complex as the product is"));
 }
 
 }  // namespace

@@ -87,6 +87,22 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
   EXPECT_EQ(kinds.size(), std::variant_size_v<epilogue::Node>);
 }
 
+TEST(Printing, ComplexGraphsAreSoundAndParseBackToo) {
+  for (const char* text : {"acc", "conj(acc) / z + 2j * bias", "cf16(acc) * cbf16(z + 1), abs(z), exp(acc)", "z, bias",
+                           "sum(acc * z, axis=-1, keepdims=True), join_pairs(acc, bias)[:, 1:]"}) {
+    for (const epilogue::Shape shape : {epilogue::Shape{5, 24}, {1, 1}}) {
+      GemmProblem problem = problem_of(text, shape);
+      problem.a.type = problem.b.type = problem.d.type = DataType::cf64;
+      if (problem.epilogue.find('z') != std::string::npos)
+        problem.inputs.push_back({"z", DataType::cf32, InputShape::per_row});
+      const epilogue::Graph graph = epilogue::parse(problem);
+      EXPECT_EQ(flaw_of(graph), "") << text;
+      problem.epilogue = epilogue_text(problem);
+      EXPECT_TRUE(epilogue::parse(problem) == graph) << text << "\n" << problem.epilogue;
+    }
+  }
+}
+
 TEST(Printing, NamesWhatIsSharedAndAvoidsTheNamesOfInputs) {
   GemmProblem problem = problem_of("h = acc + t0; silu(h), sum(h, axis=-1)");
   problem.inputs = {{"t0"}};

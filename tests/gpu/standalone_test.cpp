@@ -7,6 +7,8 @@
 
 #include "epilogue/parser.h"
 #include "gpu/node_source.h"
+#include "gpu/route.h"
+#include "problem/lowering.h"
 #include "runtime/threads.h"
 #include "support/applications.h"
 #include "support/gpu.h"
@@ -19,6 +21,7 @@ using ::testing::Not;
 
 // With packed tensors.
 Pass pass_for(const GemmProblem& problem) {
+  if (problem.has_product) return gpu_pass_of(lower(problem));
   Pass pass{problem.batch_count, with_multiply_adds(epilogue::parse(problem))};
   const auto packed = [&](DataType type, std::int64_t rows, std::int64_t columns) {
     return Storage{type, problem.batch_count > 1 ? rows * columns : 0, columns, 1};
@@ -114,6 +117,54 @@ TEST(Standalone, NormAndQuantizeReadsEachRowOnceAndMeetsOneBarrier) {
   EXPECT_LE(kernel.registers, 48);  // Three blocks to an SM.
 }
 
+TEST(Standalone, TheCombineOfExpertsIsOneKernelWithoutABarrierThatReadsWholePackets) {
+  SKIP_WITHOUT_NVRTC();
+  for (const GemmProblem& problem :
+       {combine_by_lookups(8, 7168, 512).problem(64), combine_down_columns(7168).problem(8, 64)}) {
+    const std::vector<KernelSource> sources = sources_for(problem);
+    ASSERT_EQ(sources.size(), 1);
+    const CompiledKernel kernel = compile(sources.front());
+    EXPECT_THAT(kernel.ptx,
+                testing::AllOf(HasSubstr("ld.global.v4"), Not(HasSubstr("bar.sync")), Not(HasSubstr(".f64"))));
+    EXPECT_LE(kernel.registers, 80);
+  }
+}
+
+TEST(Standalone, GroupsThatShareRowsShareThemInTheWorkspace) {
+  const auto bytes_for = [](std::int64_t groups) {
+    GemmProblem problem{.m = 1000, .n = 64, .k = 8, .batch_count = groups, .epilogue = "acc - max(acc, axis=-2)"};
+    problem.groups.emplace();
+    Arena arena;
+    plan_standalone(cut_after_product(pass_for(problem), arena).rest, arena, Target(h100_properties(), {}));
+    return arena.bytes();
+  };
+  EXPECT_EQ(bytes_for(100), (1000 + 100) * 64 * sizeof(float));
+}
+
+TEST(Standalone, CIsCopiedFirstUnlessEachElementOrPairOfDNeedsOnlyItsOwn) {
+  const auto passes_for = [](DataType type, const std::string& text) {
+    const Operand operand{type};
+    Contraction contraction =
+        lower({.m = 4, .n = 8, .k = 8, .a = operand, .b = operand, .c = operand, .d = operand, .epilogue = text});
+    Arena arena;
+    return apart_from_c(cut_after_product(pass_of(contraction), arena).rest, arena).size();
+  };
+  EXPECT_EQ(passes_for(DataType::f64, "relu(acc)"), 1);
+  EXPECT_EQ(passes_for(DataType::cf64, "conj(acc) * acc"), 1);
+  EXPECT_EQ(passes_for(DataType::f64, "a, b = halves(acc); join_halves(b, a)"), 2);
+  EXPECT_EQ(passes_for(DataType::f64, "acc, sum(acc)"), 2);
+  EXPECT_EQ(passes_for(DataType::f32, "acc, sum(acc)"), 1);  // The product has applied it.
+}
+
+TEST(Standalone, IsNotNeededForAComplexProductWithCAndABias) {
+  const Operand operand{DataType::cf32};
+  GemmProblem problem{
+      .m = 64, .n = 64, .k = 8, .a = operand, .b = operand, .c = operand, .d = operand, .epilogue = "conj(acc) + bias"};
+  problem.inputs = {{"bias", DataType::cf16, InputShape::per_column}};
+  const std::variant<Fusion, std::string> fused = fuse(pass_for(problem));
+  EXPECT_TRUE(std::holds_alternative<Fusion>(fused)) << std::get<std::string>(fused);
+}
+
 TEST(Standalone, NamesStayOutOfTheSource) {
   const Application application{"", "secret_name + 1", 64, 1, {{"secret_name", DataType::f32, InputShape::full}}};
   EXPECT_THAT(sources_for(application.problem(4)).front().text, Not(HasSubstr("secret")));
@@ -129,6 +180,19 @@ TEST(CompilesCleanly, StandaloneKernels) {
       for (KernelSource& source : sources_for(application.problem(300))) sources.push_back(std::move(source));
   sources.push_back(sources_for(norm_and_quantize().problem(16), 80).front());
   sources.push_back(sources_for(norm_and_quantize(std::int64_t{3} << 30).problem(2), 100, {.sm_limit = 8}).back());
+  expect_no_spills(sources);
+}
+
+TEST(CompilesCleanly, StandaloneKernelsForGroupsTrianglesAndF64) {
+  SKIP_WITHOUT_NVRTC();
+  GemmProblem grouped = beside_a_product({"", "return x - max(x, axis=-1), sum(x, axis=-2)", 1000, 2}, 300, 8);
+  grouped.groups = {.scatter = RowIndices{500}};
+  GemmProblem triangular = beside_a_product({"", "return exp(x) / 3, s32(x), e4m3(x)", 300, 1}, 300, 1);
+  triangular.a.type = triangular.b.type = DataType::f64;
+  triangular.d = {.type = DataType::f64, .form = {Structure::symmetric}};
+  std::vector<KernelSource> sources = sources_for(grouped);
+  EXPECT_EQ(sources.size(), 2);
+  sources.push_back(sources_for(triangular, 80).front());
   expect_no_spills(sources);
 }
 

@@ -32,6 +32,36 @@ inline Application norm_and_quantize(std::int64_t columns = 7168) {
            {"weight", DataType::bf16, InputShape::per_column}}};
 }
 
+// The experts' rows of each token, found by index and summed with their weights.
+inline Application combine_by_lookups(int experts, std::int64_t columns, std::int64_t table_rows) {
+  Application combine{
+      "combine", "", columns, 1, {{"y", DataType::bf16, InputShape::table, Layout::row_major, table_rows}}};
+  for (int expert = 0; expert < experts; ++expert) {
+    const std::string index = "i" + std::to_string(expert), weight = "w" + std::to_string(expert);
+    combine.text.append(expert == 0 ? "bf16(" : " + ").append(weight).append(" * y[").append(index).append("]");
+    combine.inputs.push_back({index, DataType::s32, InputShape::per_row});
+    combine.inputs.push_back({weight, DataType::f32, InputShape::per_row});
+  }
+  combine.text += ")";
+  return combine;
+}
+
+// The same, where a token's rows are one entry of the batch.
+inline Application combine_down_columns(std::int64_t columns) {
+  return {"combine",
+          "bf16(sum(x * w, axis=-2))",
+          columns,
+          1,
+          {{"x", DataType::bf16, InputShape::full}, {"w", DataType::f32, InputShape::per_row}}};
+}
+
+// A product whose epilogue has no use for it, and so is all the standalone engine's.
+inline GemmProblem beside_a_product(const Application& application, std::int64_t rows, std::int64_t batch_count) {
+  GemmProblem problem = application.problem(rows, batch_count);
+  problem.has_product = true;
+  return problem;
+}
+
 inline std::vector<Application> applications() {
   using enum DataType;
   const EpilogueInput x{"x", bf16, InputShape::full}, singles{"x", f32, InputShape::full};

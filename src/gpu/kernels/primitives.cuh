@@ -48,18 +48,12 @@ inline float erfc(float x) { return erfcf(x); }
 #undef STILETTO_UNARY
 #undef STILETTO_BINARY
 
-// With a correctly rounded reciprocal, one correction by the exact remainder gives the correctly rounded quotient. The
-// signs are arranged so that -0 stays -0.
-inline float corrected_quotient(float x, float divisor, float reciprocal) {
-  const float estimate = multiply(x, reciprocal);
-  return multiply_add(-multiply_add(estimate, divisor, -x), reciprocal, estimate);
-}
-
 // The reciprocal is the same for a whole block, so the compiler works it out once. It is taken of a quarter of the
 // scale if that is large, since the instruction would flush a subnormal result.
 inline float unscale(float x, float scale) {
   const float factor = scale > 1 ? 0.25F : 1.0F, divisor = multiply(scale, factor), rough = quick_reciprocal(divisor);
-  return corrected_quotient(x, scale, multiply(multiply_add(multiply_add(-divisor, rough, 1), rough, rough), factor));
+  return quantization::corrected_quotient(
+      x, scale, multiply(multiply_add(multiply_add(-divisor, rough, 1), rough, rough), factor));
 }
 
 template <Format format, Mode mode>
@@ -74,7 +68,7 @@ __forceinline__ float scale(float largest) {
   constexpr float reach = reach_of_codes(recipe), reciprocal = 1 / reach;
   const auto divide = [](float length, float) {
     const float lift = length < 0x1p-60F ? 0x1p64F : 1.0F, drop = length < 0x1p-60F ? 0x1p-64F : 1.0F;
-    return multiply(corrected_quotient(multiply(length, lift), reach, reciprocal), drop);
+    return multiply(quantization::corrected_quotient(multiply(length, lift), reach, reciprocal), drop);
   };
   return decode<scales>(encode_scale(recipe, ideal_scale(recipe, {largest}, reach, 1, divide)));
 }
@@ -84,11 +78,13 @@ __forceinline__ float scale(float largest) {
 namespace stiletto::gpu {
 
 // A row of epilogue/reductions.h.
-template <float (*Combine)(float, float), u32 IdentityBits, bool OfMagnitudes>
+template <auto Combine, u32 IdentityBits, bool OfMagnitudes>
 struct Reduction {
-  static float identity() { return __uint_as_float(IdentityBits); }
-  static float term(float value) { return OfMagnitudes ? fabsf(value) : value; }
-  static float combine(float first, float second) { return Combine(first, second); }
+  using Real = decltype(Combine(0, 0));
+
+  static Real identity() { return __uint_as_float(IdentityBits); }
+  static Real term(Real value) { return OfMagnitudes ? fabs(value) : value; }
+  static Real combine(Real first, Real second) { return Combine(first, second); }
 };
 
 }  // namespace stiletto::gpu

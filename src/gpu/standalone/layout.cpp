@@ -97,8 +97,9 @@ Layout::Layout(const Pass& pass, const Target& target) : grains(grains_of(pass.g
       rows = graph.shapes[std::get<Reduce>(node).operand].rows;
     }
   }
-  const bool is_tall = strip > max_short_strip;
-  reduces_segments = segment != 0 && !is_tall;
+  if (pass.groups && rows != 1) grouping = pass.groups->kind;
+  const bool is_flat = strip == Block::whole && rows <= max_flat_strip, is_tall = strip > max_short_strip && !is_flat;
+  reduces_segments = segment != 0 && !is_tall && !is_flat;
 
   std::vector<std::int64_t> widths;
   for (const Output& output : graph.outputs) widths.push_back(grains[output.node].columns);
@@ -117,10 +118,11 @@ Layout::Layout(const Pass& pass, const Target& target) : grains(grains_of(pass.g
     else if (!strip && has_column_major_tensor(pass, columns))
       lanes = fewest_lanes(graph);
     else
-      lanes = !strip && columns >= std::int64_t{usual_threads} * packet_columns ? usual_threads : lanes_for(columns);
+      lanes = (!strip || is_flat) && columns >= std::int64_t{usual_threads} * packet_columns ? usual_threads
+                                                                                             : lanes_for(columns);
     segment = std::int64_t{lanes} * packet_columns;
     // A team that walks down a strip has few others on its SM, so it must keep more loads in flight itself.
-    if (strip) rows_at_once = is_tall ? 4 : 2;
+    if (strip) rows_at_once = is_tall || team_is_block() ? 4 : 2;
   }
   threads = is_tall ? max_threads : team_is_block() ? lanes : usual_threads;
 }

@@ -26,7 +26,10 @@ bool is_elementwise(const epilogue::Node& node);
 // Strips up to this height are walked by blocks of the usual shape, which can do the rest of the graph on the way.
 inline constexpr std::int64_t max_short_strip = 256;
 
-// The lanes of a team in a strip that is taller. Its blocks are as narrow as a cache line of F32 allows.
+// Up to so many rows, each thread sums a whole column by itself, as the weighted combine of a token's experts needs.
+inline constexpr std::int64_t max_flat_strip = 16;
+
+// The lanes of a team in a strip that is taller than either. Its blocks are as narrow as a cache line of F32 allows.
 int lanes_in_tall_strip(std::int64_t columns);
 
 // A value with one column for each `block` of `columns`. It is worked out by the threads that have those columns.
@@ -48,6 +51,7 @@ struct Layout {
   Sweep sweep(std::int64_t width) const;
   bool team_is_block() const { return lanes > warp_lanes; }
   int teams() const { return threads / lanes; }
+  int step_rows() const { return teams() * rows_at_once; }
   std::int64_t strip_rows() const;
   std::int64_t strips() const;
   std::int64_t segments() const;
@@ -60,6 +64,7 @@ struct Layout {
   std::optional<std::int64_t> strip;  // The rows of a block of the reductions that run down.
   int lanes = 1, threads = 0;         // Of a team, and of a block.
   int rows_at_once = 1;               // For each team.
+  std::optional<Grouping> grouping;   // If the kernel's rows are those that groups divide.
 };
 
 }  // namespace stiletto::gpu::standalone

@@ -8,6 +8,7 @@
 
 #include "gpu/standalone/launch.h"
 #include "gpu/standalone/reductions.h"
+#include "gpu/standalone/single_row.h"
 #include "runtime/fail.h"
 
 namespace stiletto::gpu {
@@ -59,13 +60,14 @@ double bytes_moved(const Pass& pass) {
   double bits = 0;
   for (NodeId id = 0; id < std::ssize(pass.graph.nodes); ++id) {
     const Node& node = pass.graph.nodes[id];
-    const double count =
-        static_cast<double>(pass.graph.shapes[id].rows) * static_cast<double>(pass.graph.shapes[id].columns);
+    const auto [rows, columns] = pass.graph.shapes[id];
+    const std::int64_t entries = pass.groups && pass.groups->shares_rows() && rows != 1 ? 1 : pass.batch_count;
+    const double count = static_cast<double>(entries) * static_cast<double>(rows) * static_cast<double>(columns);
     if (const auto* load = std::get_if<Load>(&node)) bits += count * bits_of(pass.graph.inputs[load->input].type);
     if (const auto* lookup = std::get_if<Lookup>(&node)) bits += count * bits_of(pass.graph.inputs[lookup->table].type);
     for (const Output& output : pass.graph.outputs) bits += output.node == id ? count * bits_of(output.type) : 0;
   }
-  return static_cast<double>(pass.batch_count) * bits / 8;
+  return bits / 8;
 }
 
 NodeId middle_computed_node(const Graph& graph) {
@@ -113,7 +115,7 @@ class Planner {
     std::map<NodeId, Known> known;
     for (const NodeId id : handed_on) {
       const Shape shape = pass.graph.shapes[id];
-      const Stored stored = arena_.take(pass.batch_count, shape);
+      const Stored stored = arena_.take(pass, shape);
       known[id] = {stored, shape};
       first.push_back({id, stored});
     }
@@ -199,7 +201,12 @@ class Planner {
 
 Standalone plan_standalone(const Pass& pass, Arena& arena, const Target& target) {
   Planner planner(arena, target);
-  if (pass.batch_count > 0) planner.plan({pass.batch_count, split_reductions(pass.graph), pass.inputs, pass.outputs});
+  if (pass.batch_count == 0) return {};
+  for (Pass& part : apart_from_c(pass, arena)) {
+    if (part.groups && part.m == 1) part.graph = with_second_row(part.graph);
+    part.graph = split_reductions(part.graph, part.groups.has_value());
+    planner.plan(part);
+  }
   return std::move(planner.result);
 }
 

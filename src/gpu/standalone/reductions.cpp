@@ -28,23 +28,23 @@ NodeId reduce_along_rows(GraphBuilder& builder, Reduction reduction, NodeId oper
   return builder.add(Reduce{reduction, operand, {1, block}});
 }
 
-// Narrow blocks read whole cache lines only of F32, and are too few to compute much.
+// Narrow blocks read whole cache lines only of 32 bits or more, and are too few to compute much.
 bool suits_tall_strip(const GraphBuilder& builder, const Graph& graph, NodeId operand) {
   const auto [rows, columns] = builder.shape(operand);
   const auto* load = std::get_if<Load>(&builder.node(operand));
   const bool is_at_hand = columns == 1 || direction_of(builder.node(operand)) == Direction::down ||
-                          (load != nullptr && graph.inputs[load->input].type == DataType::f32);
-  return rows == 0 || (is_at_hand && rows <= max_tall_steps * max_threads / lanes_in_tall_strip(columns));
+                          (load != nullptr && bits_of(graph.inputs[load->input].type) >= 32);
+  return rows <= max_flat_strip || (is_at_hand && rows <= max_tall_steps * max_threads / lanes_in_tall_strip(columns));
 }
 
-NodeId split(GraphBuilder& builder, const Graph& graph, const Reduce& reduce) {
+NodeId split(GraphBuilder& builder, const Graph& graph, const Reduce& reduce, bool has_groups) {
   auto [reduction, operand, block] = reduce;
   const auto [rows, columns] = builder.shape(operand);
   const bool runs_down = block.rows != 1 && rows != 1;
   if (!runs_down || (block.columns != 1 && columns != 1))
     operand = reduce_along_rows(builder, reduction, operand, block.columns);
   if (!runs_down) return operand;
-  while (block.rows == Block::whole && !suits_tall_strip(builder, graph, operand)) {
+  while (block.rows == Block::whole && !has_groups && !suits_tall_strip(builder, graph, operand)) {
     const std::int64_t strip =
         std::clamp(divide_up(builder.shape(operand).rows, wanted_strips), min_strip, max_short_strip);
     operand = builder.add(Reduce{reduction, operand, {strip, 1}});
@@ -54,14 +54,14 @@ NodeId split(GraphBuilder& builder, const Graph& graph, const Reduce& reduce) {
 
 }  // namespace
 
-Graph split_reductions(const Graph& graph) {
+Graph split_reductions(const Graph& graph, bool has_groups) {
   GraphBuilder builder(graph.precision);
   for (const EpilogueInput& input : graph.inputs) builder.declare(input);
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
     for (NodeId& operand : operands_of(node)) operand = new_ids[operand];
     const auto* reduce = std::get_if<Reduce>(&node);
-    new_ids.push_back(reduce != nullptr ? split(builder, graph, *reduce) : builder.add(node));
+    new_ids.push_back(reduce != nullptr ? split(builder, graph, *reduce, has_groups) : builder.add(node));
   }
   std::vector<Output> outputs = graph.outputs;
   for (Output& output : outputs) output.node = new_ids[output.node];

@@ -11,6 +11,7 @@
 #include <map>
 #include <utility>
 
+#include "gpu/groups.h"
 #include "gpu/node_source.h"
 #include "gpu/standalone/shares.h"
 #include "gpu/standalone/values.h"
@@ -57,7 +58,8 @@ class ProgramWriter {
 
   Program write() {
     if (!layout_.strip) {
-      write_rows("team.first_row");
+      leave_outside_triangle();
+      write_rows("team", "team.first_row");
     } else if (layout_.sweep(layout_.columns).loops) {
       // A strip's totals would not fit the registers, unless the row is cut into segments.
       NodeId last = static_cast<NodeId>(graph_.nodes.size()) - 1;
@@ -77,6 +79,7 @@ class ProgramWriter {
   }
 
   const Reduce& reduce_at(NodeId id) const { return std::get<Reduce>(graph_.nodes[id]); }
+  std::string type_of_reduction(NodeId id) const { return reduction_type(reduce_at(id).reduction, graph_.precision); }
   Grain grain_of(int output) const { return layout_.grains[graph_.outputs[output].node]; }
   bool follows_strip(int output) const { return std::ranges::count(strip_totals_, output, &StripTotal::output) > 0; }
 
@@ -108,7 +111,7 @@ class ProgramWriter {
       const std::int64_t i = std::ssize(terms);
       terms.push_back({value, all_of({share.conditions[i], values_.is_inside(share.first + i, width)})});
     }
-    statements_.add(fmt::format("{0} = {1}::combine({0}, {2});", total, reduction_type(reduce.reduction),
+    statements_.add(fmt::format("{0} = {1}::combine({0}, {2});", total, type_of_reduction(id),
                                 values_.reduce(reduce.reduction, terms)));
   }
 
@@ -118,7 +121,7 @@ class ProgramWriter {
     for (int i = 0; i < total.count; ++i) {
       const Term term{values[i], row.exists};
       statements_.add(fmt::format("{0}[{1}][{2}] = {3}::combine({0}[{1}][{2}], {4});", total.name, share.number, i,
-                                  reduction_type(reduce.reduction), values_.reduce(reduce.reduction, {&term, 1})));
+                                  type_of_reduction(total.node), values_.reduce(reduce.reduction, {&term, 1})));
     }
   }
 
@@ -141,7 +144,7 @@ class ProgramWriter {
   void combine_team_totals(const std::map<NodeId, std::string>& totals) {
     std::map<NodeId, std::string> results;
     for (const auto& [id, total] : totals) {
-      const std::string type = reduction_type(reduce_at(id).reduction);
+      const std::string type = type_of_reduction(id);
       if (layout_.team_is_block()) {
         statements_.add(fmt::format("__shared__ BlockTotal<{}> {}_parts;", type, total));
         statements_.add(fmt::format("{0}_parts.deposit({0});", total));
@@ -151,7 +154,7 @@ class ProgramWriter {
       }
     }
     if (layout_.team_is_block() && !totals.empty()) statements_.add("__syncthreads();");
-    for (const auto& [id, result] : results) values_.give_team_total(id, statements_.define("float", result));
+    for (const auto& [id, result] : results) values_.give_team_total(id, statements_.define("Real", result));
   }
 
   void write_stage(int stage, const Row& row) {
@@ -166,7 +169,7 @@ class ProgramWriter {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       if (stages_[id] != stage + 1 || !is_team_total(id)) continue;
       const std::string total = totals[id] = statements_.new_name();
-      statements_.add(fmt::format("float {} = {}::identity();", total, reduction_type(reduce_at(id).reduction)));
+      statements_.add(fmt::format("Real {} = {}::identity();", total, type_of_reduction(id)));
       tasks.push_back({{graph_.shapes[reduce_at(id).operand].columns},
                        std::bind_front(&ProgramWriter::add_to_team_total, this, id, total)});
     }
@@ -174,14 +177,20 @@ class ProgramWriter {
     combine_team_totals(totals);
   }
 
-  void write_rows(const std::string& first_row) {
+  void leave_outside_triangle() {
+    for (int output = 0; output < std::ssize(graph_.outputs); ++output)
+      if (!tensors_.triangle_of(output)) return;
+    statements_.leave_unless(fmt::format("{}::meets(team, {})", tensors_.triangle_of(0).value_or(""), layout_.segment));
+  }
+
+  void write_rows(const std::string& team, const std::string& first_row) {
     const int last_stage = std::ranges::max(stages_);
     for (int i = 0; i < layout_.rows_at_once; ++i) {
       const std::string first = fmt::format("{} + {}", first_row, i * layout_.teams());
-      const Row row = layout_.team_is_block()
+      const Row row = layout_.step_rows() == 1
                           ? Row{first_row, ""}
-                          : Row{statements_.define("i64", fmt::format("team.row({})", first), Position::addresses),
-                                statements_.define("bool", fmt::format("team.has_row({})", first))};
+                          : Row{statements_.define("i64", fmt::format("{}.row({})", team, first), Position::addresses),
+                                statements_.define("bool", fmt::format("{}.has_row({})", team, first))};
       for (int stage = 0; stage <= last_stage; ++stage) write_stage(stage, row);
     }
     // The next row's totals go to the same shared memory.
@@ -196,13 +205,19 @@ class ProgramWriter {
       total.shares = static_cast<int>(shares.size());
       total.count = static_cast<int>(shares.front().conditions.size());
       const std::vector identities(static_cast<std::size_t>(total.shares) * total.count,
-                                   reduction_type(reduce_at(total.node).reduction) + "::identity()");
-      statements_.add(fmt::format("float {}[{}][{}] = {{{}}};", total.name, total.shares, total.count,
-                                  fmt::join(identities, ", ")));
+                                   type_of_reduction(total.node) + "::identity()");
+      statements_.add(
+          fmt::format("Real {}[{}][{}] = {{{}}};", total.name, total.shares, total.count, fmt::join(identities, ", ")));
     }
-    statements_.open_loop(fmt::format("i64 first_row = team.first_row; first_row < team.end_row; first_row += {}",
-                                      layout_.teams() * layout_.rows_at_once));
-    write_rows("first_row");
+    if (layout_.grouping) {
+      statements_.open_loop(fmt::format("GroupWalk<{}, Team<Column, lanes>> walk(arguments, team); walk.next();",
+                                        kind_name(*layout_.grouping)));
+      write_rows("walk.team", "walk.team.first_row");
+    } else {
+      statements_.open_loop(fmt::format("i64 first_row = team.first_row; first_row < team.end_row; first_row += {}",
+                                        layout_.step_rows()));
+      write_rows("team", "first_row");
+    }
     statements_.close_loop();
     for (int output = 0; output < std::ssize(graph_.outputs); ++output)
       if (follows_strip(output))
@@ -215,8 +230,8 @@ class ProgramWriter {
       if (total.output != output) continue;
       const std::string name = fmt::format("{}[{}]", total.name, share.number);
       if (!layout_.team_is_block())
-        statements_.add(fmt::format("reduce_teams<{}, {}, {}>({});", reduction_type(reduce_at(total.node).reduction),
-                                    layout_.lanes, layout_.threads, name));
+        statements_.add(fmt::format("reduce_teams<{}, {}, {}>({});", type_of_reduction(total.node), layout_.lanes,
+                                    layout_.threads, name));
       for (int i = 0; i < total.count; ++i)
         values_.give(total.node, {row.name, share.first + i}, fmt::format("{}[{}]", name, i));
     }

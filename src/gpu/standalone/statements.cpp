@@ -26,6 +26,10 @@ void Statements::add_to_head_start(std::string_view statement) {
   if (scopes_.size() == 1) head_start_ += "  " + line(statement);
 }
 
+void Statements::leave_unless(std::string_view condition) {
+  part(Position::addresses) += line(fmt::format("if (!{}) return wait_for_previous_kernel();", condition));
+}
+
 const std::string* Statements::find(const std::string& key) const {
   for (const Scope& scope : scopes_)
     if (const auto entry = scope.names.find(key); entry != scope.names.end()) return &entry->second;

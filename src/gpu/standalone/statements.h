@@ -20,6 +20,8 @@ class Statements {
   void add(std::string_view statement);
   // For what a block may do with its addresses while the previous kernel is still running. Ignored inside a loop.
   void add_to_head_start(std::string_view statement);
+  // Ends the function at once, for a block that has nothing to do. It comes before all other statements.
+  void leave_unless(std::string_view condition);
 
   // Names for other keys than expressions, which are forgotten with the scope.
   const std::string* find(const std::string& key) const;

@@ -31,9 +31,10 @@ std::string access_text(const Storage& storage, epilogue::Shape shape, int count
 
 std::string Tensors::load(int input, const Element& element) {
   const EpilogueInput& declared = pass_.graph.inputs[input];
-  if (declared.shape == InputShape::value) return argument(Kind::value, input) + ".value";
+  if (declared.shape == InputShape::value)
+    return argument(Kind::value, input) + (pass_.graph.precision == DataType::f64 ? ".value_in_f64" : ".value");
   const std::string line = define_line(line_at(Kind::input, input, element.row, width(declared.columns)));
-  return statements_.define("float",
+  return statements_.define("Real",
                             decode(input, line, element.column, pass_.inputs[input].storage.column_stride == 1));
 }
 
@@ -43,8 +44,8 @@ std::string Tensors::look_up(const epilogue::Lookup& lookup, const Element& elem
       "bool", fmt::format("u64({}) < u64({}.integer)", row, argument(Kind::table_rows, lookup.table)), Position::loads);
   const std::string line = line_at(Kind::input, lookup.table, row,
                                    fmt::format("{} ? {} : 0", exists, width(pass_.graph.inputs[lookup.table].columns)));
-  return statements_.define("float", fmt::format("{} ? {} : __uint_as_float(0x7fffffff)", exists,
-                                                 decode(lookup.table, line, element.column, false)));
+  return statements_.define("Real", fmt::format("{} ? {} : __uint_as_float(0x7fffffff)", exists,
+                                                decode(lookup.table, line, element.column, false)));
 }
 
 std::string Tensors::load_integer(int input, const std::string& row) {
@@ -58,10 +59,28 @@ std::string Tensors::load_integer(int input, const std::string& row) {
 
 std::string Tensors::store(int output, const Element& first, std::span<const std::string> values) {
   const epilogue::Shape shape = pass_.graph.shapes[pass_.graph.outputs[output].node];
-  return fmt::format("store_packet<{}>({}, Column({}), {{{}}});",
-                     access_text(pass_.outputs[output].storage, shape, static_cast<int>(values.size())),
-                     define_line(line_at(Kind::output, output, first.row, width(shape.columns))), first.column.text(),
-                     fmt::join(values, ", "));
+  const auto& [place, storage] = pass_.outputs[output];
+  const bool scatters = pass_.groups && pass_.groups->scatter && place.kind == Place::Kind::output && shape.rows != 1;
+  // A block has waited for the previous kernel before it knows a row of a group, so this may count as an address.
+  const std::string row =
+      scatters ? statements_.define("i64", fmt::format("row_at(arguments.groups.scatter, {})", first.row),
+                                    Position::addresses)
+               : first.row;
+  const std::string access = access_text(storage, shape, static_cast<int>(values.size()));
+  const std::string operands =
+      fmt::format("{}, Column({}), {}encode_values<{}>({{{}}})",
+                  define_line(line_at(Kind::output, output, row, width(shape.columns))), first.column.text(),
+                  scope_of(pass_.graph.precision), format_name(storage.type), fmt::join(values, ", "));
+  if (const std::optional<std::string> triangle = triangle_of(output))
+    return fmt::format("{}::store<{}>({}, {});", *triangle, access, row, operands);
+  return fmt::format("{}store_packet<{}>({});", scatters ? fmt::format("if ({} >= 0) ", row) : "", access, operands);
+}
+
+// What passes through the workspace may be the parts of complex numbers, whose diagonal lies elsewhere.
+std::optional<std::string> Tensors::triangle_of(int output) const {
+  if (!pass_.written || pass_.outputs[output].place.kind != Place::Kind::output) return std::nullopt;
+  return fmt::format("WrittenTriangle<{}, {}>", pass_.written->triangle == Triangle::lower,
+                     pass_.written->column_shift);
 }
 
 std::string Tensors::width(std::int64_t columns) const {
@@ -101,7 +120,7 @@ std::string Tensors::decode(int input, const std::string& line, const Column& co
   const bool is_early = statements_.find(load) == nullptr &&
                         statements_.take_early_registers(divide_up(count * bits_of(storage.type), 32));
   if (is_early && may_prefetch) statements_.add_to_head_start(fmt::format("{}.prefetch({});", line, first));
-  return fmt::format("decode<{}>({}.code({}))", format_name(storage.type),
+  return fmt::format("{}decode<{}>({}.code({}))", scope_of(pass_.graph.precision), format_name(storage.type),
                      statements_.define("auto", load, is_early ? Position::loads : Position::next), place);
 }
 

@@ -1,6 +1,7 @@
 // The source of a standalone kernel's loads and stores, and the list of the arguments that they need.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,8 +38,11 @@ class Tensors {
   std::string load_integer(int input, const std::string& row);
 
   // A statement that stores those of `values` that lie within the row. Their number is a power of two that divides the
-  // first one's column.
+  // first one's column. It obeys the pass's scatter and triangle.
   std::string store(int output, const Element& first, std::span<const std::string> values);
+
+  // The device type of the written triangle, if there is one and it applies to this output.
+  std::optional<std::string> triangle_of(int output) const;
 
   std::string width(std::int64_t columns) const;
   const std::vector<Parameter>& parameters() const { return parameters_; }

@@ -79,40 +79,40 @@ std::string Values::evaluate(NodeId id, const Element& element) {
   const auto elementwise = [&] {
     std::vector<std::string> operands;
     for (const NodeId operand : operands_of(node)) operands.push_back(of(operand, element));
-    return statements_.define("float", node_expression(node, operands));
+    return statements_.define("Real", node_expression(node, operands, graph_.precision));
   };
   const auto refuse = [&] {
     if (!obstacle_) obstacle_ = id;
     return std::string();
   };
-  return std::visit(
-      Match{[&](const Accumulator&) { return refuse(); },
-            [&](const Load& load) { return tensors_.load(load.input, element); },
-            [&](const Lookup& lookup) { return tensors_.look_up(lookup, element); },
-            [&](const Index& index) {
-              return statements_.define(
-                  "float", fmt::format("float({})", index.axis == Axis::row ? element.row : element.column.text()));
-            },
-            [&](const Random& random) { return draw(random, element); },
-            [&](const Take& take) {
-              return of(take.operand, {element.row, source_of(take, element.column, statements_)});
-            },
-            [&](const Join& both) { return join(both, element); },
-            [&](const Reduce&) {
-              const std::optional<std::string> total = reduce(id, element);
-              return total ? *total : refuse();
-            },
-            [&](const Spread& blocks) { return spread(blocks, element); },
-            [&](const Constant&) { return elementwise(); }, [&](const Apply&) { return elementwise(); },
-            [&](const Cast&) { return elementwise(); }, [&](const Scale&) { return elementwise(); }},
-      node);
+  return std::visit(Match{[&](const Accumulator&) { return refuse(); },
+                          [&](const Load& load) { return tensors_.load(load.input, element); },
+                          [&](const Lookup& lookup) { return tensors_.look_up(lookup, element); },
+                          [&](const Index& index) {
+                            return statements_.define(
+                                "Real",
+                                fmt::format("Real({})", index.axis == Axis::row ? element.row : element.column.text()));
+                          },
+                          [&](const Random& random) { return draw(random, element); },
+                          [&](const Take& take) {
+                            return of(take.operand, {element.row, source_of(take, element.column, statements_)});
+                          },
+                          [&](const Join& both) { return join(both, element); },
+                          [&](const Reduce&) {
+                            const std::optional<std::string> total = reduce(id, element);
+                            return total ? *total : refuse();
+                          },
+                          [&](const Spread& blocks) { return spread(blocks, element); },
+                          [&](const Constant&) { return elementwise(); }, [&](const Apply&) { return elementwise(); },
+                          [&](const Cast&) { return elementwise(); }, [&](const Scale&) { return elementwise(); }},
+                    node);
 }
 
 std::string Values::draw(const Random& random, const Element& element) {
   const std::string given = random.seed_input ? tensors_.load_integer(*random.seed_input, "0") : "0";
   const std::string key = statements_.define(
       "u64", fmt::format("epilogue::row_key({}ULL + u64({}), team.batch, {})", random.seed, given, element.row));
-  return statements_.define("float", fmt::format("epilogue::draw({}, {})", key, element.column.text()));
+  return statements_.define("Real", fmt::format("epilogue::draw({}, {})", key, element.column.text()));
 }
 
 std::string Values::join(const Join& join, const Element& element) {
@@ -122,7 +122,7 @@ std::string Values::join(const Join& join, const Element& element) {
     if (const std::optional<Column>& column = source.sides[side])
       values.push_back(of(join.operands[side], {element.row, *column}));
   if (values.size() == 1) return values.front();
-  return statements_.define("float", fmt::format("{} ? {} : {}", source.is_first, values[0], values[1]));
+  return statements_.define("Real", fmt::format("{} ? {} : {}", source.is_first, values[0], values[1]));
 }
 
 std::string Values::spread(const Spread& spread, Element element) {
@@ -147,8 +147,9 @@ std::optional<std::string> Values::reduce(NodeId id, const Element& element) {
     const std::optional<Column> share = share_of_block(element.column, block, statements_);
     if (!share) return std::nullopt;
     const std::string part = reduce_run(node, {element.row, *share}, packet_columns);
-    return statements_.define(
-        "float", fmt::format("reduce_lanes<{}, {}>({})", reduction_type(node.reduction), block / packet_columns, part));
+    return statements_.define("Real",
+                              fmt::format("reduce_lanes<{}, {}>({})", reduction_type(node.reduction, graph_.precision),
+                                          block / packet_columns, part));
   }
   const auto total = team_totals_.find(id);
   const bool is_here = block == Block::whole || element.column.text() == segment_column().text();
@@ -161,15 +162,15 @@ std::string Values::reduce_run(const Reduce& node, const Element& first, std::in
   for (const std::string& value : of(node.operand, first, count))
     terms.push_back({value, width % node.block.columns == 0 ? "" : is_inside(first.column + std::ssize(terms), width)});
   const std::string total = reduce(node.reduction, terms);
-  return statements_.define("float",
-                            fmt::format("{0}::combine({0}::identity(), {1})", reduction_type(node.reduction), total));
+  return statements_.define("Real", fmt::format("{0}::combine({0}::identity(), {1})",
+                                                reduction_type(node.reduction, graph_.precision), total));
 }
 
 std::string Values::reduce(Reduction reduction, std::span<const Term> terms) {
-  const std::string type = reduction_type(reduction);
+  const std::string type = reduction_type(reduction, graph_.precision);
   const auto only_if = [&](const std::string& condition, const std::string& value) {
     return statements_.define(
-        "float", condition.empty() ? value : fmt::format("{} ? {} : {}::identity()", condition, value, type));
+        "Real", condition.empty() ? value : fmt::format("{} ? {} : {}::identity()", condition, value, type));
   };
   const std::string& first_condition = terms.front().condition;
   const bool are_alike =
@@ -179,7 +180,7 @@ std::string Values::reduce(Reduction reduction, std::span<const Term> terms) {
     parts.push_back(only_if(are_alike ? "" : condition, fmt::format("{}::term({})", type, value)));
   for (std::size_t distance = 1; distance < parts.size(); distance *= 2)
     for (std::size_t i = 0; i + distance < parts.size(); i += 2 * distance)
-      parts[i] = statements_.define("float", fmt::format("{}::combine({}, {})", type, parts[i], parts[i + distance]));
+      parts[i] = statements_.define("Real", fmt::format("{}::combine({}, {})", type, parts[i], parts[i + distance]));
   return are_alike ? only_if(first_condition, parts.front()) : parts.front();
 }
 

@@ -41,6 +41,13 @@ class Line {
     return column < width && (!access.ragged || width - column >= access.count);
   }
 
+  void store(i64 index, u64 code) const {
+    if constexpr (bits >= 8)
+      reinterpret_cast<Word<bits>*>(data_)[index] = static_cast<Word<bits>>(code);
+    else
+      Patch::of(bits, data_, index, code).apply();
+  }
+
   Column width;
 
  private:
@@ -93,9 +100,8 @@ __forceinline__ Packet<format.bits, count> encode_values(const float (&values)[c
 
 template <Format format, Access access, class Column>
 __forceinline__ void store_packet(const Line<format.bits, Column>& line, Column column,
-                                  const float (&values)[access.count]) {
+                                  const Packet<format.bits, access.count>& codes) {
   constexpr int unit = access.unit, bytes = format.bits * access.count / 8;
-  const Packet<format.bits, access.count> codes = encode_values<format>(values);
   if constexpr (unit > 0) {
     if (line.template holds_packet<access>(column)) {
       u8* const address = line.packet(column);
@@ -118,11 +124,7 @@ __forceinline__ void store_packet(const Line<format.bits, Column>& line, Column 
 #pragma unroll
     for (int i = 0; i < access.count; ++i) {
       if (column + i >= line.width) break;
-      const i64 index = line.index(static_cast<i64>(column) + i, unit > 0);
-      if constexpr (format.bits >= 8)
-        static_cast<Word<format.bits>*>(line.data())[index] = static_cast<Word<format.bits>>(codes.code(i));
-      else
-        Patch::of(format.bits, line.data(), index, codes.code(i)).apply();
+      line.store(line.index(static_cast<i64>(column) + i, unit > 0), codes.code(i));
     }
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/kernels/arguments.cuh"
+#include "gpu/kernels/group_arguments.cuh"
 #include "gpu/kernels/tile_order.cuh"
 
 namespace stiletto::gpu::standalone {
@@ -21,11 +22,12 @@ struct Access {
 union Argument {
   Strided tensor;
   float value;
+  double value_in_f64;
   i64 integer;
 };
 
 // A kernel's arguments may not exceed 4 KiB.
-inline constexpr int max_arguments = 124;
+inline constexpr int max_arguments = 120;
 
 struct Tiling {
   i64 rows, columns;
@@ -34,6 +36,8 @@ struct Tiling {
   Divisor by_strips, by_segments;  // If there are fewer than 2^31 tiles.
   u32 sweep_threads;               // Those that share the `columns` of a row.
   u32 early_blocks;                // Those that may start while the previous kernel is running.
+  GroupArguments groups;
+  Divisor by_step_rows;  // Under groups, the rows that a block takes at a time.
 };
 
 // The host fills one with room for the most, and the driver copies as much of it as the kernel declares.

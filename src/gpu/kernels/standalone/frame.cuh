@@ -33,7 +33,7 @@ struct Team {
 // Combines the lanes whose numbers differ only in the bits from `nearest` to below `end`. Near lanes come first, so
 // more lanes that hold the identity change no bit of the result.
 template <class Reduction, int end, int nearest = 1>
-float reduce_lanes(float value) {
+auto reduce_lanes(typename Reduction::Real value) {
 #pragma unroll
   for (int distance = nearest; distance < end; distance *= 2)
     value = Reduction::combine(value, __shfl_xor_sync(~0U, value, distance));
@@ -43,43 +43,44 @@ float reduce_lanes(float value) {
 // A reduction over the block. One barrier, between `deposit` and `collect`, serves any number of them.
 template <class Reduction>
 struct BlockTotal {
+  using Real = typename Reduction::Real;
   static constexpr int warps = max_threads / warp_lanes;
 
-  float parts[warps];
+  Real parts[warps];
 
-  void deposit(float value) {
+  void deposit(Real value) {
     value = reduce_lanes<Reduction, warp_lanes>(value);
     if (threadIdx.x % warp_lanes == 0) parts[threadIdx.x / warp_lanes] = value;
   }
 
-  float collect() const {
+  Real collect() const {
     const u32 warp = threadIdx.x % warps;
     return reduce_lanes<Reduction, warps>(warp < blockDim.x / warp_lanes ? parts[warp] : Reduction::identity());
   }
 };
 
-template <int size>
+template <class Real, int size>
 auto& team_parts() {
-  __shared__ float parts[packet_columns][size];
+  __shared__ Real parts[packet_columns][size];
   return parts;
 }
 
 // Combines what like lanes of all teams hold, into those of the first team.
-template <class Reduction, int lanes, int threads, int count>
-__forceinline__ void reduce_teams(float (&values)[count]) {
+template <class Reduction, int lanes, int threads, class Real, int count>
+__forceinline__ void reduce_teams(Real (&values)[count]) {
   constexpr int size = threads / warp_lanes * lanes;
-  auto& parts = team_parts<size>();
+  auto& parts = team_parts<Real, size>();
   __syncthreads();  // The previous call may still be reading.
 #pragma unroll
   for (int i = 0; i < count; ++i) {
-    const float part = reduce_lanes<Reduction, warp_lanes, lanes>(values[i]);
+    const Real part = reduce_lanes<Reduction, warp_lanes, lanes>(values[i]);
     if (threadIdx.x % warp_lanes < lanes) parts[i][threadIdx.x / warp_lanes * lanes + threadIdx.x % lanes] = part;
   }
   __syncthreads();
   if (threadIdx.x >= warp_lanes) return;
 #pragma unroll
   for (int i = 0; i < count; ++i) {
-    float total = Reduction::identity();
+    Real total = Reduction::identity();
 #pragma unroll
     for (int first = 0; first < size; first += warp_lanes)
       if (first + threadIdx.x < size) total = Reduction::combine(total, parts[i][first + threadIdx.x]);
