@@ -104,6 +104,13 @@ TEST_P(BatchInvariance, HoldsWithBlockScales) {
   expect_same_bits(with_bias({.a = blockwise_a, .b = blockwise_b, .d = {bf16}}, "acc + bias"), Plans::all);
 }
 
+TEST_P(BatchInvariance, HoldsWithNarrowWeights) {
+  const Operand int4 = {DataType::u4, Layout::column_major, BlockScales{{128, 1}, Layout::row_major, bf16},
+                        DataType::u4};
+  const Operand mxfp4 = {e2m1, Layout::column_major, BlockScales{{32, 1}, Layout::row_major, ue8m0}};
+  for (const Operand& weights : {int4, mxfp4}) expect_same_bits({.a = bf16_rows, .b = weights}, Plans::kinds);
+}
+
 TEST_P(BatchInvariance, HoldsForGatesAndSumsAlongRows) {
   for (const char* epilogue : {"gate, up = halves(acc); silu(gate) * up", "sum(acc * acc, axis=-1)",
                                "acc * rsqrt(mean(acc * acc, axis=-1, block=128))"})

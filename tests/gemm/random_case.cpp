@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "gemm/case_parts.h"
 #include "gemm/random_epilogue.h"
 
 namespace stiletto {
@@ -93,6 +94,30 @@ void choose_scales(GemmProblem& problem, std::uint64_t index, Dice& dice) {
   if (dice.one_in(12)) (dice.one_in(2) ? problem.a : problem.b).scales.reset();
 }
 
+void choose_graph_sizes(GemmCase& gemm, GraphKind kind, std::int64_t most_elements, Dice& dice) {
+  GemmProblem& problem = gemm.problem;
+  const bool fusable = kind == GraphKind::fusable;
+  gemm.shares_operands = dice.one_in(2);
+  gemm.spacing = dice.pick<Spacing>({Spacing::packed, Spacing::padded, fusable ? Spacing::packed : Spacing::odd,
+                                     fusable ? Spacing::padded : Spacing::odd});
+  problem.batch_count = dice.one_in(4) ? dice.between(2, 3) : 1;
+  const std::int64_t multiple =
+      fusable ? dice.pick<std::int64_t>({16, 64, 128, 256, 256}) : dice.pick<std::int64_t>({1, 2, 2, 4, 12, 32});
+  // A graph without a product has other kernels for rows that are too long for one warp, or one block.
+  const std::int64_t widest = dice.pick<std::int64_t>({40, 300, 700, problem.has_product ? 1100 : 20'000});
+  problem.n = round_up(dice.between(2, std::min(widest, most_elements / problem.batch_count / 2)), multiple);
+  const std::int64_t room = std::max<std::int64_t>(most_elements / problem.batch_count / problem.n, 2);
+  problem.m = dice.between(1, std::min(room, dice.pick<std::int64_t>({20, 70, 300, 700, 700})));
+  if (problem.has_product) {
+    const std::int64_t deepest = 14 * most_elements / problem.n;  // Filling B would otherwise take most of the time.
+    const std::int64_t depth = dice.between(1, std::min(deepest, dice.pick<std::int64_t>({150, 300, 600, 1400})));
+    problem.k = round_up(depth, fusable || !dice.one_in(3) ? 16 : 1);
+  }
+  if (!fusable && dice.one_in(20)) *dice.pick<std::int64_t*>({&problem.m, &problem.k, &problem.batch_count}) = 0;
+}
+
+}  // namespace
+
 void choose_operands(GemmProblem& problem, std::uint64_t index, Dice& dice) {
   const std::int64_t kind = dice.between(0, 19);
   const bool fp8 = kind < 11;
@@ -149,29 +174,6 @@ void choose_order_of_sums(GemmProblem& problem, PlanOptions& planning, Dice& dic
     planning.split_k = dice.pick<SplitK>({SplitK::none, SplitK::serial, SplitK::parallel, SplitK::stream});
 }
 
-void choose_graph_sizes(GemmCase& gemm, GraphKind kind, std::int64_t most_elements, Dice& dice) {
-  GemmProblem& problem = gemm.problem;
-  const bool fusable = kind == GraphKind::fusable;
-  gemm.shares_operands = dice.one_in(2);
-  gemm.spacing = dice.pick<Spacing>({Spacing::packed, Spacing::padded, fusable ? Spacing::packed : Spacing::odd,
-                                     fusable ? Spacing::padded : Spacing::odd});
-  problem.batch_count = dice.one_in(4) ? dice.between(2, 3) : 1;
-  const std::int64_t multiple =
-      fusable ? dice.pick<std::int64_t>({16, 64, 128, 256, 256}) : dice.pick<std::int64_t>({1, 2, 2, 4, 12, 32});
-  // A graph without a product has other kernels for rows that are too long for one warp, or one block.
-  const std::int64_t widest = dice.pick<std::int64_t>({40, 300, 700, problem.has_product ? 1100 : 20'000});
-  problem.n = round_up(dice.between(2, std::min(widest, most_elements / problem.batch_count / 2)), multiple);
-  const std::int64_t room = std::max<std::int64_t>(most_elements / problem.batch_count / problem.n, 2);
-  problem.m = dice.between(1, std::min(room, dice.pick<std::int64_t>({20, 70, 300, 700, 700})));
-  if (problem.has_product) {
-    const std::int64_t deepest = 14 * most_elements / problem.n;  // Filling B would otherwise take most of the time.
-    const std::int64_t depth = dice.between(1, std::min(deepest, dice.pick<std::int64_t>({150, 300, 600, 1400})));
-    problem.k = round_up(depth, fusable || !dice.one_in(3) ? 16 : 1);
-  }
-  if (!fusable && dice.one_in(20)) *dice.pick<std::int64_t*>({&problem.m, &problem.k, &problem.batch_count}) = 0;
-}
-
-// It brings `acc` to about 1. Being a power of two, it keeps whole sums exact.
 double normalising_alpha(const GemmCase& gemm) {
   const double k = static_cast<double>(gemm.problem.k + 1);
   const double size = std::array{4 * std::sqrt(k), 6 * k, std::sqrt(k), k / 4}[int(gemm.numbers)];
@@ -190,8 +192,6 @@ bool d_can_be_c(const GemmProblem& problem) {
   return d.rows == problem.m && d.columns == problem.n && d.has_row_axis && d.has_column_axis &&
          (d.type == f32 || d.type == f16 || d.type == bf16);
 }
-
-}  // namespace
 
 RandomCase random_case(std::uint64_t seed, std::uint64_t index) {
   Dice dice(Dice(seed).seed() + index);

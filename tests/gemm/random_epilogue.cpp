@@ -104,6 +104,9 @@ class Writer {
   }
   void become(const std::string& expression) { become(expression, x_.columns); }
 
+  // Then a block cannot have several rows, and the count of a column's elements is not known.
+  bool has_groups_of_rows() const { return problem_.groups && problem_.groups->kind != Grouping::depth_ends; }
+
   // Widths are multiples of this.
   std::int64_t unit() const { return fusable_ ? 16 : 1; }
 
@@ -198,7 +201,7 @@ class Writer {
     const auto over = [&](const std::string& axis, std::int64_t count) {
       return filled(pattern, reduced.name, axis, reciprocal(count));
     };
-    if (in_blocks && !fusable_ && dice_.one_in(3)) {
+    if (in_blocks && !fusable_ && !has_groups_of_rows() && dice_.one_in(3)) {
       const std::int64_t rows = dice_.pick<std::int64_t>({2, 7, 64}), columns = dice_.pick<std::int64_t>({1, 12, 128});
       return over(fmt::format(", block=({}, {})", rows, columns), rows * columns);
     }
@@ -207,6 +210,8 @@ class Writer {
           fusable_ ? dice_.pick<std::int64_t>({32, 64, 128}) : dice_.pick<std::int64_t>({2, 5, 16, 32, 48, 128, 300});
       return over(fmt::format(", axis=-1, block={}", block), block);
     }
+    if (has_groups_of_rows() && pattern.find("mean") != std::string::npos)
+      return over(", axis=-1" + keep, reduced.columns);
     if (dice_.one_in(4)) return over(keep, problem_.m * reduced.columns);
     return dice_.one_in(3) ? over(", axis=-2" + keep, problem_.m) : over(", axis=-1" + keep, reduced.columns);
   }
@@ -313,8 +318,9 @@ class Writer {
     const DataType type = fusable_ ? dice_.pick<DataType>({e4m3, e4m3, e5m2, e2m1})
                                    : dice_.pick<DataType>({e4m3, e5m2, e2m1, e2m3, s8, s4});
     const DataType scale_type = dice_.pick<DataType>({f32, f32, f32, ue8m0, bf16, fusable_ ? f32 : ue4m3});
-    const std::string block = fusable_
-                                  ? dice_.pick<std::string>({"1, 128", "1, 128", "1, 32"})
+    const std::string block = fusable_ ? dice_.pick<std::string>({"1, 128", "1, 128", "1, 32"})
+                              : has_groups_of_rows()
+                                  ? dice_.pick<std::string>({"1, 16", "1, 7", "1, None", "None, 1", "None, None"})
                                   : dice_.pick<std::string>({"1, 128", "1, 32", "1, 16", "1, 7", "128, 128", "128, 1",
                                                              "32, 1", "3, 20", "1, None", "None, 1", "None, None"});
     add_output(fmt::format("quantize({}, {}, block=({}), scale_type={}{})", stored.name, identifier_of(type), block,
@@ -338,7 +344,7 @@ class Writer {
       quantize(stored);
     } else {
       const bool in_blocks = dice_.one_in(4), keeps_axes = dice_.one_in(4);
-      add_output(reduce(dice_.pick(reductions), stored, in_blocks, keeps_axes), f32);
+      add_output(reduce(dice_.pick(reductions), stored, in_blocks, keeps_axes), problem_.a.type == f64 ? f64 : f32);
     }
   }
 

@@ -9,9 +9,6 @@
 
 #include "gemm/plan_kinds.h"
 #include "gemm/sweep.h"
-#include "library/backend.h"
-#include "runtime/cache.h"
-#include "runtime/threads.h"
 #include "support/backends.h"
 
 namespace stiletto {
@@ -30,20 +27,6 @@ TEST_P(RandomGraphs, MatchTheReference) {
   const bool on_gpu = GetParam() == Backend::cuda;
   sweep(GetParam(), on_gpu ? gpu_case_count : cpu_case_count, on_gpu ? gpu_case : cpu_case,
         [](const std::vector<Operation>& offered, std::uint64_t seed) { return first_and_others(offered, seed); });
-}
-
-// The plans that the sweep would run on an H100, were the tensors packed.
-std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen) {
-  const Contraction contraction = lower(chosen.gemm.problem);
-  PlanOptions options = chosen.planning;
-  if (offers_on(h100_properties(), contraction, options).plans.empty()) options.split_k = SplitK::automatic;
-  const Offers offers = offers_on(h100_properties(), contraction, options);
-  std::vector<std::string> names;
-  for (const auto& plan : offers.plans) names.push_back(plan->variant());
-  std::vector<std::shared_ptr<const Plan>> plans;
-  if (!names.empty())
-    for (const std::size_t place : first_and_others(names, chosen.operation)) plans.push_back(offers.plans[place]);
-  return plans;
 }
 
 TEST(RandomGraphsForAnH100, AllHavePlansAndEachKindGetsItsTurn) {
@@ -69,14 +52,7 @@ TEST(RandomGraphsForAnH100, AllHavePlansAndEachKindGetsItsTurn) {
 
 TEST(RandomGraphsForAnH100, AHandfulCompile) {
   SKIP_WITHOUT_NVRTC();
-  const SweepRange range = sweep_range(5);
-  parallel_for(static_cast<std::int64_t>(range.count), [&](std::int64_t place) {
-    const RandomCase chosen = gpu_case(range.seed, range.first + place);
-    for (const auto& plan : plans_for_h100(chosen))
-      for (const KernelSource& source : plan->sources())
-        EXPECT_NO_THROW(cached_cubin(source))
-            << "case " << range.first + place << ": " << describe(chosen.gemm) << " on " << plan->variant();
-  });
+  expect_kernels_to_compile(sweep_range(5), gpu_case);
 }
 
 TEST(RandomGraphCases, UseTheWholeLanguage) {

@@ -75,25 +75,28 @@ TEST(SplitKOnGpu, IsRightWithEpiloguesRaggedEdgesAndBatches) {
 // Each launch adds its result to D, so one wrong launch spoils the total.
 TEST(SplitKOnGpu, AThinProblemFinishesAThousandTimes) {
   SKIP_WITHOUT_HOPPER();
-  const GemmProblem problem = {
-      .m = 8, .n = 1280, .k = 4096, .a = {f16}, .b = {f16, Layout::column_major}, .c = Operand{f32}};
-  const Tensor host_ones(f16, {1280, 4096});
-  fill(host_ones, Distribution::constant(1));
-  const Tensor ones = host_ones.to(gpu), d(f32, {8, 1280}, Layout::row_major, gpu);
-  const GemmArguments arguments = {.a = packed_view(ones.view().data, f16, {8, 4096}, Layout::row_major, gpu),
-                                   .b = ones.view().transposed(),
-                                   .c = d,
-                                   .d = d,
-                                   .beta = 1};
-  std::vector<Operation> operations;
-  for (const SplitK split : splits)
-    for (const Operation& operation : spread_of(problem, split)) operations.push_back(operation);
-  precompile(operations);
-  for (const Operation& operation : operations) {
-    fill_bytes(d.view().data, gpu, 0, byte_span(d).size());
-    for (int launch = 0; launch < 1000; ++launch) operation.run(arguments);
-    EXPECT_THAT(read_values(d), testing::Each(1000 * 4096)) << operation.name();
+  Trials trials;
+  for (const Operand& weights : {Operand{f16, Layout::column_major},
+                                 Operand{s4, Layout::column_major, BlockScales{{128, 1}, Layout::row_major, f16}}}) {
+    const GemmProblem problem = {.m = 8, .n = 1280, .k = 4096, .a = {f16}, .b = weights, .c = Operand{f32}};
+    std::vector<Operation> operations;
+    for (const SplitK split : splits) {
+      // Every kind serves F16 weights, and at least one serves any.
+      if (weights.scales && Manifest(problem, {.split_k = split}).operations().empty()) continue;
+      for (const Operation& operation : spread_of(problem, split)) operations.push_back(operation);
+    }
+    trials.add({.problem = problem, .beta = 1, .d_is_c = true}, operations);
   }
+  trials.for_each([](const Operation& operation, GemmTensors& tensors) {
+    const GemmArguments& originals = tensors.originals();
+    for (const TensorView& ones : {originals.a.data, originals.b.data, originals.b.scales.value_or(originals.a.data)})
+      fill(ones, Distribution::constant(1));
+    fill(*originals.c, Distribution::constant(0));
+    tensors.upload_inputs();
+    tensors.reset_output();
+    for (int launch = 0; launch < 1000; ++launch) operation.run(tensors.arguments());
+    EXPECT_THAT(read_values(tensors.result()), testing::Each(1000 * 4096));
+  });
 }
 
 const KernelSource occupier_source = {"occupy", R"(

@@ -9,7 +9,10 @@
 #include <deque>
 #include <string>
 
+#include "gemm/plan_kinds.h"
+#include "library/backend.h"
 #include "library/precompile.h"
+#include "runtime/cache.h"
 #include "runtime/threads.h"
 
 namespace stiletto {
@@ -124,6 +127,29 @@ void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_ca
     group.compile();
     group.run(setting("STILETTO_SWEEP_VERBOSE", 0) != 0);
   }
+}
+
+std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen) {
+  const Contraction contraction = lower(chosen.gemm.problem);
+  PlanOptions options = chosen.planning;
+  if (offers_on(h100_properties(), contraction, options).plans.empty()) options.split_k = SplitK::automatic;
+  const Offers offers = offers_on(h100_properties(), contraction, options);
+  std::vector<std::string> names;
+  for (const auto& plan : offers.plans) names.push_back(plan->variant());
+  std::vector<std::shared_ptr<const Plan>> plans;
+  if (!names.empty())
+    for (const std::size_t place : first_and_others(names, chosen.operation)) plans.push_back(offers.plans[place]);
+  return plans;
+}
+
+void expect_kernels_to_compile(SweepRange range, const MakeCase& make_case) {
+  parallel_for(static_cast<std::int64_t>(range.count), [&](std::int64_t place) {
+    const RandomCase chosen = make_case(range.seed, range.first + place);
+    for (const auto& plan : plans_for_h100(chosen))
+      for (const KernelSource& source : plan->sources())
+        EXPECT_NO_THROW(cached_cubin(source))
+            << "case " << range.first + place << ": " << describe(chosen.gemm) << " on " << plan->variant();
+  });
 }
 
 }  // namespace stiletto

@@ -6,9 +6,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "gemm/random_case.h"
+#include "problem/plan.h"
 
 namespace stiletto {
 
@@ -24,5 +26,9 @@ using ChooseOperations =
 
 // A case that fails is reported with the command that repeats it, and the sweep goes on.
 void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_case, const ChooseOperations& choose);
+
+// The plans that a sweep would run on an H100, were the tensors packed; and a check that their kernels compile.
+std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen);
+void expect_kernels_to_compile(SweepRange range, const MakeCase& make_case);
 
 }  // namespace stiletto

@@ -4,15 +4,18 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <ostream>
 #include <set>
 #include <vector>
 
+#include "gemm/families.h"
+#include "gemm/plan_kinds.h"
 #include "support/backends.h"
 
 namespace stiletto {
 namespace {
 
-constexpr std::uint64_t default_count = 320;
+constexpr std::uint64_t default_count = 320, family_gpu_count = 56;
 
 class Sweep : public OnEachBackend {};
 RUN_ON_EACH_BACKEND(Sweep);
@@ -21,6 +24,65 @@ TEST_P(Sweep, RandomProblemsMatchTheReference) {
   sweep(GetParam(), default_count, random_case, [](const std::vector<Operation>& offered, std::uint64_t choice) {
     return std::vector{offered[choice % offered.size()]};
   });
+}
+
+// A GPU takes longer, because it compiles a kernel for the first plan of each case and for one or two of other kinds.
+void sweep_family(Backend backend, const MakeCase& make_case) {
+  sweep(backend, backend == Backend::cuda ? family_gpu_count : 2 * family_gpu_count, make_case,
+        [](const std::vector<Operation>& offered, std::uint64_t choice) { return first_and_others(offered, choice); });
+}
+
+class GroupedSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(GroupedSweep);
+TEST_P(GroupedSweep, MatchesTheReference) { sweep_family(GetParam(), grouped_case); }
+
+class MixedSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(MixedSweep);
+TEST_P(MixedSweep, MatchesTheReference) { sweep_family(GetParam(), mixed_case); }
+
+class PrecisionSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(PrecisionSweep);
+TEST_P(PrecisionSweep, MatchesTheReference) { sweep_family(GetParam(), precision_case); }
+
+class ComplexSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(ComplexSweep);
+TEST_P(ComplexSweep, MatchesTheReference) { sweep_family(GetParam(), complex_case); }
+
+class SparseSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(SparseSweep);
+TEST_P(SparseSweep, MatchesTheReference) { sweep_family(GetParam(), sparse_case); }
+
+class BlasSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(BlasSweep);
+TEST_P(BlasSweep, MatchesTheReference) { sweep_family(GetParam(), blas_case); }
+
+struct Family {
+  const char* name;
+  MakeCase make_case;
+};
+
+void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
+
+class FamilyForAnH100 : public testing::TestWithParam<Family> {};
+INSTANTIATE_TEST_SUITE_P(, FamilyForAnH100,
+                         testing::Values(Family{"Grouped", grouped_case}, Family{"Mixed", mixed_case},
+                                         Family{"Precision", precision_case}, Family{"Complex", complex_case},
+                                         Family{"Sparse", sparse_case}, Family{"Blas", blas_case}),
+                         testing::PrintToStringParamName());
+
+// With STILETTO_SWEEP_COUNT set it also compiles their kernels, which takes seconds for each case.
+TEST_P(FamilyForAnH100, HasPlansForEveryCase) {
+  const auto [seed, first, count] = sweep_range(family_gpu_count);
+  for (std::uint64_t index = first; index < first + count; ++index) {
+    const RandomCase chosen = GetParam().make_case(seed, index);
+    SCOPED_TRACE(fmt::format("case {}: {}", index, describe(chosen.gemm)));
+    EXPECT_NO_THROW({
+      const auto plans = plans_for_h100(chosen);
+      EXPECT_FALSE(plans.empty());
+      for (const auto& plan : plans) static_cast<void>(plan->sources());
+    });
+  }
+  if (nvrtc_version()) expect_kernels_to_compile(sweep_range(0), GetParam().make_case);
 }
 
 TEST(RandomCases, CoverEveryBlockShapeLayoutAndPairOfTypes) {

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <utility>
+
+#include "problem/names.h"
 
 namespace stiletto {
 namespace {
@@ -12,9 +15,7 @@ std::string text_of(double real, double imaginary) {
 }
 
 std::string describe(const Groups& groups) {
-  std::string text =
-      fmt::format("{}:{}/{}", std::array{"row_ends", "row_labels", "row_counts", "depth_ends"}[int(groups.kind)],
-                  name_of(groups.type), groups.multiple);
+  std::string text = fmt::format("{}:{}/{}", name_of(groups.kind), name_of(groups.type), groups.multiple);
   if (groups.expected_rows != 0) text += fmt::format(" expected_rows={}", groups.expected_rows);
   if (groups.gather) text += fmt::format(" gather={}:{}", groups.gather->rows, name_of(groups.gather->type));
   if (groups.scatter) text += fmt::format(" scatter={}:{}", groups.scatter->rows, name_of(groups.scatter->type));
@@ -32,8 +33,7 @@ std::string describe(const Operand& operand) {
   }
   if (operand.zero_point_type) text += fmt::format("-{}", name_of(*operand.zero_point_type));
   if (const Form& form = operand.form; form.structure != Structure::general)
-    text += fmt::format("({} {})", form.triangle == Triangle::lower ? "lower" : "upper",
-                        std::array{"", "symmetric", "hermitian", "triangular", "unit_triangular"}[int(form.structure)]);
+    text += fmt::format("({} {})", name_of(form.triangle), name_of(form.structure));
   for (const auto& [has, word] : {std::pair{operand.has_tensor_scale, "(tensor scale)"},
                                   {operand.form.conjugated, "(conjugated)"},
                                   {operand.is_sparse, "(sparse)"},
@@ -69,7 +69,7 @@ std::string describe(const GemmCase& gemm) {
                       std::array{"packed", "padded", "odd"}[int(gemm.spacing)]);
   if (problem.fast_accumulation) text += " fast";
   if (problem.batch_invariant) text += " invariant";
-  text += std::array{"", " tf32", " three_tf32", " f16_sums", " three_products", " xor_count"}[int(problem.math)];
+  if (problem.math != Math::standard) text += fmt::format(" {}", name_of(problem.math));
   if (problem.adds_transpose) text += " adds_transpose";
   if (problem.groups) text += " " + describe(*problem.groups) + (gemm.has_hostile_indices ? " hostile" : "");
   if (!problem.epilogue.empty()) text += fmt::format(" '{}'", problem.epilogue);
