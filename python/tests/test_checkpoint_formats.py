@@ -103,6 +103,18 @@ def test_stacked_experts_multiply_and_are_replaced_in_place(tmp_path, preset, de
     assert_holds(experts, weights.flip(0))
 
 
+@pytest.mark.gpu
+def test_a_captured_graph_sees_weights_that_are_read_in_place(tmp_path):
+    _, second = compress(tmp_path, "W4A16", "W4A16")
+    checkpoint = st.load_checkpoint(tmp_path, "torch", "cuda")
+    weight, identity = checkpoint["0.weight"], torch.eye(INPUTS, dtype=torch.bfloat16, device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        product = st.matmul(identity, weight.T, out_dtype="f32")
+    checkpoint.read("1.weight", out=weight)
+    graph.replay()
+    torch.testing.assert_close(product.cpu(), second.T)
+
+
 def test_narrow_weights_load_into_a_model(tmp_path):
     from stiletto.torch import QuantizedLinear, load_checkpoint
 
@@ -124,7 +136,10 @@ def test_an_order_comes_with_its_weight(tmp_path):
     (tmp_path / "quantize_config.json").write_text('{"bits": 4, "group_size": 4, "desc_act": true, "sym": false}')
     weight = st.load_checkpoint(tmp_path)["up.weight"]
     assert (weight.block, weight.order.tolist()) == ((1, 4), [[1, 2, 5, 7, 0, 3, 4, 6]])
-    assert weight.dequantize().tolist() == [[-10, 0, 1, 20, 30, 4, 50, 6]] * 8
+    values = [[-10, 0, 1, 20, 30, 4, 50, 6]] * 8
+    assert weight.dequantize().tolist() == values
+    stacked = st.load_checkpoint(tmp_path).stack(["up.weight"] * 2)
+    assert st.matmul(np.eye(8, dtype=np.float16), stacked.T).mT.tolist() == [values] * 2
 
 
 def test_gpt_oss_experts_are_those_that_transformers_reads(tmp_path):

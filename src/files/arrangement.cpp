@@ -40,26 +40,50 @@ Picks picks_of(const Shard::Interval& interval, int64_t length, std::string_view
   return picks;
 }
 
-// Copies elements between matrices whose rows, in `to`, are contiguous and start on bytes.
+// These two fill a line from its element `first` on.
+template <int bits>
+[[gnu::flatten]] void gather_narrow(const void* from, int64_t start, int64_t step, const Picks& columns, int64_t first,
+                                    u8* line) {
+  constexpr int per_byte = 8 / bits;
+  const int64_t* const picks = columns.data();
+  for (const int64_t count = std::ssize(columns); first < count; first += per_byte) {
+    u64 byte = 0;
+    for (int place = 0; place < per_byte && first + place < count; ++place)
+      byte |= load_code(bits, from, start + picks[first + place] * step) << place * bits;
+    line[first / per_byte] = static_cast<u8>(byte);
+  }
+}
+
+void gather_line(int bits, const void* from, int64_t start, int64_t step, const Picks& columns, int64_t first,
+                 u8* line) {
+  switch (bits) {
+    case 2: return gather_narrow<2>(from, start, step, columns, first, line);
+    case 4: return gather_narrow<4>(from, start, step, columns, first, line);
+    case 8: return gather_narrow<8>(from, start, step, columns, first, line);
+    default:
+      for (; first < std::ssize(columns); ++first)
+        store_code(bits, line, first, load_code(bits, from, start + columns[first] * step));
+  }
+}
+
+// Copies elements between matrices whose rows, in `to`, are contiguous and own their bytes. Flipping the sign bit turns
+// an offset code into two's complement.
 void gather(const TensorView& from, int64_t from_entry, const Picks& rows, const Picks& columns, const TensorView& to,
             int64_t to_entry, bool flips_sign = false) {
   const int bits = bits_of(from.type);
-  const auto sign = static_cast<u8>(flips_sign ? 1 << (bits - 1) : 0);
-  const auto signs = static_cast<u8>(flips_sign ? 255 / ((1 << bits) - 1) * sign : 0);
-  const int64_t count = std::ssize(columns), step = from.strides[2];
-  const bool is_contiguous = (step == 1 || count == 1) && is_run(columns);
+  const u8 signs = bits == 2 ? 0xAA : bits == 4 ? 0x88 : 0x80;
+  const int64_t count = std::ssize(columns), step = from.strides[2], bytes = bytes_of(from.type, count);
+  const int64_t in_whole_bytes = (step != 1 && count != 1) || !is_run(columns) ? 0 : bits < 8 ? count / 8 * 8 : count;
   constexpr int64_t band = 32;
   parallel_for(count == 0 ? 0 : divide_up(std::ssize(rows), band), [&](int64_t task) {
     for (int64_t row = task * band; row < std::min(std::ssize(rows), (task + 1) * band); ++row) {
-      const int64_t start = from_entry * from.strides[0] + rows[row] * from.strides[1],
-                    first = start + columns[0] * step;
+      const int64_t start = from_entry * from.strides[0] + rows[row] * from.strides[1];
+      const int64_t first_bit = (start + columns[0] * step) * bits, copied = first_bit % 8 == 0 ? in_whole_bytes : 0;
       u8* const line = static_cast<u8*>(to.data) + (to_entry * to.strides[0] + row * to.strides[1]) * bits / 8;
-      const int64_t in_bytes = !is_contiguous || first * bits % 8 != 0 ? 0 : bits < 8 ? count / 8 * 8 : count;
-      std::memcpy(line, static_cast<const u8*>(from.data) + first * bits / 8, in_bytes * bits / 8);
+      std::memcpy(line, static_cast<const u8*>(from.data) + first_bit / 8, copied * bits / 8);
+      gather_line(bits, from.data, start, step, columns, copied, line);
       if (flips_sign)
-        for (u8& byte : std::span(line, in_bytes * bits / 8)) byte ^= signs;
-      for (int64_t column = in_bytes; column < count; ++column)
-        store_code(bits, line, column, load_code(bits, from.data, start + columns[column] * step) ^ sign);
+        for (u8& byte : std::span(line, bytes)) byte ^= signs;
     }
   });
 }
@@ -118,7 +142,7 @@ class Arranger {
     }
     if (first_.parts.zero_points) result.zero_points = with_own_shape(per_block(&OperandView::zero_points));
     if (first_.parts.tensor_scale) result.tensor_scale = with_own_shape(tensor_scales());
-    if (!is_run(columns_)) result.order = order();
+    if (is_reordered_) result.order = with_own_shape(orders());
     return {result, owners_};
   }
 
@@ -138,20 +162,30 @@ class Arranger {
     if (rank == 1) std::swap(rows_, columns_);
   }
 
+  // In the order of the result.
+  Picks columns_of(const Unpacked& tensor) const {
+    Picks columns = columns_;
+    if (is_reordered_ && !tensor.groups.empty())
+      std::ranges::stable_sort(columns, {}, [&](int64_t each) { return tensor.groups[each]; });
+    return columns;
+  }
+
   Picks column_blocks(const Unpacked& tensor) const {
-    return blocks_of(columns_, tensor.parts.block.columns, tensor.groups);
+    return blocks_of(columns_of(tensor), tensor.parts.block.columns, tensor.groups);
   }
   Picks row_blocks(const Unpacked& tensor) const { return blocks_of(rows_, tensor.parts.block.rows); }
 
-  // A stack has one order, that of its first tensor. An order that leaves a scale to each column is of no use.
   void choose_order_and_block() {
-    if (!first_.groups.empty())
-      std::ranges::stable_sort(columns_, {}, [&](int64_t each) { return first_.groups[each]; });
+    is_reordered_ = std::ranges::any_of(tensors_, [&](const Unpacked& tensor) {
+      return !std::ranges::is_sorted(blocks_of(columns_, 1, tensor.groups));
+    });
+    Block block;
     for (const Unpacked& tensor : tensors_) {
-      block_.rows = common_side(block_.rows, refined(tensor.parts.block.rows, row_blocks(tensor)));
-      block_.columns = common_side(block_.columns, refined(tensor.parts.block.columns, column_blocks(tensor)));
+      block.rows = common_side(block.rows, refined(tensor.parts.block.rows, row_blocks(tensor)));
+      block.columns = common_side(block.columns, refined(tensor.parts.block.columns, column_blocks(tensor)));
     }
-    if (block_.columns == 1) std::ranges::sort(columns_);
+    block_ = block;
+    if (block.columns == 1) is_reordered_ = false;  // Each column has scales of its own, wherever it lies.
   }
 
   TensorView allocate(DataType type, int64_t entries, int64_t lines, int64_t length, int64_t alignment = line_bytes) {
@@ -180,7 +214,7 @@ class Arranger {
     const int64_t bits = bits_of(view.type), rows = std::ssize(rows_), lines = entry_count() * rows;
     const bool is_one_piece = std::ssize(columns_) == view.shape[2] && view.shape[2] == view.strides[1] &&
                               (rows == view.shape[1] || entry_count() == 1);
-    if (tensors_.size() > 1 || first_.is_offset || !is_run(columns_) || !is_one_piece || lines == 0 ||
+    if (tensors_.size() > 1 || first_.is_offset || is_reordered_ || !is_one_piece || lines == 0 ||
         view.strides[1] * bits % (lines > 1 && first_.parts.scales ? 8 * line_bytes : 8) != 0)
       return std::nullopt;
     view.data = static_cast<u8*>(view.data) + (entries_[0] * view.strides[0] + rows_[0] * view.strides[1]) * bits / 8;
@@ -197,7 +231,7 @@ class Arranger {
     const TensorView codes = allocate(first_.parts.data.type, entry_count(), std::ssize(rows_), std::ssize(columns_),
                                       first_.parts.scales ? line_bytes : 1);
     for_each_entry([&](const Unpacked& tensor, int64_t entry, int64_t own) {
-      gather(tensor.parts.data, entry, rows_, columns_, codes, own, tensor.is_offset);
+      gather(tensor.parts.data, entry, rows_, columns_of(tensor), codes, own, tensor.is_offset);
     });
     return codes;
   }
@@ -221,12 +255,15 @@ class Arranger {
     return factors;
   }
 
-  TensorView order() {
-    const int64_t count = std::ssize(columns_), first = std::ranges::min(columns_);
-    void* const places = allocate(DataType::s32, 1, 1, count).data;
-    for (int64_t index = 0; index < count; ++index)
-      store_word(places, index, static_cast<int>(columns_[index] - first));
-    return packed_view(places, DataType::s32, {1, count});
+  TensorView orders() {
+    const int64_t count = std::ssize(columns_);
+    const TensorView places = allocate(DataType::s32, entry_count(), 1, count);
+    for_each_entry([&](const Unpacked& tensor, int64_t /*entry*/, int64_t own) {
+      int64_t index = own * places.strides[0];
+      for (const int64_t column : columns_of(tensor))
+        store_word(places.data, index++, static_cast<int>(column - columns_.front()));
+    });
+    return places;
   }
 
   // From [entries, rows, columns] back to the tensors' rank.
@@ -250,6 +287,7 @@ class Arranger {
   bool stacks_;
   Picks entries_, rows_, columns_;
   Block block_;
+  bool is_reordered_ = false;
   std::shared_ptr<std::vector<std::shared_ptr<const void>>> owners_ =
       std::make_shared<std::vector<std::shared_ptr<const void>>>();
 };

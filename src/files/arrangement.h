@@ -14,8 +14,7 @@
 
 namespace stiletto::files {
 
-// On the host. With `stacks` the result has a new first axis; without, there is one tensor. Every line of a part owns
-// its padding.
+// On the host. With `stacks` the result has a new first axis; without, there is one tensor.
 CheckpointTensor arrange(std::span<const Unpacked> tensors, const Shard& shard, bool stacks);
 
 }  // namespace stiletto::files

@@ -8,6 +8,7 @@
 #include "files/elements.h"
 #include "quantize/job.h"
 #include "runtime/fail.h"
+#include "runtime/threads.h"
 #include "tensor/views.h"
 
 namespace stiletto::files {
@@ -37,6 +38,30 @@ TensorView codes_in(const TensorView& words, DataType type, int64_t columns) {
 }
 
 DataType signed_type(DataType type) { return type == u2 ? s2 : type == u4 ? s4 : s8; }
+
+// From AWQ's [length, N / 8] words to [N, length / 8] of plain ones, in squares of 8 x 8 codes.
+Tensor transposed_awq(const TensorView& words) {
+  constexpr int nibble_of_row[] = {0, 4, 1, 5, 2, 6, 3, 7};
+  constexpr int64_t band = 16;  // A cache line of the words.
+  const int64_t length = words.shape[0], width = words.shape[1], pitch = divide_up(length, 8);
+  Tensor result(s32, {8 * width, pitch});
+  const auto* const from = static_cast<const std::uint32_t*>(words.data);
+  auto* const to = static_cast<std::uint32_t*>(result.view().data);
+  parallel_for(divide_up(width, band), [=](int64_t task) {
+    for (int64_t down = 0; down < pitch; ++down)
+      for (int64_t across = task * band; across < std::min(width, (task + 1) * band); ++across) {
+        std::uint32_t square[8] = {};
+        for (int64_t place = 0; place < 8 && 8 * down + place < length; ++place)
+          square[place] = from[(8 * down + place) * width + across];
+        for (int row = 0; row < 8; ++row) {
+          std::uint32_t word = 0;
+          for (int place = 0; place < 8; ++place) word |= (square[place] >> 4 * nibble_of_row[row] & 15) << 4 * place;
+          to[(8 * across + row) * pitch + down] = word;
+        }
+      }
+  });
+  return result;
+}
 
 class Unpacker {
  public:
@@ -81,12 +106,7 @@ class Unpacker {
     return tensor;
   }
 
-  // From AWQ's [length, N / 8] to [1, N, length]. Row 8 j + 2 q + h lies in nibble 4 h + q of word j.
-  TensorView rows_of_awq(const TensorView& words) {
-    const int64_t length = words.shape[0], rows = 8 * words.shape[1];
-    const TensorView nibbles = {words.data, u4, {rows / 8, 4, 2, length}, {8, 1, 4, rows}};
-    return packed_view(kept(row_major_copy(nibbles)).data, u4, {1, rows, length});
-  }
+  TensorView rows_of_awq(const TensorView& words) { return codes_in(kept(transposed_awq(words)), u4, words.shape[0]); }
 
   TensorView codes() {
     const TensorView stored = mapped(weight_.codes);

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "integer_weights.h"
+#include "stiletto/gemm.h"
 #include "support/backends.h"
 #include "support/errors.h"
 #include "support/gpu.h"
@@ -225,6 +226,30 @@ TEST(Checkpoint, AShardMayCutBlocksBytesAndOrders) {
   }
 }
 
+TEST_P(IntegerCheckpoint, TheProductsOfShardsAlongKAddUpToTheWhole) {
+  for (const IntegerWeight& stored : {IntegerWeight{}, IntegerWeight{.is_symmetric = true, .is_reordered = true}}) {
+    const ModelFolder model(stored.config());
+    stored.add_to(model, "up.");
+    std::vector<double> x(stored.columns), expected(stored.rows);
+    for (int k = 0; k < stored.columns; ++k) x[k] = k % 7 - 3;
+    const std::vector<double> weights = stored.values();
+    for (std::size_t index = 0; index < weights.size(); ++index)
+      expected[index / x.size()] += weights[index] * x[index % x.size()];
+
+    for (const std::vector<int>& cuts : {std::vector{0, stored.columns}, std::vector{0, 24, stored.columns}}) {
+      const Tensor sums = tensor_of(f32, {1, stored.rows}, std::vector<double>(stored.rows)).to(device());
+      for (std::size_t rank = 0; rank + 1 < cuts.size(); ++rank) {
+        const int begin = cuts[rank], end = cuts[rank + 1];
+        const Tensor part = tensor_of(f16, {1, end - begin}, {x.begin() + begin, x.begin() + end}).to(device());
+        const CheckpointTensor weight = open(model).read("up.weight", device(), {.columns = {begin, end}});
+        gemm(part, weight.transposed(), sums, {.beta = 1, .c = sums});
+        synchronize(device());
+      }
+      EXPECT_EQ(read_values(sums), expected) << stored.config() << " in " << cuts.size() - 1;
+    }
+  }
+}
+
 TEST(Checkpoint, AShardRefinesOnlyTheBlocksThatItCuts) {
   const ModelFolder model(quantized_by(R"("quant_method": "fp8", "weight_block_size": [128, 128])"));
   model.add("up.weight", e4m3, {384, 384});
@@ -253,6 +278,7 @@ TEST_P(IntegerCheckpoint, ExpertsAreStackedAndReplacedInPlace) {
     };
     const CheckpointTensor experts = checkpoint.stack({"0.weight", "1.weight"}, device(), shard);
     EXPECT_EQ(experts.data.shape, (Extents{2, first.rows - 8, first.columns}));
+    EXPECT_EQ(experts.block, (Block{1, first.group}));
     EXPECT_EQ(values_of(experts), joined(first, second));
     checkpoint.stack_into({"1.weight", "0.weight"}, experts, shard);
     EXPECT_EQ(values_of(experts), joined(second, first));
