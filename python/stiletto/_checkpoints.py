@@ -159,7 +159,7 @@ class Checkpoint(Mapping[str, Any]):
         entries: slice | None = None,
         out: Any = None,
     ) -> Any:
-        """Tensors of one shape and format, such as a layer's experts, along a new first axis. The rest is as in `read`."""
+        """Tensors of one shape and format, such as experts, along a new first axis. The rest is as in `read`."""
         if isinstance(names, str):
             raise TypeError(f"names is the string {names!r}; give a list of names")
         return self._read(list(names), True, rows, columns, entries, out)

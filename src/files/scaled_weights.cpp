@@ -178,7 +178,7 @@ class WeightMatcher {
 };
 
 // Of two readings that fit the same tensors. Stored zero points are right to use, whatever another scheme says.
-const ScaledWeight& settle(const ScaledWeight& first, const ScaledWeight& second) {
+ScaledWeight settle(const ScaledWeight& first, const ScaledWeight& second) {
   const auto clipped = [&](Block block) {
     return Block{std::min(block.rows, first.shape[-2]), std::min(block.columns, first.shape[-1])};
   };
@@ -203,7 +203,7 @@ std::optional<ScaledWeight> weight_with_codes(const ModelFiles& model, const std
     } catch (const Error& error) {
       if (!first_error) first_error = error;
     }
-    if (weight) found = ScaledWeight(found ? settle(*found, *weight) : *weight);
+    if (weight) found = found ? settle(*found, *weight) : *weight;
   }
   if (!found && first_error) throw Error(*first_error);
   return found;

@@ -242,7 +242,7 @@ TEST_P(IntegerCheckpoint, TheProductsOfShardsAlongKAddUpToTheWhole) {
         const int begin = cuts[rank], end = cuts[rank + 1];
         const Tensor part = tensor_of(f16, {1, end - begin}, {x.begin() + begin, x.begin() + end}).to(device());
         const CheckpointTensor weight = open(model).read("up.weight", device(), {.columns = {begin, end}});
-        gemm(part, weight.transposed(), sums, {.beta = 1, .c = sums});
+        gemm(part, weight.transposed(), sums, {.c = sums, .beta = 1});
         synchronize(device());
       }
       EXPECT_EQ(read_values(sums), expected) << stored.config() << " in " << cuts.size() - 1;

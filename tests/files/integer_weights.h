@@ -4,10 +4,12 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "files/archive.h"
 #include "numeric/formats.cuh"
 #include "stiletto/checkpoint.h"
 #include "support/models.h"
@@ -70,8 +72,11 @@ struct IntegerWeight {
   }
 
   void add_to(const ModelFolder& model, const std::string& prefix, const std::string& left_out = "") const {
+    const std::filesystem::path path = model.path() / "model.safetensors";
+    files::Archive archive = std::filesystem::exists(path) ? files::open_archive(path) : files::Archive();
     for (const auto& [name, tensor] : tensors())
-      if (name != left_out) model.add(prefix + name, tensor.view().type, tensor.view().shape, read_values(tensor));
+      if (name != left_out) archive.write(prefix + name, tensor);
+    model.write(path.filename(), std::move(archive).format());
   }
 
   int draw(int kind, int n, int k, int limit) const {
