@@ -1,6 +1,7 @@
 #include "library/product_list.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "problem/aliasing.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
+#include "runtime/threads.h"
 
 namespace stiletto {
 namespace {
@@ -60,19 +62,16 @@ PlanOptions for_joining(PlanOptions options) {
 }
 
 // Null for those that run by themselves.
-std::vector<std::shared_ptr<const Plan>> joint_plans(const std::vector<Kind>& kinds) {
-  if (kinds.empty() || kinds.front().options.backend != Backend::cuda)
-    return std::vector<std::shared_ptr<const Plan>>(kinds.size());
-  std::vector<Candidate> candidates;
-  candidates.reserve(kinds.size());
-  for (const auto& [lowering, options, products] : kinds) {
-    const GemmProblem& problem = lowering->problem();
-    candidates.push_back({problem.m, problem.n, problem.batch_count, std::ssize(products),
-                          offers_for(lowering->contraction(lowering->packed()), for_joining(options))});
+std::vector<std::shared_ptr<const Plan>> joint_plans(const std::vector<Kind>& kinds, std::int64_t total) {
+  std::vector<Candidate> candidates(kinds.size());
+  if (total > 1 && kinds.front().options.backend == Backend::cuda) {
+    const GpuProperties& card = gpu_properties(kinds.front().options.gpu);
+    parallel_for(std::ssize(kinds), [&](std::int64_t index) {
+      const auto& [lowering, options, products] = kinds[index];
+      candidates[index] = candidate_of(lowering->problem(), std::ssize(products), total, for_joining(options), card);
+    });
   }
-  const PlanOptions& options = kinds.front().options;
-  const int sm_count = gpu_properties(options.gpu).sm_count;
-  return choose_jointly(candidates, options.sm_limit == 0 ? sm_count : std::min(options.sm_limit, sm_count));
+  return choose_jointly(candidates);
 }
 
 std::size_t room_for(const Plan& plan) { return round_up(plan.workspace_bytes(), workspace_alignment); }
@@ -81,7 +80,7 @@ std::size_t room_for(const Plan& plan) { return round_up(plan.workspace_bytes(),
 
 ProductList::ProductList(std::span<const GemmProblem> problems, const PlanOptions& options) : states_(problems.size()) {
   const std::vector<Kind> kinds = kinds_of(problems, options);
-  const std::vector<std::shared_ptr<const Plan>> joint = joint_plans(kinds);
+  const std::vector<std::shared_ptr<const Plan>> joint = joint_plans(kinds, std::ssize(problems));
   for (std::size_t index = 0; index < kinds.size(); ++index) {
     const Kind& kind = kinds[index];
     const auto state = on_behalf_of_product(kind.products.front(), [&] {

@@ -148,7 +148,7 @@ TEST_P(RunGemm, TakesGroupsAndLeavesZerosInOtherRows) {
   EXPECT_EQ(
       product(
           "run gemm --a=a.npy --b=experts.npy --groups=ends.csv --gather=from.npy --scatter=to.npy --scatter-rows=4"),
-      "1\n4\n0.0\n15\n");
+      "1\n4\n0\n15\n");
 }
 
 TEST_P(RunGemm, TakesIntegersComplexNumbersAndForms) {
@@ -200,7 +200,7 @@ TEST_F(Command, BadUsageExitsWithTwoAndSaysWhatToDo) {
       {linear + "--skip-rows=1", "are for CSV files"},
       {linear + "--c-type=f16", "add --c=FILE"},
       {linear + "--epilogue=acc*x --input=x=2 --input-type=f16", "add --input=NAME=FILE"},
-      {linear + "--a-type=s8", "a has type s8"},
+      {linear + "--a-type=s16", "a has type s16"},
       {linear + "--c=a.npy", "add --beta=1"},
       {linear + "--b-scales=model.safetensors:bias", "--b-block=row"},
       {linear + "--b-scales=model.safetensors:bias --b-block=column", "1x3 blocks"},

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "library/backend.h"
 #include "library/joint_choice.h"
 #include "library/replay.h"
 #include "stiletto/blas.h"
@@ -141,51 +140,30 @@ TEST(Replay, LeavesAnAlphaThatNeedsAnotherPlanToItsOperation) {
   EXPECT_FALSE(replay.try_run(contents, nullptr, {}));
 }
 
-// A wave of square tiles takes a time that grows with their side. Plans of one kernel can join.
-struct TiledPlan : Plan {
-  TiledPlan(int tile_side, int kernel_number, double time)
-      : side(tile_side), kernel(kernel_number), microseconds(time) {}
-
-  std::string variant() const override { return std::to_string(side); }
-  KernelDescription describe() const override {
-    return {.tile = {side, side, 64}, .predicted_microseconds = microseconds};
-  }
-  bool can_join(const Plan& other) const override {
-    return kernel == dynamic_cast<const TiledPlan&>(other).kernel && kernel != 0;
-  }
-  void run(const Bindings& /*bindings*/, void* /*workspace*/, Stream /*stream*/) const override {}
-
-  int side, kernel;
-  double microseconds;
-};
-
-TEST(JointChoice, TakesSmallTilesForFewProductsAndLargeOnesForMany) {
-  const auto candidate = [](std::int64_t count, int kernel) {
-    return Candidate{256,
-                     256,
-                     1,
-                     count,
-                     {{std::make_shared<TiledPlan>(64, kernel, 5), std::make_shared<TiledPlan>(128, 2 * kernel, 10)}}};
+TEST(JointChoice, GivesEachTypeOneKernelThatSuitsTheWholeList) {
+  const auto chosen = [](std::int64_t count, const std::vector<GemmProblem>& problems) {
+    std::vector<Candidate> candidates;
+    candidates.reserve(problems.size());
+    for (const GemmProblem& problem : problems)
+      candidates.push_back(
+          candidate_of(problem, count, count * std::ssize(problems), {.split_k = SplitK::none}, h100_properties()));
+    return choose_jointly(candidates);
   };
-  const auto variants = [](const std::vector<Candidate>& candidates) {
-    std::string text;
-    for (const auto& plan : choose_jointly(candidates, 100)) text += plan ? plan->variant() + " " : "alone ";
-    return text;
+  const auto product = [](std::int64_t m, std::int64_t n, std::int64_t k, DataType type = bf16) {
+    return GemmProblem{m, n, k, 1, {type}, {type, Layout::column_major}, {}, {bf16}};
   };
-  EXPECT_EQ(variants({candidate(1, 1)}), "alone ");
-  EXPECT_EQ(variants({candidate(1, 1), candidate(1, 1)}), "64 64 ");
-  EXPECT_EQ(variants({candidate(1, 1), candidate(1, 5), candidate(99, 1), candidate(2, 7), candidate(9, 0)}),
-            "128 alone 128 64 alone ");
-}
+  const auto plans =
+      chosen(1, {product(700, 4096, 512), product(64, 64, 64, f16), product(3, 1024, 4096), product(0, 8, 8),
+                 product(200, 72, 8, f16), product(2048, 200, 64), product(64, 64, 64, e4m3)});
+  ASSERT_TRUE(plans[0] && plans[1] && plans[2] && plans[4] && plans[5]);
+  EXPECT_TRUE(plans[0]->can_join(*plans[2]) && plans[0]->can_join(*plans[5]) && plans[1]->can_join(*plans[4]));
+  EXPECT_TRUE(!plans[3] && !plans[6]);
 
-TEST(JointChoice, GivesProductsOfAnySizeOneKernelOnAnH100) {
-  std::vector<Candidate> candidates;
-  for (const auto& [m, n, k] : {std::array{700, 4096, 512}, {3, 1024, 4096}, {2048, 200, 64}, {129, 72, 8}}) {
-    const Contraction contraction = lower({m, n, k, 1, {bf16}, {bf16, Layout::column_major}, {}, {bf16}});
-    candidates.push_back({m, n, 1, 1, offers_on(h100_properties(), contraction, {.split_k = SplitK::none})});
-  }
-  const auto plans = choose_jointly(candidates, h100_properties().sm_count);
-  for (const auto& plan : plans) EXPECT_TRUE(plan && plans.front() && plans.front()->can_join(*plan));
+  const auto tile_area = [&](std::int64_t count) {
+    const auto [m, n, k] = chosen(count, {product(512, 512, 512)}).front()->describe().tile;
+    return m * n;
+  };
+  EXPECT_LT(tile_area(2), tile_area(100));
 }
 
 }  // namespace
