@@ -24,6 +24,16 @@ Shape Array::shape() const {
 
 void Array::insert_axis(int from_end) { axes.insert(axes.end() + std::max(from_end + 1, -rank()), Axis{}); }
 
+std::int64_t ArrayOperand::length(int from_end) const {
+  return from_end == sparse_axis ? sparse_length : data.axis(from_end).length;
+}
+
+Shape ArrayOperand::shape() const {
+  Shape lengths = data.shape();
+  if (positions) lengths.end()[sparse_axis] = sparse_length;
+  return lengths;
+}
+
 std::string to_string(const Shape& shape) {
   std::string text;
   for (const std::int64_t length : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", length);

@@ -32,6 +32,9 @@ struct Array {
   std::vector<Axis> axes = {};
   Label label = {};
   bool is_overwritten = false;  // Memory of the caller's that the call writes.
+  bool is_conjugated = false;   // Its memory holds the conjugates of its values.
+  bool is_planar = false;       // Then `data` has the real parts, and strides count parts.
+  void* imaginary = nullptr;
 
   int rank() const { return static_cast<int>(axes.size()); }
   // The last axis is -1. One that the array lacks has length 1, and any of length 1 has a stride of 0.
@@ -41,17 +44,26 @@ struct Array {
   void insert_axis(int from_end);
 };
 
-// An array or a Quantized.
+// An array, a Planar, a Sparse or a Quantized.
 struct ArrayOperand {
   Array data;
   std::optional<Array> scales = {};
   Block block = {};
   std::optional<Array> zero_points = {}, tensor_scale = {}, order = {};
+  Form form = {};
+  // With positions, `data` has only what is kept of so many values along this axis.
+  std::optional<Array> positions = {};
+  int sparse_axis = 0;
+  std::int64_t sparse_length = 0;
+
+  // Those of the matrix that it stands for.
+  std::int64_t length(int from_end) const;
+  Shape shape() const;
 
   template <class Visit>
   void for_each_array(const Visit& visit) {
     visit(data);
-    for (std::optional<Array>* part : {&scales, &zero_points, &tensor_scale, &order})
+    for (std::optional<Array>* part : {&scales, &zero_points, &tensor_scale, &order, &positions})
       if (*part) visit(**part);
   }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "numeric/types.h"
 #include "runtime/fail.h"
 #include "tensor/overlap.h"
 #include "tensor/views.h"
@@ -19,7 +20,7 @@ std::int64_t count_of(const Shape& whole, int first, int last) {
 }
 
 void* element_at(const Array& array, std::int64_t offset) {
-  return static_cast<std::byte*>(array.data) + offset * bits_of(array.type) / 8;
+  return static_cast<std::byte*>(array.data) + offset * bits_of(array.type) / (array.is_planar ? 16 : 8);
 }
 
 // All of an array's elements. Where it has more axes than a view, the innermost are replaced by all that they span.
@@ -43,10 +44,20 @@ TensorView covering_view(const Array& array) {
   return {element_at(array, start), array.type, Extents(lengths), Extents(strides), array.device};
 }
 
+// One for each piece of memory.
+std::vector<TensorView> covering_views(Array array) {
+  if (!array.is_planar) return {covering_view(array)};
+  array.is_planar = false;
+  array.type = row_of(array.type).part_type;
+  const TensorView real = covering_view(array);
+  array.data = array.imaginary;
+  return {real, covering_view(array)};
+}
+
 bool is_same(const Array& first, const Array& second) {
   for (int axis = -std::max(first.rank(), second.rank()); axis < 0; ++axis)
     if (first.axis(axis) != second.axis(axis)) return false;
-  return first.data == second.data && first.type == second.type;
+  return first.data == second.data && first.imaginary == second.imaginary && first.type == second.type;
 }
 
 }  // namespace
@@ -95,6 +106,13 @@ TensorView Batches::view(const Array& array, std::int64_t launch) const {
   return view;
 }
 
+Pieces Batches::pieces(const Array& array, std::int64_t launch) const {
+  if (!array.is_planar) return {};
+  Array imaginary = array;
+  imaginary.data = array.imaginary;
+  return {view(imaginary, launch).data};
+}
+
 OperandView Batches::view(const ArrayOperand& operand, std::int64_t launch) const {
   OperandView result(view(operand.data, launch));
   result.block = operand.block;
@@ -102,17 +120,26 @@ OperandView Batches::view(const ArrayOperand& operand, std::int64_t launch) cons
   if (operand.zero_points) result.zero_points = view(*operand.zero_points, launch);
   if (operand.tensor_scale) result.tensor_scale = view(*operand.tensor_scale, launch);
   if (operand.order) result.order = view(*operand.order, launch);
+  if (operand.positions) result.positions = view(*operand.positions, launch);
+  result.form = operand.form;
+  result.pieces = pieces(operand.data, launch);
   return result;
 }
 
 void Batches::check_apart(const Array& output, std::span<Array* const> arrays, const Array* twin) const {
   if (launches_ == 1) return;
-  const TensorView written = covering_view(output);
-  check_output_view(written, output.label.text());
-  for (const Array* other : arrays) {
-    if (other == &output || (other == twin && is_same(*other, output))) continue;
-    if (overlap(written, covering_view(*other)) != Overlap::no)
-      fail(Status::invalid_argument, "{} overlaps {}; write to other memory", output.label.text(), other->label.text());
+  const auto check = [&](const TensorView& written, const TensorView& view, const Array& other) {
+    if (overlap(written, view) != Overlap::no)
+      fail(Status::invalid_argument, "{} overlaps {}; write to other memory", output.label.text(), other.label.text());
+  };
+  const std::vector<TensorView> own = covering_views(output);
+  if (output.is_planar) check(own.front(), own.back(), output);
+  for (const TensorView& written : own) {
+    check_output_view(written, output.label.text());
+    for (const Array* other : arrays) {
+      if (other == &output || (other == twin && is_same(*other, output))) continue;
+      for (const TensorView& view : covering_views(*other)) check(written, view, *other);
+    }
   }
 }
 

@@ -16,6 +16,7 @@ class Batches {
   std::int64_t launches() const { return launches_; }
 
   TensorView view(const Array& array, std::int64_t launch) const;
+  Pieces pieces(const Array& array, std::int64_t launch) const;
   OperandView view(const ArrayOperand& operand, std::int64_t launch) const;
 
   // The library sees one launch at a time, so it would miss an output that overlaps another launch's memory. The

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "problem/names.h"
 #include "values.h"
 
 namespace stiletto::python {
@@ -40,8 +41,8 @@ class Key {
 
   // The alignment decides the plan, and with it the workspace.
   void add(const Array& array) {
-    add_small_numbers(array.type, reinterpret_cast<std::uintptr_t>(array.data) % 16);
-    add_numbers(array.rank());
+    add_small_numbers(array.type, reinterpret_cast<std::uintptr_t>(array.data) % 16, array.rank(),
+                      array.is_planar ? reinterpret_cast<std::uintptr_t>(array.imaginary) % 16 : 16);
     for (const auto [length, stride] : array.axes) add_numbers(length, stride);
   }
 
@@ -52,12 +53,25 @@ class Key {
 
   void add(const ArrayOperand& operand) {
     add(operand.data);
-    add(operand.scales);
+    add_small_numbers(operand.form.structure, operand.form.triangle, operand.form.conjugated, operand.sparse_axis,
+                      operand.scales.has_value());
+    if (operand.positions) {
+      add(*operand.positions);
+      add_numbers(operand.sparse_length);
+    }
     if (!operand.scales) return;
+    add(*operand.scales);
     add_numbers(operand.block.rows, operand.block.columns);
     add(operand.zero_points);
     add(operand.tensor_scale);
     add(operand.order);
+  }
+
+  void add(const CallGroups& groups) {
+    add_numbers(groups.kind, groups.multiple, groups.expected_rows, groups.scatter_rows.value_or(-1));
+    add(groups.table);
+    add(groups.gather);
+    add(groups.scatter);
   }
 
  private:
@@ -74,25 +88,41 @@ void broadcast(Axis& axis, std::int64_t length) {
   if (axis.length == 1 && length != 1) axis = {length, 0};
 }
 
+// Booleans are read as bytes, whose products are those of AND. For XOR they must be the bits that they are.
+void read_booleans_as_bits(Array& array, nb::handle object) {
+  if (array.type != DataType::u8 || !nb::hasattr(object, "dtype") || type_of(object.attr("dtype")) != DataType::b1)
+    return;
+  array.type = DataType::b1;
+  for (Axis& axis : array.axes) axis.stride *= 8;
+}
+
 }  // namespace
 
 Call::Call(const nb::tuple& arguments) {
-  constexpr int count = 20;
-  if (arguments.size() != count) fail_type("{} arguments were given, but there must be {}", arguments.size(), count);
-  auto take = [&, index = 0]() mutable { return nb::handle(PyTuple_GET_ITEM(arguments.ptr(), index++)); };
+  auto take = [entries = Entries(arguments, 25)]() mutable { return entries.take(); };
   has_product = flag_of(take(), "has_product");
-  for (const auto& [operand, name] : {std::pair(&a, "a"), std::pair(&b, "b")})
-    if (const nb::handle given = take(); has_product) *operand = exchange.operand(given, {name}, Access::read);
+  const nb::handle left = take(), right = take();
+  if (has_product) {
+    a = exchange.operand(left, {"a"}, Access::multiply);
+    b = exchange.operand(right, {"b"}, Access::multiply);
+  }
   if (const nb::handle text = take(); !text.is_none()) epilogue = text_of(text, "epilogue");
   read_inputs(take());
   read_destinations(take());
   if (const nb::handle dtype = take(); !dtype.is_none()) out_type = type_of(dtype);
   const nb::handle addend = take();
-  alpha = number_of(take(), "alpha");
-  beta = number_of(take(), "beta");
-  if (beta != 0 && !addend.is_none()) c = exchange.array(addend, {"c"}, Access::read);
-  fast_accumulation = flag_of(take(), "fast_accumulation");
-  batch_invariant = flag_of(take(), "batch_invariant");
+  alpha = complex_of(take(), "alpha");
+  beta = complex_of(take(), "beta");
+  if (beta != 0.0 && !addend.is_none()) c = exchange.array_or_planar(addend, {"c"}, Access::read);
+  stated.math = enumerator_of<Math>(take(), "math", math_names);
+  if (stated.math == Math::xor_count) {
+    read_booleans_as_bits(a.data, left);
+    read_booleans_as_bits(b.data, right);
+  }
+  a.form.conjugated = flag_of(take(), "conjugate_a") != a.data.is_conjugated;
+  b.form.conjugated = flag_of(take(), "conjugate_b") != b.data.is_conjugated;
+  stated.fast_accumulation = flag_of(take(), "fast_accumulation");
+  stated.batch_invariant = flag_of(take(), "batch_invariant");
   options.backend = choice_of(take(), "backend", backends);
   options.sm_limit = count_of(take(), "sm_limit");
   options.pdl = flag_of(take(), "pdl");
@@ -101,6 +131,13 @@ Call::Call(const nb::tuple& arguments) {
   options.split_k_slices = count_of(take(), "split_k_slices");
   options.tuned = flag_of(take(), "tuned");
   options.any_m = flag_of(take(), "any_m");
+  if (const nb::handle given = take(); !given.is_none()) {
+    groups.emplace(exchange, given, b.data);
+    stated.grouping = groups->kind;
+    stated.group_multiple = groups->multiple;
+    stated.expected_rows = groups->expected_rows;
+  }
+  if (const nb::handle given = take(); !given.is_none()) read_forms(given);
   if (!exchange.framework().is_valid())
     fail_type("apply: inputs holds no array, so there is neither a shape nor a device; pass one");
   options.gpu = exchange.device().index;
@@ -136,15 +173,32 @@ void Call::read_destinations(nb::handle out) {
   }
   if (nb::len(out) == 0) fail(Status::invalid_argument, "out is empty; give it an entry for each output, or pass None");
   for (const nb::handle object : out) read(object, "an entry of out");
+  for (const Destination& destination : std::span(destinations).subspan(1))
+    if (destination.arrays.data.is_planar)
+      fail_type("out has a Planar after its first entry; pass a complex array there");
+}
+
+void Call::read_forms(nb::handle forms) {
+  Entries entries(forms, 5);
+  const auto triangle = enumerator_of<Triangle>(entries.take(), "triangle", triangle_names);
+  for (Form* form : {&a.form, &b.form, &stated.d_form}) {
+    form->structure = enumerator_of<Structure>(entries.take(), "structure", structure_names);
+    if (form->structure != Structure::general) form->triangle = triangle;
+  }
+  stated.adds_transpose = flag_of(entries.take(), "adds_transpose");
 }
 
 void Call::write_key(fmt::memory_buffer& bytes) const {
   Key key(bytes);
   key.add_numbers(reinterpret_cast<std::uintptr_t>(exchange.framework().ptr()), options.gpu, options.sm_limit,
                   options.split_k_slices, inputs.size());
-  key.add_small_numbers(exchange.device().kind, has_product, beta == 0, out_type ? static_cast<int>(*out_type) : -1,
-                        fast_accumulation, batch_invariant, options.backend, options.pdl, options.constant_weights,
-                        options.split_k, options.tuned, options.any_m);
+  key.add_small_numbers(exchange.device().kind, has_product, out_type ? static_cast<int>(*out_type) : -1,
+                        stated.fast_accumulation, stated.batch_invariant, options.backend, options.pdl,
+                        options.constant_weights, options.split_k, options.tuned, options.any_m);
+  // The plan leaves out the work that such numbers make needless.
+  key.add_small_numbers(beta == 0.0, alpha == 1.0, alpha.imag() == 0, beta.imag() == 0, stated.math,
+                        stated.d_form.structure, stated.d_form.triangle, stated.adds_transpose, groups.has_value());
+  if (groups) key.add(*groups);
   key.add(epilogue);
   key.add(a);
   key.add(b);
@@ -185,15 +239,23 @@ void Call::align(std::span<const Use> uses) {
       fail(Status::invalid_argument, "{} has no axes; pass a vector, a matrix or a batch", operand->label.text());
   lacks_rows = a.data.rank() == 1;
   lacks_columns = b.data.rank() == 1;
-  if (a.data.axis(-1).length != b.data.axis(lacks_columns ? -1 : -2).length)
+  if (a.sparse_axis == -2 || b.sparse_axis == -1)
+    fail(Status::invalid_argument,
+         "{} is not compressed along the axis that is summed; pass a Sparse as a, or its .T as b",
+         a.sparse_axis == -2 ? "a" : "b");
+  if (a.length(-1) != b.length(lacks_columns ? -1 : -2))
     fail(Status::invalid_argument,
          "a has shape {} and b has shape {}, but a needs as many columns as b has rows; for a weight of shape (n, k) "
          "pass its .T",
-         to_string(a.data.shape()), to_string(b.data.shape()));
-  if (lacks_rows) a.data.insert_axis(-2);
-  if (lacks_columns) b.data.insert_axis(-1);
-  widen_batch(batch, a.data);
-  widen_batch(batch, b.data);
+         to_string(a.shape()), to_string(b.shape()));
+  if (groups) {
+    batch = {groups->count(a.data, b.data)};
+  } else {
+    if (lacks_rows) a.data.insert_axis(-2);
+    if (lacks_columns) b.data.insert_axis(-1);
+    widen_batch(batch, a.data);
+    widen_batch(batch, b.data);
+  }
 
   const auto align_with_product = [&](Array& array, Use use) {
     if (use == Use::value && lacks_columns && array.rank() > 0) array.insert_axis(-1);
@@ -205,7 +267,7 @@ void Call::align(std::span<const Use> uses) {
   if (!c) return;
   align_with_product(*c, Use::value);
   while (c->rank() < 2) c->insert_axis(-2);
-  broadcast(c->axes.end()[-2], a.data.axis(-2).length);
+  broadcast(c->axes.end()[-2], (groups && groups->gather ? groups->gather->axis(-1) : a.data.axis(-2)).length);
   broadcast(c->axes.back(), b.data.axis(-1).length);
 }
 
@@ -220,6 +282,7 @@ bool Call::can_fold_batch_into_rows() {
     return array.rank() <= 2 ||
            std::all_of(array.axes.begin(), array.axes.end() - 2, [](const Axis& axis) { return axis.length == 1; });
   };
+  if (groups || a.form.structure != Structure::general || stated.d_form.structure != Structure::general) return false;
   if (!has_product || is_shared(a.data) || std::ranges::count(a.data.axes, 0, &Axis::length) != 0) return false;
   bool shares_b = true;
   b.for_each_array([&](const Array& part) { shares_b = shares_b && is_shared(part); });
@@ -240,8 +303,8 @@ bool Call::can_fold_batch_into_rows() {
       return false;
   for (const std::optional<Array>* part : {&a.tensor_scale, &a.order})
     if (*part && !has_one_row(**part)) return false;
-  return has_all_rows(a.data) && (!c || has_one_row(*c) || has_all_rows(*c)) &&
-         std::ranges::all_of(outputs, has_all_rows);
+  return has_all_rows(a.data) && (!a.positions || has_all_rows(*a.positions)) &&
+         (!c || has_one_row(*c) || has_all_rows(*c)) && std::ranges::all_of(outputs, has_all_rows);
 }
 
 void Call::fold_batch_into_rows() {
@@ -290,7 +353,15 @@ Batches Call::batches() {
 
 GemmArguments Call::arguments(const Batches& batches, std::int64_t launch) const {
   GemmArguments result{.a = batches.view(a, launch), .b = batches.view(b, launch), .alpha = alpha, .beta = beta};
-  if (c) result.c = batches.view(*c, launch);
+  if (c) {
+    result.c = batches.view(*c, launch);
+    result.c_pieces = batches.pieces(*c, launch);
+  }
+  if (groups) {
+    result.groups = batches.view(groups->table, launch);
+    if (groups->gather) result.gather = batches.view(*groups->gather, launch);
+    if (groups->scatter) result.scatter = batches.view(*groups->scatter, launch);
+  }
   for (const Input& input : inputs) {
     if (const auto* array = std::get_if<Array>(&input.value)) {
       result.inputs.emplace(input.name, batches.view(*array, launch));
@@ -298,7 +369,10 @@ GemmArguments Call::arguments(const Batches& batches, std::int64_t launch) const
       result.inputs.emplace(input.name, std::get<double>(input.value));
     }
   }
-  if (!outputs.empty()) result.d = batches.view(outputs.front(), launch);
+  if (!outputs.empty()) {
+    result.d = batches.view(outputs.front(), launch);
+    result.d_pieces = batches.pieces(outputs.front(), launch);
+  }
   for (std::size_t index = 1; index < outputs.size(); ++index)
     result.extra_outputs.push_back(batches.view(outputs[index], launch));
   return result;
@@ -318,8 +392,17 @@ std::vector<stiletto::Bindings::Input> Call::contents(std::span<const Slot> slot
       case Slot::Role::b_zero_points: data = b.zero_points->data; break;
       case Slot::Role::a_tensor_scale: data = a.tensor_scale->data; break;
       case Slot::Role::b_tensor_scale: data = b.tensor_scale->data; break;
-      case Slot::Role::alpha: value = alpha; break;
-      case Slot::Role::beta: value = beta; break;
+      case Slot::Role::a_order: data = a.order->data; break;
+      case Slot::Role::b_order: data = b.order->data; break;
+      case Slot::Role::a_positions: data = a.positions->data; break;
+      case Slot::Role::b_positions: data = b.positions->data; break;
+      case Slot::Role::groups: data = groups->table.data; break;
+      case Slot::Role::gather: data = groups->gather->data; break;
+      case Slot::Role::scatter: data = groups->scatter->data; break;
+      case Slot::Role::alpha: value = alpha.real(); break;
+      case Slot::Role::beta: value = beta.real(); break;
+      case Slot::Role::imaginary_alpha: value = alpha.imag(); break;
+      case Slot::Role::imaginary_beta: value = beta.imag(); break;
       case Slot::Role::c: data = c->data; break;
       case Slot::Role::input:
         const auto& given = std::ranges::find(inputs, slot.input_name, &Input::name)->value;

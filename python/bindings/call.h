@@ -3,11 +3,14 @@
 
 #include <fmt/format.h>
 
+#include <complex>
 #include <string>
 #include <variant>
 
 #include "batches.h"
 #include "exchange.h"
+#include "groups.h"
+#include "problem/inference.h"
 #include "problem/slots.h"
 #include "stiletto/planning.h"
 
@@ -47,11 +50,12 @@ struct Call {
   bool has_product = true;
   ArrayOperand a, b;
   std::optional<Array> c;
-  double alpha = 1, beta = 0;
+  std::complex<double> alpha = 1, beta = 0;
   std::string_view epilogue;
   std::vector<Input> inputs;
   std::optional<DataType> out_type;
-  bool fast_accumulation = false, batch_invariant = false;
+  Stated stated;
+  std::optional<CallGroups> groups;
   PlanOptions options;
 
   // One for each entry of `out`; `object` is null where that is None.
@@ -70,6 +74,7 @@ struct Call {
  private:
   void read_inputs(nb::handle mapping);
   void read_destinations(nb::handle out);
+  void read_forms(nb::handle forms);
   Shape batch_and_rows() const;
 };
 

@@ -3,6 +3,8 @@
 #include "exchange.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "dlpack.h"
 #include "tensor/views.h"
@@ -13,6 +15,8 @@ namespace {
 
 const Imported view_of("stiletto._frameworks", "view_of");
 const Imported quantized_class("stiletto._quantization", "Quantized");
+const Imported planar_class("stiletto._planar", "Planar");
+const Imported sparse_class("stiletto._sparse", "Sparse");
 
 // Interned, so that looking one up compares no text.
 struct Names {
@@ -53,7 +57,7 @@ std::optional<DataType> plain_type_of(const dlpack::Tensor& tensor) {
       {bfloat, 16, DataType::bf16},        {ieee_float, 32, DataType::f32},   {e4m3, 8, DataType::e4m3},
       {ieee_float, 16, DataType::f16},     {e5m2, 8, DataType::e5m2},         {ue8m0, 8, DataType::ue8m0},
       {unsigned_integer, 8, DataType::u8}, {signed_integer, 8, DataType::s8}, {signed_integer, 32, DataType::s32},
-      {signed_integer, 64, DataType::s64}, {ieee_float, 64, DataType::f64},
+      {signed_integer, 64, DataType::s64}, {ieee_float, 64, DataType::f64},   {unsigned_integer, 32, DataType::u32},
   };
   for (const auto& [code, bits, type] : rows)
     if (tensor.type_code == code && tensor.bits == bits && tensor.lanes == 1) return type;
@@ -112,9 +116,14 @@ bool Exchange::try_exchange_api(nb::handle object, Access access, Array& array) 
 
 void Exchange::ask_adapter(nb::handle object, Access access, Array& array) {
   const std::string label = access == Access::fill ? "" : array.label.text();
-  const nb::object answer = view_of.get()(object, to_python(label), access != Access::read);
+  const nb::object answer = view_of.get()(object, to_python(label), access == Access::write || access == Access::fill);
   const nb::object framework = answer[0], view = answer[1];
   const auto field = [&](int index) { return nb::handle(PyTuple_GET_ITEM(view.ptr(), index)); };
+  array.is_conjugated = field(7).ptr() == Py_True;
+  if (array.is_conjugated && access != Access::multiply) {
+    ask_adapter(object.attr("resolve_conj")(), access, array);
+    return;
+  }
   array.data = PyLong_AsVoidPtr(field(0).ptr());
   array.type = parse_data_type(text_of(field(1), "the type"));
   const Shape shape = shape_of(field(2)), strides = shape_of(field(3));
@@ -152,15 +161,44 @@ Array Exchange::array(nb::handle object, const Label& label, Access access) {
   return result;
 }
 
+Array Exchange::array_or_planar(nb::handle object, const Label& label, Access access) {
+  if (!object.type().is(planar_class.get())) return array(object, label, access);
+  Array real = array(object.attr("real"), label, access);
+  const Array imaginary = array(object.attr("imag"), label, access);
+  bool is_alike = real.type == imaginary.type && real.shape() == imaginary.shape();
+  for (int axis = -real.rank(); axis < 0; ++axis) is_alike = is_alike && real.axis(axis) == imaginary.axis(axis);
+  if (!is_alike)
+    fail(Status::invalid_argument, "{} is a Planar whose parts differ in type, shape or strides; lay them out alike",
+         label.text());
+  real.type = type_of(object.attr("dtype"));
+  real.is_planar = true;
+  real.imaginary = imaginary.data;
+  return real;
+}
+
+ArrayOperand Exchange::unscaled_operand(nb::handle object, const Label& label, Access access) {
+  if (!object.type().is(sparse_class.get())) return {array_or_planar(object, label, access)};
+  if (access != Access::multiply) fail_type("{} is a Sparse, which only a product takes; decompress it", label.text());
+  ArrayOperand result{array(object.attr("values"), label, Access::read)};
+  result.positions = array(object.attr("positions"), {label.first, label.second, ".positions"}, Access::read);
+  result.data.type = element_type_of(result.data, object.attr("dtype"));
+  result.sparse_axis = flag_of(object.attr("is_transposed"), "is_transposed") ? -2 : -1;
+  result.sparse_length = count_of(object.attr("length"), "length");
+  if (result.data.rank() < 2) fail(Status::invalid_argument, "{} is a Sparse whose values are no matrix", label.text());
+  return result;
+}
+
 ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access access, QuantizeOptions::Given given) {
-  if (!is_quantized(object)) return {array(object, label, access)};
+  if (!is_quantized(object)) return unscaled_operand(object, label, access);
   const auto part = [&](nb::handle name, std::string_view suffix, bool is_given) {
-    return array(nb::getattr(object, name), {label.first, label.second, suffix}, is_given ? Access::read : access);
+    return array(nb::getattr(object, name), {label.first, label.second, suffix},
+                 is_given || access == Access::multiply ? Access::read : access);
   };
   const auto has = [&](nb::handle name) { return !nb::getattr(object, name).is_none(); };
   const bool are_scales_given = given == QuantizeOptions::Given::all_but_codes;
-  ArrayOperand result{part(names.data, ".data", false), part(names.scales, ".scales", are_scales_given),
-                      block_of(nb::getattr(object, names.block))};
+  ArrayOperand result = unscaled_operand(nb::getattr(object, names.data), {label.first, label.second, ".data"}, access);
+  result.scales = part(names.scales, ".scales", are_scales_given);
+  result.block = block_of(nb::getattr(object, names.block));
   if (has(names.zero_points)) result.zero_points = part(names.zero_points, ".zero_points", are_scales_given);
   if (has(names.tensor_scale))
     result.tensor_scale = part(names.tensor_scale, ".tensor_scale", given != QuantizeOptions::Given::nothing);
@@ -168,9 +206,19 @@ ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access acc
   return result;
 }
 
+void Exchange::adopt(Exchange& other) {
+  meet(other.framework_, {.device = other.device_, .label = {"another product"}});
+  std::ranges::move(std::exchange(other.owners_, {}), std::back_inserter(owners_));
+  std::ranges::copy(std::exchange(other.after_writing_, {}), std::back_inserter(after_writing_));
+}
+
 nb::object Exchange::allocator(DataType type, const Shape& shape, const std::optional<Shape>& strides) const {
   const nb::object wished = strides ? nb::object(to_python(*strides)) : nb::none();
   return framework_.attr("allocator")(to_python(type), to_python(shape), wished, index_of(device_));
+}
+
+nb::object Exchange::zeros_allocator(DataType type, const Shape& shape) const {
+  return framework_.attr("zeros_allocator")(to_python(type), to_python(shape), index_of(device_));
 }
 
 nb::object Exchange::workspace_allocator(std::size_t bytes) const {
@@ -191,6 +239,8 @@ Stream Exchange::current_stream() const {
 bool is_quantized(nb::handle object) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(quantized_class.get().ptr())) != 0;
 }
+
+nb::object make_planar(nb::handle real, nb::handle imaginary) { return planar_class.get()(real, imaginary); }
 
 nb::object make_quantized(nb::handle data, nb::handle scales, nb::handle block) {
   nb::object result = nb::steal(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(quantized_class.get().ptr()), 0));

@@ -10,6 +10,7 @@ namespace stiletto::python {
 
 enum class Access {
   read,
+  multiply,  // A read that may leave an array conjugated.
   write,
   fill,  // Of an array that was allocated for this call, which needs no checks.
 };
@@ -19,9 +20,13 @@ class Exchange {
  public:
   // The memory stays valid for as long as this object does.
   Array array(nb::handle object, const Label& label, Access access);
+  Array array_or_planar(nb::handle object, const Label& label, Access access);
   // The parts that are `given` are only read.
   ArrayOperand operand(nb::handle object, const Label& label, Access access,
                        QuantizeOptions::Given given = QuantizeOptions::Given::nothing);
+
+  // Takes over the arrays of another call, whose work this one will run.
+  void adopt(Exchange& other);
 
   // These follow from the first array.
   nb::handle framework() const { return framework_; }
@@ -30,6 +35,7 @@ class Exchange {
 
   // A function that allocates an array on that device each time that it is called. Without strides it is row-major.
   nb::object allocator(DataType type, const Shape& shape, const std::optional<Shape>& strides) const;
+  nb::object zeros_allocator(DataType type, const Shape& shape) const;
   nb::object workspace_allocator(std::size_t bytes) const;
 
   // Calls `work` with the caller's current stream, and without the GIL.
@@ -59,6 +65,7 @@ class Exchange {
  private:
   bool try_exchange_api(nb::handle object, Access access, Array& array);
   void ask_adapter(nb::handle object, Access access, Array& array);
+  ArrayOperand unscaled_operand(nb::handle object, const Label& label, Access access);
   void meet(nb::handle framework, const Array& array);
   Stream current_stream() const;
 
@@ -72,5 +79,6 @@ class Exchange {
 
 bool is_quantized(nb::handle object);
 nb::object make_quantized(nb::handle data, nb::handle scales, nb::handle block);
+nb::object make_planar(nb::handle real, nb::handle imaginary);
 
 }  // namespace stiletto::python

@@ -9,6 +9,7 @@
 #include "epilogue/usage.h"
 #include "library/replay.h"
 #include "results.h"
+#include "stiletto/gemm.h"
 #include "stiletto/operation.h"
 
 namespace stiletto::python {
@@ -24,7 +25,8 @@ struct Prepared {
   nb::object workspace_allocator = {};
 };
 
-// Keeps what was used recently, and at most twice `generation` entries. The GIL guards it.
+// Keeps what was used recently, and at most twice `generation` entries. The GIL guards it. It is never destroyed,
+// because it holds Python's objects.
 class Cache {
  public:
   std::shared_ptr<const Prepared> find(std::string_view key) {
@@ -140,6 +142,11 @@ void run_launches(Call& call, const Prepared& prepared, Workspace workspace) {
   });
 }
 
+void align_again(Call& call, const Prepared& prepared) {
+  call.align(prepared.uses);
+  if (prepared.folds_batch) call.fold_batch_into_rows();
+}
+
 nb::object run_again(Call& call, const Prepared& prepared) {
   nb::object returned = prepared.results.provide(call);
   const Workspace workspace = allocate_workspace(call, prepared);
@@ -148,14 +155,13 @@ nb::object run_again(Call& call, const Prepared& prepared) {
     if (call.exchange.try_run([&](Stream stream) { return replay->try_run(contents, stream, workspace); }))
       return returned;
   }
-  call.align(prepared.uses);
-  if (prepared.folds_batch) call.fold_batch_into_rows();
+  align_again(call, prepared);
   run_launches(call, prepared, workspace);
   return returned;
 }
 
 nb::object run(const nb::tuple& arguments) {
-  static Cache& cache = *new Cache;  // Never destroyed, because it holds Python's objects.
+  static Cache& cache = *new Cache;
   Call call(arguments);
   fmt::memory_buffer bytes;
   call.write_key(bytes);
@@ -170,6 +176,67 @@ nb::object run(const nb::tuple& arguments) {
   return returned;
 }
 
+// Adds a call's launches to `products`, and gives its results. The library plans a list by itself.
+nb::object add_products(Call& call, std::vector<GemmArguments>& products) {
+  static Cache& cache = *new Cache;
+  fmt::memory_buffer bytes;
+  call.write_key(bytes);
+  const std::string_view key(bytes.data(), bytes.size());
+  nb::object returned;
+  if (const std::shared_ptr<const Prepared> prepared = cache.find(key)) {
+    returned = prepared->results.provide(call);
+    align_again(call, *prepared);
+  } else {
+    cache.insert(key, describe(call, returned));
+  }
+  const Batches batches = call.batches();
+  for (std::int64_t launch = 0; launch < batches.launches(); ++launch)
+    products.push_back(call.arguments(batches, launch));
+  return returned;
+}
+
+GemmOptions shared_options(const Call& call, Stream stream) {
+  const PlanOptions& options = call.options;
+  return {.epilogue = std::string(call.epilogue),
+          .fast_accumulation = call.stated.fast_accumulation,
+          .batch_invariant = call.stated.batch_invariant,
+          .backend = options.backend,
+          .sm_limit = options.sm_limit,
+          .pdl = options.pdl,
+          .constant_weights = options.constant_weights,
+          .split_k = options.split_k,
+          .split_k_slices = options.split_k_slices,
+          .tuned = options.tuned,
+          .any_m = options.any_m,
+          .stream = stream,
+          .math = call.stated.math,
+          .d_form = call.stated.d_form,
+          .adds_transpose = call.stated.adds_transpose};
+}
+
+// The calls have the same epilogue and options.
+nb::list run_list(const nb::list& calls) {
+  nb::list results;
+  std::vector<GemmArguments> products;
+  std::optional<Call> first;
+  for (const nb::handle arguments : calls) {
+    try {
+      Call call(nb::cast<nb::tuple>(arguments));
+      const nb::object returned = add_products(call, products);
+      if (first) {
+        first->exchange.adopt(call.exchange);
+      } else {
+        first = std::move(call);
+      }
+      results.append(returned);
+    } catch (const Error& error) {
+      fail(error.status(), "product {}: {}", results.size(), error.what());
+    }
+  }
+  if (first) first->exchange.run([&](Stream stream) { gemm(products, shared_options(*first, stream)); });
+  return results;
+}
+
 PlanRequest request_of(const nb::tuple& arguments) {
   Call call(arguments);
   nb::object returned;
@@ -181,6 +248,7 @@ PlanRequest request_of(const nb::tuple& arguments) {
 const Bindings bindings([](nb::module_& module) {
   const nb::class_<PlanRequest> request(module, "Request");
   module.def("run", run);
+  module.def("run_list", run_list);
   module.def("request_of", request_of);
 });
 

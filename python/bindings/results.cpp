@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "library/request.h"
 #include "numeric/types.h"
-#include "problem/inference.h"
 #include "values.h"
 
 namespace stiletto::python {
@@ -38,8 +38,10 @@ DataType default_type(const Call& call) {
     const auto& [object, arrays] = call.destinations.front();
     if (object.is_valid() && !arrays.scales) return arrays.data.type;
   }
-  const DataType type = call.has_product ? call.a.data.type : leading_input_type(call);
-  if (holds_whole_numbers(type) && !call.a.scales) return DataType::s32;
+  DataType type = call.has_product ? call.a.data.type : leading_input_type(call);
+  if (call.has_product && holds_whole_numbers(type) && !call.a.scales) type = call.b.data.type;
+  if (holds_whole_numbers(type)) return call.a.scales || call.b.scales ? DataType::bf16 : DataType::s32;
+  if (type == DataType::tf32) return DataType::f32;
   return bits_of(type) < 16 ? DataType::bf16 : type;
 }
 
@@ -90,25 +92,28 @@ std::vector<OutputDescription> outputs_for(Call& call) {
 GemmProblem problem_of(Call& call) {
   GemmArguments arguments = call.arguments(call.batches(), 0);
   if (call.outputs.empty()) arguments.d.type = default_type(call);
-  GemmProblem problem = call.has_product ? infer_problem(arguments, call.epilogue)
-                                         : infer_problem_without_product(arguments, call.epilogue);
-  problem.fast_accumulation = call.fast_accumulation;
-  problem.batch_invariant = call.batch_invariant;
+  GemmProblem problem = problem_of({call.epilogue, call.has_product, call.stated}, arguments);
+  if (call.groups && call.groups->scatter)
+    problem.groups->scatter->rows = call.groups->scatter_rows.value_or(problem.m);
   return problem;
 }
 
 Results::Output Results::output_of(Call& call, const OutputDescription& description,
-                                   const std::optional<Block>& scales_for, const Array* given) {
+                                   const std::optional<Block>& scales_for, const Array* given, bool may_be_planar) {
   const bool is_quantized = description.scale_block || scales_for;  // A Quantized is always a matrix.
   Output output{description.type,
                 is_quantized || (description.has_row_axis && !(call.lacks_rows && description.rows == 1)),
                 is_quantized || (description.has_column_axis && !(call.lacks_columns && description.columns == 1))};
-  Shape shape = call.batch;
+  Shape shape = description.has_batch_axis ? call.batch : Shape{};
   if (output.has_rows) shape.push_back(description.rows);
   if (output.has_columns) shape.push_back(description.columns);
   if (given == nullptr) {
     const auto strides = scales_for ? std::optional(scale_strides(shape, *scales_for, output.type)) : std::nullopt;
-    output.allocator = call.exchange.allocator(output.type, shape, strides);
+    output.is_planar = may_be_planar && is_complex(output.type);
+    const DataType type = output.is_planar ? row_of(output.type).part_type : output.type;
+    const bool is_half_written = call.stated.d_form.structure != Structure::general;
+    output.allocator =
+        is_half_written ? call.exchange.zeros_allocator(type, shape) : call.exchange.allocator(type, shape, strides);
     return output;
   }
   if (given->shape() != shape)
@@ -126,7 +131,8 @@ Results::Results(Call& call) {
     const std::size_t index = results_.size();
     const bool is_given = !call.destinations.empty() && call.destinations[index].object.is_valid();
     const ArrayOperand* given = is_given ? &call.destinations[index].arrays : nullptr;
-    Result result{output_of(call, outputs[first], {}, is_given ? &given->data : nullptr)};
+    const bool may_be_planar = index == 0 && call.a.data.is_planar;
+    Result result{output_of(call, outputs[first], {}, is_given ? &given->data : nullptr, may_be_planar)};
     if (const std::optional<Block>& block = outputs[first].scale_block) {
       result.scales = output_of(call, outputs[first + 1], block, is_given ? &*given->scales : nullptr);
       result.block = to_python(*block);
@@ -144,7 +150,8 @@ nb::object Results::provide(Call& call) const {
   };
   const auto allocate = [&](const Output& output) {
     nb::object object = output.allocator();
-    add(output, call.exchange.array(object, {"the result"}, Access::fill));
+    if (output.is_planar) object = make_planar(object, output.allocator());
+    add(output, call.exchange.array_or_planar(object, {"the result"}, Access::fill));
     return object;
   };
   const auto provide_one = [&](std::size_t index) -> nb::object {

@@ -22,6 +22,7 @@ class Results {
     DataType type;
     bool has_rows, has_columns;
     nb::object allocator = {};  // Null for one that `out` gives.
+    bool is_planar = false;     // Then the allocator makes one part.
   };
 
   struct Result {
@@ -31,7 +32,7 @@ class Results {
   };
 
   static Output output_of(Call& call, const OutputDescription& description, const std::optional<Block>& scales_for,
-                          const Array* given);
+                          const Array* given, bool may_be_planar = false);
 
   std::vector<Result> results_;
 };

@@ -9,6 +9,7 @@ namespace {
 
 const Imported type_name("stiletto._types", "type_name");
 const Imported is_real_number("stiletto._types", "is_real_number");
+const Imported is_complex_number("stiletto._types", "is_complex_number");
 
 [[noreturn]] void fail_class(nb::handle value, std::string_view name, std::string_view wanted) {
   fail_type("{} is of class {}; give {}", name, Py_TYPE(value.ptr())->tp_name, wanted);
@@ -71,6 +72,25 @@ double number_of(nb::handle value, std::string_view name) {
   return *number;
 }
 
+std::complex<double> complex_of(nb::handle value, std::string_view name) {
+  if (const std::optional<double> number = as_number(value)) return *number;
+  if (!nb::cast<bool>(is_complex_number.get()(value))) fail_class(value, name, "a number");
+  const Py_complex number = PyComplex_AsCComplex(value.ptr());
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return {number.real, number.imag};
+}
+
+void fail_choice(std::string_view name, std::string_view text, std::span<const std::string_view> choices) {
+  std::string spellings;
+  for (const std::string_view choice : choices) spellings += fmt::format(" '{}'", choice);
+  fail(Status::invalid_argument, "{} is '{}'; give one of{}", name, text, spellings);
+}
+
+Entries::Entries(nb::handle tuple, Py_ssize_t count) : tuple_(tuple) {
+  if (!PyTuple_Check(tuple.ptr()) || PyTuple_GET_SIZE(tuple.ptr()) != count)
+    fail_type("a tuple of {} entries must be given", count);
+}
+
 DataType type_of(nb::handle dtype) {
   // A program asks for the same one again and again. The GIL guards these, and the reference keeps the address taken.
   static nb::handle last_dtype;
@@ -79,6 +99,14 @@ DataType type_of(nb::handle dtype) {
   const DataType type = parse_data_type(text_of(type_name.get()(dtype), "the type"));
   last_type = type;
   std::exchange(last_dtype, dtype.inc_ref()).dec_ref();
+  return type;
+}
+
+DataType element_type_of(const Array& array, nb::handle dtype) {
+  const DataType type = type_of(dtype);
+  if (bits_of(type) != bits_of(array.type))
+    fail_type("{} has type {}, which cannot hold {}; convert it", array.label.text(), identifier_of(array.type),
+              identifier_of(type));
   return type;
 }
 

@@ -177,7 +177,8 @@ class Checkpoint(Mapping[str, Any]):
         wrap = self._wrap if out is None else self._wrap_on_host
         tensor, scales, *others = (part and _array(wrap, names[0], *part) for part in parts)
         if scales is not None:
-            tensor = Quantized(tensor, scales, block, **dict(zip(_PARTS[2:], others, strict=True)))
+            zero_points, tensor_scale, order = others
+            tensor = Quantized(tensor, scales, block, zero_points=zero_points, tensor_scale=tensor_scale, order=order)
         if out is None:
             return tensor
         _overwrite(names[0], tensor, out)

@@ -14,10 +14,10 @@ def _allocator(framework: Framework, dtype: str, shape: Shape, device: int) -> A
     return framework.allocator(dtype, tuple(shape), None, device)
 
 
-def empty_like(array: Array, label: str, dtype: str) -> Array:
-    """Row-major, of the array's framework, shape and device."""
+def empty_like(array: Array, label: str, dtype: str, shape: Shape | None = None) -> Array:
+    """Row-major, of the array's framework and device, and by default of its shape."""
     framework = framework_of(array, label)
-    return _allocator(framework, dtype, array.shape, device_of(array, framework))()
+    return _allocator(framework, dtype, array.shape if shape is None else shape, device_of(array, framework))()
 
 
 def convert(

@@ -122,6 +122,8 @@ def value_of(thing: Any) -> Value:
         number = int(thing) if isinstance(thing, numbers.Integral) else float(thing)
         text = "(inf - inf)" if isinstance(number, float) and math.isnan(number) else repr(number)
         return Value(text, _SIGNED if text.startswith("-") else _ATOM)
+    if isinstance(thing, numbers.Complex):
+        return Value("complex({}, {})", _ATOM, *((value_of(part), _COMPARISON) for part in (thing.real, thing.imag)))
     if isinstance(thing, Function):
         return Value(thing.__name__)
     if isinstance(thing, str):

@@ -11,18 +11,23 @@ from ._types import Array, DType
 
 Epilogue: TypeAlias = str | Callable[..., Any]
 
+_FOR_EACH_PRODUCT = ("a", "b", "inputs", "out", "c", "alpha", "beta")
+
 
 def matmul(
     a: Array,
     b: Array,
     epilogue: Epilogue | None = None,
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
     out: Any = None,
     out_dtype: DType | None = None,
     c: Array | None = None,
-    alpha: float = 1,
-    beta: float = 0,
+    alpha: complex = 1,
+    beta: complex = 0,
     *,
+    math: str = "standard",
+    conjugate_a: bool = False,
+    conjugate_b: bool = False,
     fast_accumulation: bool = False,
     batch_invariant: bool = False,
     backend: str = "auto",
@@ -33,18 +38,26 @@ def matmul(
     split_k_slices: int = 0,
     tuned: bool = True,
     any_m: bool = True,
+    _groups: tuple[Any, ...] | None = None,  # From `grouped_matmul`, for bindings/groups.cpp.
+    _forms: tuple[Any, ...] | None = None,  # From `stiletto.blas`.
 ) -> Any:
     """Computes `epilogue(alpha * a @ b + beta * c)` where the arrays live. On a GPU it joins the current stream.
 
     Args:
-        a, b: Arrays or `Quantized`s of one framework, with any strides. Their shapes follow `numpy.matmul`.
+        a, b: Arrays of one framework, with any strides, or a `Quantized`, `Sparse` or `Planar` of such. Their shapes
+            follow `numpy.matmul`. Lists stand for unrelated products, which run in as few launches as their types
+            allow and give a list. `inputs`, `out`, `c`, `alpha` and `beta` may then be lists too.
         epilogue: Text such as "gelu(acc + bias)", or a function that `stiletto.epilogue` can trace.
         inputs: The arrays and numbers that the epilogue names. Arrays broadcast against the product. None stands for an
             optional input that is left out.
         out: Where to write: an array or a `Quantized`, or a tuple with one of them, or None, for each output.
-        out_dtype: The type of outputs that the epilogue does not cast. By default that of `a`, but BF16 for narrower
-            floats and for quantized integers, and S32 for other integers.
+        out_dtype: The type of outputs that the epilogue does not cast. By default that of `a`, or of `b` if `a` holds
+            plain integers; but BF16 for narrower floats and for quantized integers, and S32 for other integers.
         c: Broadcasts against the product. It is not read when `beta` is 0. `out` may be `c`.
+        math: "standard" sums exact products. For float32, "tf32" rounds the operands and "three_tf32" nearly keeps
+            their precision, both on tensor cores. "f16_sums" sums float16 in float16. "three_products" takes three
+            real multiplications for a complex one. "xor_count" counts the bits that differ.
+        conjugate_a, conjugate_b: Multiply by the conjugate, without a copy.
         fast_accumulation: Lets FP8 sums stay in the tensor cores' narrower accumulator for all of K.
         batch_invariant: Makes a row's bits independent of the other rows and of their number.
         backend: "auto", "cuda", "cpu", or "reference" for slow float64 sums.
@@ -64,11 +77,33 @@ def matmul(
         RuntimeError: This machine or back end cannot serve it.
     """
     if epilogue is not None and type(epilogue) is not str:
-        epilogue = text_of(epilogue, inputs)
-    return _core.run((
-        True, a, b, epilogue, inputs, out, out_dtype, c, alpha, beta, fast_accumulation, batch_invariant,
-        backend, sm_limit, pdl, constant_weights, split_k, split_k_slices, tuned, any_m,
-    ))  # fmt: skip
+        epilogue = text_of(epilogue, inputs[0] if type(inputs) is list and inputs else inputs)
+    arguments = (
+        True, a, b, epilogue, inputs, out, out_dtype, c, alpha, beta, math, conjugate_a, conjugate_b,
+        fast_accumulation, batch_invariant, backend, sm_limit, pdl, constant_weights, split_k, split_k_slices,
+        tuned, any_m, _groups, _forms,
+    )  # fmt: skip
+    return _run_list(*arguments) if type(a) is list or type(b) is list else _core.run(arguments)
+
+
+def products_of(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The arguments of each product of a list. All share what is not a list."""
+    lists = {name: arguments[name] for name in _FOR_EACH_PRODUCT if type(arguments.get(name)) is list}
+    lengths = {name: len(entries) for name, entries in lists.items()}
+    if len(set(lengths.values())) != 1:
+        raise ValueError(f"the lists have the lengths {lengths}; give each an entry for each product")
+    if arguments.get("out") is not None and "out" not in lists:
+        raise TypeError(
+            f"out is of class {type(arguments['out']).__name__}; pass a list with an entry for each product"
+        )
+    count = max(lengths.values())
+    return [{**arguments, **{name: entries[index] for name, entries in lists.items()}} for index in range(count)]
+
+
+def _run_list(*arguments: Any) -> list[Any]:
+    names = ("has_product", "a", "b", "epilogue", "inputs", "out", "out_dtype", "c", "alpha", "beta")
+    products = products_of(dict(zip(names, arguments, strict=False)))
+    return _core.run_list([(*product.values(), *arguments[len(names) :]) for product in products])
 
 
 def apply(
@@ -88,8 +123,8 @@ def apply(
     if type(epilogue) is not str:
         epilogue = text_of(epilogue, inputs)
     return _core.run((
-        False, None, None, epilogue, inputs, out, out_dtype, None, 1, 0, False, False,
-        backend, sm_limit, pdl, False, "auto", 0, True, True,
+        False, None, None, epilogue, inputs, out, out_dtype, None, 1, 0, "standard", False, False,
+        False, False, backend, sm_limit, pdl, False, "auto", 0, True, True, None, None,
     ))  # fmt: skip
 
 

@@ -4,12 +4,14 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from . import _core
 from ._conversion import empty_like
 from ._frameworks import device_of, framework_of
 from ._frameworks.base import Allocator, Framework
+from ._group_blocks import blocks_in_groups, spread_over_blocks, take_columns
+from ._sparse import Sparse
 from ._types import Array, Block, DType, Shape, stored_as, swapped, transposed, type_name
 
 
@@ -40,7 +42,7 @@ class Quantized:
         value = (code - zero point) * scale * tensor scale
 
     Attributes:
-        data: The codes, of shape [..., rows, columns].
+        data: The codes, of shape [..., rows, columns]. They may be a `Sparse`.
         scales: One for each block, counting partial blocks at the edges. They may have any float type and strides.
         block: The (rows, columns) that share a scale, with None for a whole axis. It can be left out if there is one
             scale for the whole matrix, or if the scales have shape [..., rows, 1] or [..., 1, columns].
@@ -48,6 +50,8 @@ class Quantized:
         tensor_scale: One float32 for each matrix, of shape [..., 1, 1], or None.
         order: Where each stored column belongs, as int32 of shape [columns] or [1, columns], or each stored row, as
             [rows, 1]; or None. Blocks count the stored ones. In a product, it must run along the axis that is summed.
+
+    With `groups`, the scales along the columns are those that `quantize` gives for `offsets` of that length.
     """
 
     # bindings/exchange.cpp reads and sets these.
@@ -62,6 +66,7 @@ class Quantized:
         zero_points: Array | None = None,
         tensor_scale: Array | None = None,
         order: Array | None = None,
+        groups: int = 1,
     ) -> None:
         parts = {
             "data": data,
@@ -77,6 +82,8 @@ class Quantized:
             raise ValueError(f"Quantized: data has shape {tuple(data.shape)}; pass a matrix, or a batch of them")
         self.block = self._implied_block(data.shape, scales.shape) if block is None else _checked_block(block)
         blocks = _blocks_in(data.shape, self.block)
+        if groups != 1 and self.block[1] is not None:
+            blocks = blocks[0], blocks_in_groups(data.shape[-1], self.block[1], groups)
         self.data = data
         self.scales = _as_matrix(scales, blocks)
         self.zero_points = _as_matrix(zero_points, blocks)
@@ -120,8 +127,12 @@ class Quantized:
         if dtype is not None and out is not None:
             raise TypeError("dequantize: both dtype and out are given; leave one of them out")
         name = type_name("f32" if dtype is None else dtype)
-        result = empty_like(self.data, "data", name) if out is None else out
-        _core.dequantize(self, result, out is None, name if out is None else None)
+        source = self
+        if isinstance(self.data, Sparse):
+            parts = self.scales, self.block, self.zero_points, self.tensor_scale, self.order
+            source = _assemble(self.data.decompress(), *parts)
+        result = empty_like(source.data, "data", name) if out is None else out
+        _core.dequantize(source, result, out is None, name if out is None else None)
         return result
 
     def __repr__(self) -> str:
@@ -220,6 +231,30 @@ def _check_out(
         raise ValueError(f"quantize: the arguments ask for {asked}, but out has {found}; pass out alone")
 
 
+def quantize_groups(
+    plainly: Callable[..., Any],
+    framework: Framework,
+    x: Array,
+    scheme: DType | None,
+    block: Sequence[int | None] | None,
+    offsets: Array,
+    **options: Any,
+) -> Quantized:
+    """Spreads the groups until each starts on a block, quantizes that `plainly`, and closes the gaps in the codes."""
+    if options.get("with_transpose") or options.get("out") is not None:
+        raise TypeError("quantize: offsets goes with neither with_transpose nor out; leave them out")
+    if len(x.shape) != 2 or len(getattr(offsets, "shape", ())) != 1 or offsets.shape[0] == 0:
+        raise ValueError("quantize: with offsets, x must be a matrix, and offsets an array of one integer or more")
+    width = (_named("e4m3" if scheme is None else scheme).block if block is None else _checked_block(block))[1]
+    if width is None:
+        whole: Quantized = plainly(x, scheme, block, **options)
+        return whole
+    sources, places = spread_over_blocks(framework, offsets, x.shape[1], width)
+    spread = plainly(take_columns(x, sources), scheme, block, **options)
+    codes = take_columns(spread.data, places)
+    return _assemble(codes, spread.scales, spread.block, spread.zero_points, spread.tensor_scale)
+
+
 @overload
 def quantize(
     x: Array,
@@ -233,6 +268,7 @@ def quantize(
     with_transpose: Literal[False] = ...,
     out: Quantized | None = ...,
     given: str = ...,
+    offsets: Array | None = ...,
 ) -> Quantized: ...
 @overload
 def quantize(
@@ -260,6 +296,7 @@ def quantize(
     with_transpose: bool = False,
     out: Quantized | tuple[Quantized, Quantized] | None = None,
     given: str = "nothing",
+    offsets: Array | None = None,
 ) -> Quantized | tuple[Quantized, Quantized]:
     """Quantizes each matrix of `x`, to the same bits on every device. Scales lie as `matmul` reads them fastest.
 
@@ -275,7 +312,14 @@ def quantize(
         with_transpose: Also gives `quantize(x.mT, ...)`, whose blocks run the other way, from the same read of `x`.
         out: A Quantized to write into, or a pair with `with_transpose`. Its types and block are the scheme.
         given: "tensor_scale" or "all_but_codes": those parts of `out` are read instead of computed.
+        offsets: The ends of groups of columns, at each of which the blocks start anew. The result serves only as `a`,
+            or transposed as `b`, in `grouped_matmul` with these offsets.
     """
+    if offsets is not None:
+        return quantize_groups(
+            quantize, framework_of(x, "x"), x, scheme, block, offsets, scale_type=scale_type, power_of_two=power_of_two,
+            zero_points=zero_points, tensor_scale=tensor_scale, with_transpose=with_transpose, out=out, given=given,
+        )  # fmt: skip
     if out is None:
         if given != "nothing":
             raise TypeError(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core
+from ._groups import as_product
 from ._operations import request_of
 from ._types import Array
 
@@ -12,13 +13,16 @@ from ._types import Array
 def warm_up(a: Array = None, b: Array = None, *arguments: Any, max_m: int = 8192, **keywords: Any) -> int:
     """Compiles in parallel the kernels that `matmul` needs for these arguments with any number of rows up to `max_m`.
 
-    Without `a` and `b`, it does so for `apply(epilogue=..., inputs=...)`. The arrays are examples of two rows or more,
-    which are neither read nor written. Later calls must have their types, layouts and alignment, so make them as the
-    server will. That also warms `quantize`, whose kernel does not depend on the number of rows.
+    With the keyword `offsets`, `labels` or `counts` it does so for `grouped_matmul`, and without `a` and `b` for
+    `apply(epilogue=..., inputs=...)`. The arrays are examples of two rows or more, which are neither read nor written.
+    Later calls must have their types, layouts and alignment, so make them as the server will. That also warms
+    `quantize`, whose kernel does not depend on the number of rows.
 
     Returns:
         The number of kernels, which on the CPU is 0.
     """
+    if keywords.keys() & {"offsets", "labels", "counts"}:
+        keywords = as_product(**keywords)
     return _core.warm_up(request_of(a, b, *arguments, **keywords), max_m)
 
 

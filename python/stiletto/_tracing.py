@@ -110,7 +110,7 @@ def _add_fingerprint(parts: list[Any], value: Any, depth: int = 0) -> None:
             _add_fingerprint(parts, (value.__defaults__, tuple((value.__kwdefaults__ or {}).items())), depth + 1)
     elif kind is Function or value is None or (kind is types.ModuleType and value.__name__ in _PURE_MODULES):
         parts.append(value)
-    elif kind in (float, int, bool, str):
+    elif kind in (float, int, complex, bool, str):
         parts.append(repr(value))  # Tells 1 from 1.0, and 0.0 from -0.0.
     elif kind is tuple:
         parts.append(len(value))
@@ -120,7 +120,7 @@ def _add_fingerprint(parts: list[Any], value: Any, depth: int = 0) -> None:
         raise _Mutable
 
 
-def text_of(epilogue: Any, inputs: Mapping[str, Any] | None) -> str:
+def text_of(epilogue: Any, inputs: Any) -> str:
     if type(epilogue) is not types.FunctionType:
         if isinstance(epilogue, str):
             return epilogue

@@ -67,6 +67,10 @@ def is_real_number(value: object) -> bool:
     return isinstance(value, numbers.Real)
 
 
+def is_complex_number(value: object) -> bool:
+    return isinstance(value, numbers.Complex)
+
+
 def row_major_strides(shape: Shape) -> Shape:
     strides = [1] * len(shape)
     for axis in range(len(shape) - 1, 0, -1):

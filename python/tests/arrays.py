@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 import stiletto as st
 
+GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("torch:cuda", "cupy", "jax:cuda")]
+PLACES = ["numpy", "torch", GPUS[0]]
+
 
 def whole(*shape, seed=0, dtype=np.float32):
     return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
@@ -21,14 +24,17 @@ def in_framework(framework, array):
 
 
 def values(array):
-    """As float64 in NumPy."""
+    """As float64 or complex128 in NumPy."""
     if isinstance(array, st.Quantized):
         array = array.dequantize()
+    if isinstance(array, st.Planar):
+        return values(array.real) + 1j * values(array.imag)
     if isinstance(array, st.Packed):
         array = st.convert(array, "f32")
     if type(array).__module__.startswith("torch"):
-        return array.detach().cpu().double().numpy()
-    return np.asarray(array.get() if hasattr(array, "get") else array).astype(np.float64)
+        array = (array if array.is_complex() else array.double()).numpy(force=True)
+    array = np.asarray(array.get() if hasattr(array, "get") else array)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
 def assert_same(found, expected, message=""):

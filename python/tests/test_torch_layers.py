@@ -176,6 +176,24 @@ def test_a_quantized_layer_takes_any_scheme(scheme: str) -> None:
     assert torch.equal((compiled(other) if scheme in ("blockwise", "nvfp4") else other)(x), y)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_four_bit_layer_keeps_its_order_and_its_layout(device: str) -> None:
+    stored, order = (
+        st.quantize(randn(64, 256), "u4", (1, 128), scale_type="f16"),
+        torch.randperm(256, dtype=torch.int32),
+    )
+    zero_points = st.convert(stored.zero_points, "u4")  # Row-major, like the scales.
+    weight = st.Quantized(stored.data, stored.scales.contiguous(), (1, 128), zero_points=zero_points, order=order)
+    layer, x = pickle.loads(pickle.dumps(stt.QuantizedLinear(weight))).to(device), randn(9, 256, device=device)
+    held = layer.quantized_weight()
+    assert (held.scales.dtype, held.scales.stride(), held.zero_points.is_transposed) == (torch.float16, (1, 64), True)
+    assert_near(layer(x).cpu(), x.cpu().float()[:, order] @ stored.dequantize().T, 5e-3)
+    assert torch.equal(compiled(layer)(x), layer(x))
+    plain = randn(64, 256, device=device)
+    layer.load_state_dict({"weight": plain})
+    assert_near(layer.quantized_weight().dequantize(), plain, 0.15)
+
+
 def test_a_quantized_layer_has_a_checkpoints_keys_whatever_it_is_cast_to() -> None:
     layer = stt.QuantizedLinear(randn(144, 256))
     state = copy.deepcopy(layer.state_dict())

@@ -76,6 +76,11 @@ CALLS: dict[str, Callable[[Tensor, Tensor], Any]] = {
     "apply": lambda x, w: stt.apply(NORM, {"x": x, "epsilon": 1e-6}),
     "a layer's input": lambda x, w: quantize_input(x),
     "nvfp4": lambda x, w: stt.dequantize(stt.quantize(x, "nvfp4")),
+    "narrow weights": lambda x, w: stt.matmul(x, stt.quantize(w, "u4", (1, 32), scale_type="f16").T),
+    "grouped": lambda x, w: stt.grouped_matmul(
+        x, w.T.expand(2, -1, -1), torch.tensor([5, 999]), "acc, sum(acc, axis=-2)"
+    ),
+    "combine": lambda x, w: stt.combine(w, x[:, :2], torch.ones_like(x[:, :2], dtype=torch.int32)),
 }
 
 
@@ -100,6 +105,11 @@ def test_one_graph_serves_every_number_of_rows(name: str) -> None:
         torch._dynamo.mark_dynamic(x, 0)
         assert_same(function(x, w), CALLS[name](x, w))
     assert counter.frame_count == 1
+
+
+def test_a_sparse_weight_can_be_traced() -> None:
+    x, w = randn(9, 64), st.compress(st.prune(randn(16, 64)))
+    assert_same(compiled(lambda x: stt.matmul(x, w.T), dynamic=True)(x), st.matmul(x, w.T))
 
 
 def test_every_size_may_be_dynamic() -> None:

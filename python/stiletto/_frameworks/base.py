@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .. import _core
 from .._packed import Packed, assemble_packed
@@ -24,12 +24,18 @@ class View(NamedTuple):
     device: int
     owner: object = None  # Keeps the memory alive, if it is not the array's own.
     after_writing: Callable[[], object] | None = None
+    is_conjugated: bool = False  # The memory holds the conjugates, and the array has a `resolve_conj`.
+
+
+class NeedsGradient(RuntimeError):
+    """A call that records no gradient has met a tensor that needs one."""
 
 
 class Framework(ABC):
     """What a call needs of the library that its arrays belong to."""
 
     name: str
+    functions: Any  # The module with `where`, `cumsum` and the like.
     computes = True
     waits = False  # Whether a call on a GPU must finish its work before it returns.
 
@@ -59,8 +65,30 @@ class Framework(ABC):
             )
         is_transposed = strides is not None and strides[-1] != 1
         *lines, length = swapped(shape) if is_transposed else shape
-        allocate = self.allocator("u8", (*lines, line_bytes(dtype, length, strides is not None)), None, device)
+        size = line_bytes(dtype, length, strides is not None)
+        if size > line_bytes(dtype, length, False):  # Nothing writes the padding, but it shows in `data`.
+            allocate = self.zeros_allocator("u8", (*lines, size), device)
+        else:
+            allocate = self.allocator("u8", (*lines, size), None, device)
         return lambda: assemble_packed(allocate(), dtype, length, is_transposed)
+
+    def zeros_allocator(self, dtype: str, shape: Shape, device: int) -> Allocator:
+        allocate = self.allocator(dtype, shape, None, device)
+
+        def allocate_zeros() -> Array:
+            array = allocate()
+            self.clear(array.data if isinstance(array, Packed) else array)
+            return array
+
+        return allocate_zeros
+
+    def indices(self, count: int, like: Array) -> Array:
+        """0, 1, 2... on the device of that array."""
+        return self.functions.arange(count)
+
+    def clear(self, array: Array) -> None:
+        """Fills a new array with zeros."""
+        array[...] = 0
 
     def workspace_allocator(self, size: int, device: int) -> Allocator:
         """One that gives None leaves the workspace to the library."""

@@ -19,6 +19,7 @@ def _has_type(dtype: str) -> bool:
 
 class CuPy(Framework):
     name = "CuPy"
+    functions = cupy
 
     def view(self, array: Array, label: str, writes: bool) -> View:
         dtype = whole_byte_type(array, label, writes)

@@ -35,6 +35,7 @@ class Jax(Framework):
     """JAX has no current stream, and may reuse a buffer as soon as its own work on it is done. So calls wait."""
 
     name = "JAX"
+    functions = jnp
     waits = True
 
     def view(self, array: Array, label: str, writes: bool) -> View:
@@ -55,6 +56,9 @@ class Jax(Framework):
         if kind not in (1, 2):  # The CPU and CUDA.
             raise ValueError(f"{label} is on {place}; move it to the CPU or to the memory of an NVIDIA GPU")
         return HOST if kind == 1 else int(index)
+
+    def clear(self, array: Array) -> None:
+        """It holds zeros already."""
 
     def native_allocator(self, dtype: str, shape: Shape, strides: Shape, device: int) -> Allocator | None:
         if _core.bits_of(dtype) < 8 or dtype == "cf16" or (native := numpy_dtype(dtype)) is None:

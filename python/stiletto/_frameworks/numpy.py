@@ -40,6 +40,7 @@ def _view_of_six_bit_codes(array: Array, dtype: str, writes: bool) -> View:
 
 class NumPy(Framework):
     name = "NumPy"
+    functions = np
 
     def view(self, array: Array, label: str, writes: bool) -> View:
         if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):

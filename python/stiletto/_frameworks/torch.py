@@ -6,7 +6,7 @@ import torch
 
 from .. import _core
 from .._types import Array, Shape, framework_name
-from .base import HOST, Allocator, Framework, View, whole_byte_type
+from .base import HOST, Allocator, Framework, NeedsGradient, View, whole_byte_type
 
 
 def torch_dtype(name: str) -> torch.dtype | None:
@@ -30,26 +30,31 @@ class PyTorch(Framework):
     """Most tensors never get to `view`: bindings/exchange.cpp reads them itself, where PyTorch lets it."""
 
     name = "PyTorch"
+    functions = torch
 
     def view(self, array: Array, label: str, writes: bool) -> View:
         _check_has_plain_memory(array, label)
         if array.requires_grad and torch.is_grad_enabled():
-            raise RuntimeError(
+            raise NeedsGradient(
                 f"{label} requires grad, and this call records no gradient; use stiletto.torch, or else "
                 "torch.no_grad() or .detach()"
             )
         if array.is_neg() or array.is_conj():
             if writes:
                 raise ValueError(f"{label} is a lazily negated or conjugated view; pass a plain tensor")
-            array = array.resolve_neg().resolve_conj()
+            array = array.resolve_neg()
         dtype = whole_byte_type(array, label, writes)
         # Autograd must learn that a tensor which it may have saved has changed.
         changed = functools.partial(torch.autograd.graph.increment_version, array) if writes else None
-        return View(array.data_ptr(), dtype, tuple(array.shape), array.stride(), array.get_device(), array, changed)
+        place = array.data_ptr(), dtype, tuple(array.shape), array.stride(), array.get_device()
+        return View(*place, array, changed, array.is_conj())
 
     def device(self, array: Array) -> int:
         index: int = array.get_device()
         return index
+
+    def indices(self, count: int, like: Array) -> Array:
+        return torch.arange(count, device=like.device)
 
     def stream(self, device: int) -> int:
         stream: int = torch.cuda.current_stream(device).cuda_stream

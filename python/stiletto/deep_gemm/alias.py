@@ -17,10 +17,10 @@ from .. import deep_gemm as ours
 __all__ = ["install"]
 
 
-def _is_dense_call(function: Callable[..., None]) -> Callable[[tuple[Any, ...], dict[str, Any]], bool]:
+def _is_our_call(function: Callable[..., None]) -> Callable[[tuple[Any, ...], dict[str, Any]], bool]:
     """Tells our calls from those with FP4 codes, packed scales, a quantized result or arguments of a later DeepGEMM."""
     names = list(inspect.signature(function).parameters)
-    known = set(names)
+    known, (*operands, result) = set(names), names[:3]
 
     def is_plain(operand: Any) -> bool:
         if isinstance(operand, torch.Tensor):
@@ -30,15 +30,15 @@ def _is_dense_call(function: Callable[..., None]) -> Callable[[tuple[Any, ...], 
 
     def check(positional: tuple[Any, ...], named: dict[str, Any]) -> bool:
         given = dict(zip(names, positional, strict=False)) | named
-        if len(positional) > len(names) or not given.keys() <= known or not isinstance(given.get("d"), torch.Tensor):
+        if len(positional) > len(names) or not given.keys() <= known or not isinstance(given.get(result), torch.Tensor):
             return False
-        return all(name in given and is_plain(given[name]) for name in "ab")
+        return all(name in given and is_plain(given[name]) for name in operands)
 
     return check
 
 
 def _ours_or_theirs(own: Callable[..., None], theirs: Callable[..., Any]) -> Callable[..., Any]:
-    is_ours = _is_dense_call(own)
+    is_ours = _is_our_call(own)
 
     @functools.wraps(own)
     def call(*positional: Any, **named: Any) -> Any:
@@ -58,11 +58,13 @@ def _both(own: Callable[..., None], theirs: Callable[..., Any]) -> Callable[...,
 
 def _take_over(real: ModuleType) -> None:
     # Its helpers stay, since they also prepare the operands of the calls that remain its own.
+    if alignment := getattr(real, "get_mk_alignment_for_contiguous_layout", None):
+        ours.set_mk_alignment_for_contiguous_layout(alignment())
     for name in ours.__all__:
         own, theirs = getattr(ours, name), getattr(real, name, None)
         if theirs is None:
             setattr(real, name, own)
-        elif "_gemm_" in name:
+        elif "gemm_" in name:
             setattr(real, name, _ours_or_theirs(own, theirs))
         elif name.startswith("set_"):
             setattr(real, name, _both(own, theirs))
@@ -78,7 +80,7 @@ def _stand_in() -> ModuleType:
 
 
 def install() -> None:
-    """Makes the dense calls of `deep_gemm` Stiletto's, in this process. Call it before anything imports them.
+    """Makes the products of `deep_gemm` Stiletto's, in this process. Call it before anything imports them.
 
     If the real package is installed, it keeps all its other calls. If it is not, `import deep_gemm` now works.
     """

@@ -4,6 +4,7 @@ from ._checkpoint import load_checkpoint
 from ._conversion import convert
 from ._functional import apply, dequantize, matmul, quantize
 from ._gated import GatedMLP
+from ._groups import combine, grouped_matmul
 from ._layers import Linear, QuantizedLinear
 from ._linear import linear
 from ._scaled_mm import scaled_mm
@@ -14,8 +15,10 @@ __all__ = [
     "Linear",
     "QuantizedLinear",
     "apply",
+    "combine",
     "convert",
     "dequantize",
+    "grouped_matmul",
     "linear",
     "load_checkpoint",
     "matmul",

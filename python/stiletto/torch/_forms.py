@@ -10,14 +10,15 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .. import Packed, Quantized
+from .. import Packed, Quantized, Sparse
 from .._packed import assemble_packed
 from .._quantization import _assemble
+from .._sparse import assemble_sparse
 
 Form: TypeAlias = tuple[Any, ...]
 
 # These change from call to call. Any other number is an option, and part of the form.
-_VARIABLES = ("inputs", "alpha", "beta")
+_VARIABLES = ("inputs", "alpha", "beta", "scatter_rows")
 
 
 class Flat:
@@ -40,6 +41,9 @@ class Flat:
                 "packed",
                 *[self.take(part) for part in (value.data, value.dtype, value.length, value.is_transposed)],
             )
+        if isinstance(value, Sparse):
+            kept = (value.values, value.positions, value.length, value.dtype, value.is_transposed)
+            return ("sparse", *[self.take(part) for part in kept])
         if isinstance(value, (tuple, list)):
             return ("tuple", *[self.take(part) for part in value])
         if isinstance(value, Mapping):
@@ -49,7 +53,7 @@ class Flat:
             )
         if isinstance(value, torch.dtype):
             return ("constant", str(value).removeprefix("torch."))
-        if is_variable and isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
+        if is_variable and isinstance(value, (int, float, complex, torch.SymInt, torch.SymFloat)):
             self.numbers.append(value)
             return ("number", len(self.numbers) - 1)
         if isinstance(value, (int, torch.SymInt)):
@@ -80,4 +84,6 @@ def restore(form: Form, tensors: Sequence[Any], numbers: Sequence[Any] = ()) -> 
         return _assemble(*parts)
     if kind == "packed":
         return assemble_packed(*parts)
+    if kind == "sparse":
+        return assemble_sparse(*parts)
     return tuple(parts)

@@ -7,8 +7,22 @@ import torch
 from torch import Tensor
 
 from .. import Quantized, _operations, _quantization
+from .._frameworks.torch import FRAMEWORK
 from .._operations import Epilogue
 from ._operators import NO_DERIVATIVE_REMEDY, Operator
+
+
+def _conjugate(number: Any) -> Any:
+    return number.conjugate() if isinstance(number, complex) else number
+
+
+def _conjugated(tensor: Tensor, is_so: Any) -> Tensor:
+    return tensor.conj() if is_so else tensor
+
+
+def beside(operand: Tensor, gradient: Tensor) -> Tensor:
+    """In the type of the operand that it will meet, for the tensor cores, unless that is too narrow for it."""
+    return gradient.to(operand.dtype) if operand.itemsize > 1 else gradient
 
 
 def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, Tensor]:
@@ -17,38 +31,43 @@ def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> d
         raise NotImplementedError(f"matmul has no derivative with an epilogue or scales; {NO_DERIVATIVE_REMEDY}")
     gradients = {}
     if "c" in wanted:
-        gradients["c"] = (dy * call.get("beta", 0)).sum_to_size(call["c"].shape)
+        dc = (dy * _conjugate(call.get("beta", 0))).sum_to_size(call["c"].shape)
+        gradients["c"] = dc if call["c"].is_complex() else dc.real
     # A vector is a row of `a`, or a column of `b`, whose axis the product lacks.
     rows, columns = a, b
     if b.dim() == 1:
         columns, dy = b.unsqueeze(-1), dy.unsqueeze(-1)
     if a.dim() == 1:
         rows, dy = a.unsqueeze(0), dy.unsqueeze(-2)
-    alpha = call.get("alpha", 1)
+    # The gradient of a complex product has the conjugates of the other factors.
+    rows, columns = _conjugated(rows, not call.get("conjugate_a")), _conjugated(columns, not call.get("conjugate_b"))
+    options = {"alpha": _conjugate(call.get("alpha", 1)), "math": call.get("math", "standard")}
     if "a" in wanted:
-        gradients["a"] = matmul(dy.to(b.dtype), columns.mT, alpha=alpha).sum_to_size(rows.shape).view(a.shape)
+        da = matmul(beside(b, dy), columns.mT, **options).sum_to_size(rows.shape)
+        gradients["a"] = _conjugated(da.view(a.shape), call.get("conjugate_a"))
     if "b" in wanted:
         if columns.dim() == 2:  # One product sums over the batch too.
             rows, dy = rows.expand(*dy.shape[:-1], -1).flatten(0, -2), dy.flatten(0, -2)
-        gradients["b"] = matmul(rows.mT, dy.to(a.dtype), alpha=alpha).sum_to_size(columns.shape).view(b.shape)
+        db = matmul(rows.mT, beside(a, dy), **options).sum_to_size(columns.shape)
+        gradients["b"] = _conjugated(db.view(b.shape), call.get("conjugate_b"))
     return gradients
 
 
-_matmul = Operator("matmul", _operations.matmul, _product_derivative)
+matmul_operator = Operator("matmul", _operations.matmul, _product_derivative)
 _apply = Operator("apply", _operations.apply)
 _quantize = Operator("quantize", _quantization.quantize)
 _dequantize = Operator("dequantize", lambda x, dtype: x.dequantize(dtype))
 
 
 def matmul(
-    a: Tensor | Quantized,
-    b: Tensor | Quantized,
+    a: Any,
+    b: Any,
     epilogue: Epilogue | None = None,
     inputs: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
     """`stiletto.matmul`. Without an epilogue and scales it has a derivative. `fullgraph` needs epilogues as text."""
-    return _matmul(a=a, b=b, epilogue=epilogue, inputs=inputs, **options)
+    return matmul_operator(a=a, b=b, epilogue=epilogue, inputs=inputs, **options)
 
 
 def apply(epilogue: Epilogue, inputs: Mapping[str, Any], **options: Any) -> Any:
@@ -58,6 +77,8 @@ def apply(epilogue: Epilogue, inputs: Mapping[str, Any], **options: Any) -> Any:
 
 def quantize(x: Tensor, scheme: Any = None, block: tuple[int | None, int | None] | None = None, **options: Any) -> Any:
     """`stiletto.quantize`."""
+    if (offsets := options.pop("offsets", None)) is not None:
+        return _quantization.quantize_groups(quantize, FRAMEWORK, x, scheme, block, offsets, **options)
     return _quantize(x=x, scheme=scheme, block=block, **options)
 
 

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from .._operations import products_of
 from .._tracing import text_of
 from ._forms import Flat, Form, restore
 from ._shapes import fake_results
@@ -76,8 +77,14 @@ def define(name: str, schema: str, real: Callable[..., Any], fake: Callable[...,
 class Operator:
     """`torch.ops.stiletto.NAME`, and `NAME_into` for a call with `out`."""
 
-    def __init__(self, name: str, function: Callable[..., Any], derivative: Derivative | None = None) -> None:
-        self.name, self.function, self.derivative = name, function, derivative
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        derivative: Derivative | None = None,
+        describe: Callable[..., Any] = fake_results,
+    ) -> None:
+        self.name, self.function, self.derivative, self.describe = name, function, derivative, describe
         arguments = "Tensor[] tensors, Scalar[] numbers, str form"
         self.returning = define(name, f"({arguments}) -> Tensor[]", self._run, self._fake)
         self.writing = define(f"{name}_into", f"(Tensor(a!)[] out, {arguments}) -> ()", self._write, _nothing)
@@ -85,7 +92,7 @@ class Operator:
 
     def __call__(self, **arguments: Any) -> Any:
         if is_watched():
-            return self._dispatch(arguments)
+            return self.dispatch(arguments)
         # The dispatcher would cost more than the call. The call refuses, before it writes, what it cannot serve alone.
         try:
             return self.function(**arguments)
@@ -95,9 +102,11 @@ class Operator:
                 flat.take({**arguments, "epilogue": None})
             if not any(map(_needs_dispatcher, flat.tensors)):
                 raise
-        return self._dispatch(arguments)
+        return self.dispatch(arguments)
 
-    def _dispatch(self, arguments: dict[str, Any]) -> Any:
+    def dispatch(self, arguments: dict[str, Any]) -> Any:
+        if isinstance(arguments.get("a"), list) or isinstance(arguments.get("b"), list):
+            return [self.dispatch(product) for product in products_of(arguments)]
         if callable(epilogue := arguments.get("epilogue")):
             arguments = {**arguments, "epilogue": _text_of(epilogue, arguments["inputs"])}
         flat = Flat()
@@ -119,7 +128,7 @@ class Operator:
             return restore(_form_of_traced_results(), results)
         with torch.utils._python_dispatch._disable_current_modes():
             like = torch.empty(0, device="meta")
-            return restore(Flat().take(fake_results(self.function, arguments, like)), results)
+            return restore(Flat().take(self.describe(self.function, arguments, like)), results)
 
     def _run(self, tensors: Sequence[Tensor], numbers: Sequence[Any], form: str) -> list[Tensor]:
         results = self._compute(tensors, numbers, form)
@@ -138,7 +147,7 @@ class Operator:
 
     def _fake(self, tensors: Sequence[Tensor], numbers: Sequence[Any], form: str) -> list[Tensor]:
         flat = Flat()
-        _traced.form = flat.take(fake_results(self.function, arguments_of(tensors, numbers, form), tensors[0]))
+        _traced.form = flat.take(self.describe(self.function, arguments_of(tensors, numbers, form), tensors[0]))
         return flat.tensors
 
     def _backward(self, ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:

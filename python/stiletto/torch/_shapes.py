@@ -11,12 +11,13 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import SymInt, Tensor
 
-from .. import Packed, Quantized, _core
+from .. import Packed, Quantized, Sparse, _core
 from .._frameworks.base import line_bytes
 from .._frameworks.placeholder import Placeholder
 from .._frameworks.torch import torch_dtype
 from .._packed import assemble_packed
 from .._quantization import _assemble, _blocks_in
+from .._sparse import assemble_sparse, part_shapes
 from .._types import Block, Shape, swapped
 
 Size: TypeAlias = Any  # An int or a SymInt.
@@ -41,6 +42,8 @@ def _hint(size: Size) -> int:
 
 def _axes(name: str, array: Any) -> list[tuple[Role, Size]]:
     roles: tuple[Role, ...] = _ROLES.get(name, ("row", "column"))
+    if name in ("offsets", "counts"):
+        return [("batch", size) for size in array.shape]
     if len(array.shape) == 1:
         # A vector of integers names a table's row for each row.
         is_index = isinstance(array, Tensor) and not array.is_floating_point()
@@ -51,19 +54,31 @@ def _axes(name: str, array: Any) -> list[tuple[Role, Size]]:
 
 def _all_axes(arguments: Mapping[str, Any]) -> Iterator[list[tuple[Role, Size]]]:
     for name, value in [*arguments.items(), *(("", each) for each in (arguments.get("inputs") or {}).values())]:
-        if isinstance(value, Tensor | Packed | Quantized):
+        if isinstance(value, Tensor | Packed | Quantized | Sparse):
             yield _axes(name, value)
+        elif name == "scatter_rows" and value is not None:
+            yield [("row", value)]
+
+
+def _sparse_placeholder(shape: Shape, like: Sparse) -> Sparse:
+    shape = swapped(shape) if like.is_transposed else shape
+    kept, words = part_shapes(like.dtype, shape)
+    sparse = assemble_sparse(Placeholder(kept, like.dtype), Placeholder(words, "u32"), shape[-1], like.dtype, False)
+    return sparse.mT if like.is_transposed else sparse
 
 
 def _placeholder(name: str, value: Any, enlarged: tuple[Role, int] | None) -> Any:
     """The argument without memory. The axes that have this role and size are made huge."""
     if isinstance(value, Mapping):
         return {key: _placeholder("", each, enlarged) for key, each in value.items()}
+    if name == "scatter_rows" and value is not None:
+        return _HUGE if ("row", _hint(value)) == enlarged else _hint(value)
     if isinstance(value, SymInt | torch.SymFloat):
         return 1
-    if isinstance(value, Tensor | Packed):
+    if isinstance(value, Tensor | Packed | Sparse):
         sizes = [(role, _hint(size)) for role, size in _axes(name, value)]
-        return Placeholder(tuple(_HUGE if axis == enlarged else axis[1] for axis in sizes), value.dtype)
+        shape = tuple(_HUGE if axis == enlarged else axis[1] for axis in sizes)
+        return _sparse_placeholder(shape, value) if isinstance(value, Sparse) else Placeholder(shape, value.dtype)
     if not isinstance(value, Quantized):
         return value
     data = _placeholder(name, value.data, enlarged)
@@ -71,7 +86,9 @@ def _placeholder(name: str, value: Any, enlarged: tuple[Role, int] | None) -> An
     def beside(part: Any, matrix: Shape) -> Placeholder | None:
         return None if part is None else Placeholder((*map(_hint, part.shape[:-2]), *matrix), part.dtype)
 
-    blocks = _blocks_in(data.shape, value.block)
+    # Along K, groups may have more blocks than the shape implies.
+    axes = zip(_axes(name, value)[-2:], value.scales.shape[-2:], _blocks_in(data.shape, value.block), strict=True)
+    blocks = tuple(_hint(given) if role == "depth" else implied for (role, _), given, implied in axes)
     scales, zero_points = beside(value.scales, blocks), beside(value.zero_points, blocks)
     order = None if value.order is None else beside(value.order, tuple(map(_hint, value.order.shape[-2:])))
     return _assemble(data, scales, value.block, zero_points, beside(value.tensor_scale, (1, 1)), order)
@@ -134,7 +151,9 @@ def _fake(like: Tensor, described: Any, shape: list[Size], block: Block | None =
     return like.new_empty_strided(shape, _scale_strides(shape, block, described.dtype), dtype=dtype)
 
 
-def fake_results(function: Callable[..., Any], arguments: Mapping[str, Any], like: Tensor) -> Any:
+def fake_results(
+    function: Callable[..., Any], arguments: Mapping[str, Any], like: Tensor, has_groups: bool = False
+) -> Any:
     """What `function(**arguments)` would return, or raise, as empty tensors on the device of `like`."""
 
     def describe(enlarged: tuple[Role, int] | None) -> Any:
@@ -144,6 +163,9 @@ def fake_results(function: Callable[..., Any], arguments: Mapping[str, Any], lik
     arrays = list(_all_axes(arguments))
     batches = [[size for role, size in axes if role == "batch"] for axes in arrays]
     batch = torch.broadcast_shapes(*batches)  # type: ignore[no-untyped-call]
+    if has_groups:  # Only some results have an axis for the groups, so their number is compiled in.
+        int(batch[0])
+        batch = ()
     shapes = [[*batch, *each.shape[len(batch) :]] for each in _each(described)]
 
     groups: dict[tuple[Role, int], list[Size]] = {}

@@ -21,7 +21,7 @@ class _Watcher(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         # The kernels of the other operators do not depend on the number of rows, so running them is enough.
         name = func.name().removesuffix("_into")
-        if name in ("stiletto::matmul", "stiletto::apply", "stiletto::gated_matmul"):
+        if name in ("stiletto::matmul", "stiletto::grouped_matmul", "stiletto::apply", "stiletto::gated_matmul"):
             *lists, numbers, form = args
             self._warm(name, [tensor for each in lists for tensor in each], numbers, form)
         return func(*args, **(kwargs or {}))

@@ -1,12 +1,35 @@
-"""The order of scales in memory."""
+"""The order of scales in memory, and where groups start."""
 
 import torch
 
 from .math import align
 
-__all__ = ["get_mn_major_tma_aligned_tensor", "get_tma_aligned_size"]
+__all__ = [
+    "get_m_alignment_for_contiguous_layout",
+    "get_mk_alignment_for_contiguous_layout",
+    "get_mn_major_tma_aligned_tensor",
+    "get_tma_aligned_size",
+    "set_mk_alignment_for_contiguous_layout",
+]
 
 _TMA_ALIGNMENT_BYTES = 16
+
+_group_alignment = 128
+
+
+def get_mk_alignment_for_contiguous_layout() -> int:
+    """Each group of a contiguous layout starts at a multiple of so many rows."""
+    return _group_alignment
+
+
+def set_mk_alignment_for_contiguous_layout(new_value: int) -> None:
+    global _group_alignment
+    if new_value < 1:
+        raise ValueError(f"new_value is {new_value}; pass a positive number of rows")
+    _group_alignment = new_value
+
+
+get_m_alignment_for_contiguous_layout = get_mk_alignment_for_contiguous_layout
 
 
 def get_tma_aligned_size(x: int, element_size: int) -> int:
