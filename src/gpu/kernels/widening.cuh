@@ -1,4 +1,4 @@
-// Turns the narrow codes that one register of wgmma's A stands for into that register, without rounding. They come in
+// Turns the narrow codes that one register of an operand stands for into that register, without rounding. They come in
 // the low bits of a word, the first lowest, with zeros above them.
 #pragma once
 
@@ -18,6 +18,8 @@ struct Pair {
   static u32 subtract(u32 x, u32 y) {
     if constexpr (is_f16)
       asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+    else if constexpr (has_only_fma)
+      x = fused(y, power_of_two(0) | twice(0x8000), x);
     else
       asm("sub.rn.bf16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
     return x;
@@ -26,8 +28,18 @@ struct Pair {
   static u32 multiply(u32 x, u32 y) {
     if constexpr (is_f16)
       asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+    else if constexpr (has_only_fma)
+      x = fused(x, y, twice(0x8000));
     else
       asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+    return x;
+  }
+
+ private:
+  static constexpr bool has_only_fma = __CUDA_ARCH__ < 900;  // For BF16.
+
+  static u32 fused(u32 x, u32 y, u32 addend) {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(addend));
     return x;
   }
 };
@@ -77,8 +89,15 @@ u32 widen_float_pair(u32 codes) {
   using Halves = Pair<to>;
   if constexpr (from.bits == 8) {
     u32 halves = __byte_perm(codes, 0, 0x1404);
-    if constexpr (from == formats::e4m3)
+    if constexpr (from == formats::e4m3 && __CUDA_ARCH__ < 890) {
+      // Without an instruction it goes the way of the smaller floats below. Only NaN carries into the top of F16's
+      // exponent, which that makes all ones.
+      const u32 magnitudes = halves >> 1 & 0x3f803f80, nans = (magnitudes + 0x00800080) & 0x40004000;
+      using F16 = Pair<formats::f16>;
+      halves = F16::multiply(mask_and_flip(halves, 0x80008000, magnitudes | nans), F16::power_of_two(8));
+    } else if constexpr (from == formats::e4m3) {
       asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(static_cast<u16>(codes)));
+    }
     return Halves::is_f16 ? halves
                           : encode_two<to>(decode<formats::f16>(halves & 0xffff), decode<formats::f16>(halves >> 16));
   } else {

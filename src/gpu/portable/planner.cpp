@@ -3,103 +3,117 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <mutex>
 #include <utility>
 
-#include "gpu/epilogue_source.h"
-#include "gpu/hopper_schedule.h"
-#include "gpu/kernels/portable/arguments.cuh"
-#include "gpu/node_source.h"
-#include "gpu/route.h"
-#include "gpu/source_text.h"
+#include "gpu/portable/launch.h"
+#include "gpu/portable/schedule.h"
 
 namespace stiletto::gpu {
 namespace {
 
-constexpr int side = 64, depth = 16, threads = 128, chunk_columns = side / 2;
+using namespace portable;
 
-std::string operand_struct(char name, const Source& source) {
-  const Scales scales = source.scales.value_or(Scales{});
-  return fmt::format(R"(  struct {} {{
-    using Element = {};
-    static constexpr bool k_major = {}, scaled = {};
-    static constexpr i64 scale_rows = {}, scale_depth = {};
-  }};
-)",
-                     name, element_name(source.storage.type),
-                     std::abs(source.storage.column_stride) <= std::abs(source.storage.row_stride),
-                     source.scales.has_value(), scales.block_rows, scales.block_depth);
+std::string name_of(const Tiling& tiling, int depth) {
+  return fmt::format("portable_{}x{}{}_warps{}", tiling.rows, tiling.columns,
+                     depth > 0 ? fmt::format("x{}", depth) : "", tiling.threads() / 32);
 }
 
-class PortableLaunch final : public Launch {
+// Most plans are only ever ranked, so their launches are made when they are first needed.
+class PortablePlan final : public Plan {
  public:
-  PortableLaunch(Contraction product, std::shared_ptr<const Fusion> fusion, std::vector<Argument> epilogue,
-                 const Target& target)
-      : product_(std::move(product)), fusion_(std::move(fusion)), epilogue_(std::move(epilogue)), target_(target) {}
-
-  KernelSource source() const override {
-    const std::string config =
-        fmt::format(R"(  using Arguments = PortableArguments<{}>;
-  static constexpr int side = {}, depth = {}, threads = {};
-{}{}{})",
-                    epilogue_.size(), side, depth, threads, operand_struct('A', product_.a),
-                    operand_struct('B', product_.b), epilogue_struct(ChunkPlan(fusion_, false), chunk_columns));
-    return assemble({"stiletto_portable_gemm",
-                     {"portable/gemm.cuh", "chunk_loads.cuh", "primitives.cuh"},
-                     config,
-                     "Config::threads",
-                     "PortableGemm<Config>(arguments).run()"},
-                    target_.compute_capability);
+  PortablePlan(Choice choice, const Target& target) : choice_(std::move(choice)), target_(target) {
+    const Contraction& contraction = choice_.recipe->preparation.contraction();
+    const double entries = contraction.groups && contraction.groups->shares_rows() ? 1 : contraction.batch_count;
+    microseconds_ = predict_microseconds(*choice_.recipe, choice_.config, choice_.slices, target) +
+                    choice_.route->microseconds_after(entries * contraction.m * contraction.n);
   }
 
-  void enqueue(const Kernel& kernel, Call& call) const override {
-    const Contraction& contraction = product_;
-    PortableArguments<max_epilogue_arguments> arguments{
-        .a = {bind_tensor(call.a.data, contraction.a.storage), bind_scales(call.a, contraction.a)},
-        .b = {bind_tensor(call.b.data, contraction.b.storage), bind_scales(call.b, contraction.b)},
-        .batch_count = contraction.batch_count,
-        .k = contraction.k,
-        .epilogue = {contraction.m, contraction.n}};
-    bind_epilogue(epilogue_, false, call, arguments.epilogue.inputs);
-    const std::int64_t tiles =
-        contraction.batch_count * divide_up(contraction.m, side) * divide_up(contraction.n, side);
-    kernel.launch(target_.looping_grid(tiles, threads), call.stream, &arguments);
+  double microseconds() const { return microseconds_; }
+
+  std::string variant() const override {
+    return fmt::format("{}{}{}{}", name_of(choice_.config.tiling, choice_.config.depth), choice_.recipe->suffix,
+                       choice_.slices > 1 ? fmt::format("_parallel{}", choice_.slices) : "", choice_.route->suffix());
+  }
+
+  KernelDescription describe() const override {
+    const Config& config = choice_.config;
+    const Unit unit = choice_.recipe->unit;
+    return {.engine = "portable",
+            .tensor_cores = unit != Unit::f32,
+            .tile = {config.tiling.rows, config.tiling.columns, config.depth},
+            .cluster = {1, 1, 1},
+            .warps = {config.tiling.warps_down, config.tiling.warps_across, 1},
+            .instruction = unit == Unit::f32 ? std::array{1, 1, 1} : std::array{16, 8, slice_depth(unit)},
+            .stages = config.stages,
+            .split_k = choice_.slices > 1 ? SplitK::parallel : SplitK::none,
+            .split_k_slices = choice_.slices,
+            .shared_bytes = config.shared_bytes(),
+            .predicted_microseconds = microseconds_,
+            .min_compute_capability = unit == Unit::fp8 ? 89 : 80,
+            .max_compute_capability = 1024};
+  }
+
+  std::size_t workspace_bytes() const override { return list().workspace_bytes(); }
+  std::vector<KernelSource> sources() const override { return list().sources(); }
+  void prepare() const override { list().prepare(); }
+  void run(const Bindings& bindings, void* workspace, Stream stream) const override {
+    list().run(bindings, workspace, stream);
   }
 
  private:
-  Contraction product_;
-  std::shared_ptr<const Fusion> fusion_;
-  std::vector<Argument> epilogue_;
+  const LaunchList& list() const {
+    std::call_once(made_, [&] { list_.emplace(launches_for(choice_, target_)); });
+    return *list_;
+  }
+
+  Choice choice_;
   Target target_;
+  double microseconds_;
+  mutable std::once_flag made_;
+  mutable std::optional<LaunchList> list_;
 };
 
 }  // namespace
 
 Offers portable_offers(const Contraction& contraction, const Target& target, const PlanOptions& options) {
-  if (must_split(options) && contraction.k > 0) return {.rejections = {{"portable", "it does not split K"}}};
-  std::vector<Rejection> unfusable;
-  const std::vector<Route> routes = routes_for(contraction, unfusable);
-  const double products = static_cast<double>(contraction.batch_count * contraction.m) *
-                          static_cast<double>(contraction.n) * static_cast<double>(contraction.k);
-  const Route& route = *std::ranges::find_if(routes, [](const Route& offered) {
-    const Fusion& fusion = *offered.fusion;
-    return !fusion.is_gated && fusion.column_multiple <= chunk_columns && fusion.column_divisor % chunk_columns == 0;
-  });
-  LaunchList::Contents plan{.variant = fmt::format("portable_{0}x{0}x{1}{2}", side, depth, route.suffix()),
-                            .description = {.engine = "portable",
-                                            .tile = {side, side, depth},
-                                            .cluster = {1, 1, 1},
-                                            .warps = {2, 2, 1},
-                                            .instruction = {1, 1, 1},
-                                            .stages = 1,
-                                            .predicted_microseconds = 5 + products / (4e4 * target.sm_count),
-                                            .min_compute_capability = 80,
-                                            .max_compute_capability = 1024},
-                            .gpu = target.gpu};
-  const Sequel sequel(route, {16, chunk_columns}, route.arena, target);
-  plan.launches.push_back(std::make_shared<PortableLaunch>(contraction, route.fusion, sequel.arguments(), target));
-  sequel.append_to(plan);
-  return {.plans = {std::make_shared<LaunchList>(std::move(plan))}};
+  std::vector<std::shared_ptr<const Recipe>> recipes;
+  for (Recipe& recipe : recipes_for(contraction, target, options))
+    recipes.push_back(std::make_shared<const Recipe>(std::move(recipe)));
+  std::vector<Rejection> unfusable;  // They are the same for every engine, and the caller reports them.
+  std::vector<Route> routes = routes_for(recipes.front()->preparation.contraction(), unfusable);
+
+  // A kernel counts steps in 32 bits. One thread block would take minutes for more.
+  if (const std::int64_t k = recipes.front()->preparation.contraction().k; k >= std::int64_t{1} << 33)
+    return {.rejections = {{"portable", fmt::format("K is {}, and must be below 2^33; add up several products", k)}}};
+
+  Offers offers;
+  std::vector<std::pair<double, std::shared_ptr<const Plan>>> ranked;
+  for (Route& offered : routes) {
+    const auto route = std::make_shared<const Route>(std::move(offered));
+    for (const auto& recipe : recipes) {
+      for (const Tiling& tiling : tilings()) {
+        auto fitted = configure(*recipe, *route->fusion, tiling, target);
+        const Config* config = std::get_if<Config>(&fitted);
+        if (config == nullptr) {
+          offers.rejections.push_back({fmt::format("{}{}{}", name_of(tiling, 0), recipe->suffix, route->suffix()),
+                                       std::get<std::string>(std::move(fitted))});
+          continue;
+        }
+        for (const int slices : slices_to_try(recipe->preparation.contraction(), *config, target, options)) {
+          const auto plan = std::make_shared<const PortablePlan>(Choice{recipe, route, *config, slices}, target);
+          ranked.emplace_back(plan->microseconds() + recipe->preparation.microseconds(),
+                              recipe->preparation.around(plan));
+        }
+      }
+    }
+    if (options.any_m && !ranked.empty()) break;  // One route's kernels are fewer than a dozen.
+  }
+  if (ranked.empty())
+    return {.rejections = {{"portable", "it splits K only in the parallel way, and not under batch_invariant"}}};
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  for (auto& [microseconds, plan] : ranked) offers.plans.push_back(std::move(plan));
+  return offers;
 }
 
 }  // namespace stiletto::gpu
