@@ -28,7 +28,9 @@ void set_rows(TensorView& view, std::int64_t rows, Kind kind, bool is_vector = f
   if (view.shape[row_axis] == 1 && view.strides[row_axis] == 0)
     view.strides[row_axis] = row_axis == last ? 1 : std::max<std::int64_t>(view.shape[last] * view.strides[last], 1);
   const std::int64_t step = std::abs(view.strides[row_axis]);
-  std::int64_t span = step * std::exchange(view.shape[row_axis], rows), new_span = step * rows;
+  const int group = view.interleave.axis == row_axis ? view.interleave.group : 1;
+  std::int64_t span = step * divide_up(std::exchange(view.shape[row_axis], rows), group);
+  std::int64_t new_span = step * divide_up(rows, group);
   if (step == 0) return;
 
   std::vector<int> outer_axes;

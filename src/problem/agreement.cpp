@@ -50,7 +50,8 @@ void check_scales(const char* name, const Operand& declared, const OperandView& 
          text_of(given.block), text_of(declared.scales->block));
 }
 
-void check_pieces(const char* name, const Operand& declared, const Pieces& given) {
+void check_pieces(const char* name, const Operand& declared, const TensorView& view, const Pieces& given) {
+  if (!is_planar(given) && !has_pointers(given) && std::ranges::count(view.shape, 0) != 0) return;  // It may be null.
   if (has_pointers(given) ? given.imaginary != nullptr : given.imaginary_entries != nullptr)
     fail(Status::invalid_argument,
          "the pieces of {} mix an address with an array of them; give entries and imaginary_entries, or only imaginary",
@@ -67,7 +68,7 @@ void check_operand(const char* name, const Operand& declared, const OperandView&
   check_scales(name, declared, given);
   check_presence(name, "order", declared.is_reordered, given.order.has_value());
   check_presence(name, "positions", declared.is_sparse, given.positions.has_value());
-  check_pieces(name, declared, given.pieces);
+  check_pieces(name, declared, given.data, given.pieces);
   const Form &wanted = declared.form, &form = given.form;
   if (form.structure != wanted.structure || form.conjugated != wanted.conjugated ||
       (form.structure != Structure::general && form.triangle != wanted.triangle))
@@ -109,7 +110,7 @@ void check_c(const GemmProblem& problem, const Passed& arguments) {
   if (!problem.c)
     fail(Status::invalid_argument, "beta is {}, but the problem has no c; declare it there, or set beta to 0",
          text_of(arguments.beta));
-  check_pieces("c", *problem.c, arguments.c_pieces);
+  check_pieces("c", *problem.c, *arguments.c, arguments.c_pieces);
 }
 
 void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments) {
@@ -134,7 +135,7 @@ void check_agreement(const GemmProblem& problem, std::span<const Slot> slots, co
     check_factor("alpha", arguments.alpha, problem, problem.adds_transpose);
     check_factor("beta", arguments.beta, problem, false);
   }
-  check_pieces("d", problem.d, arguments.d_pieces);
+  check_pieces("d", problem.d, arguments.d, arguments.d_pieces);
   check_indices("groups", problem.groups.has_value(), arguments.groups);
   check_indices("gather", problem.groups && problem.groups->gather, arguments.gather);
   check_indices("scatter", problem.groups && problem.groups->scatter, arguments.scatter);

@@ -181,8 +181,8 @@ std::vector<TensorView> views_of_pieces(const TensorView& view, const Pieces& pi
   if (has_pointers(pieces)) {
     for (void* const* entries : {pieces.entries, pieces.imaginary_entries})
       if (entries != nullptr)
-        parts.push_back(
-            packed_view(entries, DataType::u64, {axes_of(view).extents[0]}, Layout::row_major, view.device));
+        parts.push_back(packed_view(static_cast<const void*>(entries), DataType::u64, {axes_of(view).extents[0]},
+                                    Layout::row_major, view.device));
     return parts;
   }
   for (void* data : {view.data, pieces.imaginary})

@@ -75,6 +75,12 @@ TEST(WarmUp, AnExampleGrowsIntoTheCallWithOtherRows) {
   EXPECT_TRUE(lies_as(grown.d, {13, 8}, {8, 1}));
 }
 
+TEST(WarmUp, InterleavedRowsGrowByWholeGroups) {
+  const Tensor a(s8, {2, 6, 8}, Layout::row_interleaved_4), b(s8, {8, 6}), d(s32, {2, 6, 6});
+  const GemmOptions options;
+  EXPECT_TRUE(lies_as(resized({a, b, d, options}, 9).a.data, {2, 9, 8}, {96, 32, 4}));
+}
+
 TEST(WarmUp, IndicesOfGroupsGrowButNotTheMatricesThatTheyName) {
   const Tensor a(bf16, {9, 8}), b(bf16, {3, 8, 6}), d(bf16, {11, 6}), labels(s32, {4}), indices(s64, {4});
   const GemmOptions options = {

@@ -244,6 +244,14 @@ TEST(Pieces, AnArrayOfAddressesReplacesTheDataAndTheBatchStride) {
   EXPECT_TRUE(fails_with(invalid, {"give it a batch axis of 5"}, [&] { lowered(arguments); }));
 }
 
+TEST(Pieces, ThoseOfAnEmptyMatrixMayBeNull) {
+  const GemmProblem problem{
+      .m = 2, .n = 3, .a = {.type = cf32, .is_planar = true}, .b = {.type = cf32, .has_pointers = true}, .d = {cf32}};
+  const GemmArguments arguments{
+      .a = packed_view(nullptr, cf32, {2, 0}), .b = packed_view(nullptr, cf32, {0, 3}), .d = at(1, cf32, {2, 3})};
+  EXPECT_EQ(lower(problem, arguments).contraction, lower(problem));
+}
+
 TEST(Layouts, EveryInterleavedOneIsPackedAsTensorsAre) {
   for (int index = 0; index < static_cast<int>(Layout::nchw); ++index) {
     const auto layout = static_cast<Layout>(index);
