@@ -12,7 +12,7 @@ namespace stiletto::prepare {
 // Where a cell comes from. If it is zero, the place is still one that exists, unless rows are gathered from none.
 struct Origin {
   Coordinates place;
-  bool is_zero = false, is_mirrored = false, is_diagonal = false;
+  bool is_zero = false, is_mirrored = false;
 };
 
 // Codes in the format of `from`.
@@ -48,10 +48,11 @@ class Cells {
   }
 
   Origin origin_of(Coordinates place) const {
-    Origin origin = {inside(place), place.row >= arguments_.shape.row || place.column >= arguments_.shape.column};
-    auto& [entry, row, column] = origin.place;
+    const i64 entry = place.entry;
+    i64 row = inside(place).row, column = inside(place).column;
+    bool is_zero = row != place.row || column != place.column;
     const auto follow = [&](i64 index) {
-      origin.is_zero |= index < 0;
+      is_zero |= index < 0;
       return index < 0 ? 0 : index;
     };
     if (recipe_.maps_columns) {
@@ -62,30 +63,28 @@ class Cells {
       row = follow(arguments_.rows.place(recipe_.row_index_bits, 0, row)) / recipe_.rows_per_origin;
     if (recipe_.is_sparse) {
       const quantization::Sparsity sparsity = quantization::Sparsity::of(recipe_.from.format);
-      const u64 word = arguments_.positions.load({formats::u32}, {entry, row, column / sparsity.word_columns()});
+      const u64 word = arguments_.positions.load({formats::u32}, {entry, row, sparsity.word_of_column(column)});
       column = follow(sparsity.kept_column(static_cast<u32>(word), column));
     }
-    if (recipe_.symmetry != Symmetry::general) {
-      origin.is_diagonal = row == column;
-      origin.is_mirrored = is_in_other_triangle(origin.place);
-      origin.is_zero |= origin.is_mirrored && recipe_.symmetry >= Symmetry::triangular;
-      origin.place = {entry, origin.is_mirrored ? column : row, origin.is_mirrored ? row : column};
-    }
-    return origin;
+    const bool is_mirrored = recipe_.symmetry != Symmetry::general && is_in_other_triangle({entry, row, column});
+    return {{entry, is_mirrored ? column : row, is_mirrored ? row : column},
+            is_zero || (is_mirrored && recipe_.symmetry >= Symmetry::triangular),
+            is_mirrored};
   }
 
   Cell read(Coordinates place) const {
     const Origin origin = origin_of(place);
-    if (recipe_.row_index_bits > 0 && arguments_.rows.extent == 0) return {.is_zero = true};
     const Access from = recipe_.from;
-    Cell cell = {arguments_.from.load(from, origin.place), 0, origin.is_zero};
-    if (from.is_complex) {
-      const bool conjugates = recipe_.conjugates != (recipe_.symmetry == Symmetry::hermitian && origin.is_mirrored);
-      cell.imaginary = negated_if(conjugates, arguments_.from.load(from, origin.place, 1));
-    }
-    if (origin.is_diagonal && recipe_.symmetry == Symmetry::hermitian) cell.imaginary = 0;
-    if (origin.is_diagonal && recipe_.symmetry == Symmetry::unit_triangular) cell = {one(), 0, origin.is_zero};
-    return cell;
+    const bool exists = recipe_.row_index_bits == 0 || arguments_.rows.extent > 0;
+    const u64 real = exists ? arguments_.from.load(from, origin.place) : 0;
+    const u64 imaginary = exists && from.is_complex ? arguments_.from.load(from, origin.place, 1) : 0;
+
+    const bool is_hermitian = recipe_.symmetry == Symmetry::hermitian,
+               is_diagonal = origin.place.row == origin.place.column;
+    const bool is_one = is_diagonal && recipe_.symmetry == Symmetry::unit_triangular;
+    const bool conjugates = recipe_.conjugates != (is_hermitian && origin.is_mirrored);
+    return {is_one ? one() : real, is_one || (is_diagonal && is_hermitian) ? 0 : negated_if(conjugates, imaginary),
+            origin.is_zero};
   }
 
   Real scale_at(Coordinates place) const {

@@ -18,6 +18,7 @@ struct Access {
   Format format = {};
   bool is_complex = false, is_planar = false, has_pointers = false, is_interleaved = false;
 
+  bool operator==(const Access&) const = default;
   constexpr int parts() const { return is_complex ? 2 : 1; }
 };
 
@@ -76,6 +77,7 @@ struct Indices {
 struct Blocks {
   Format format = {};
   i64 rows = 1, columns = 1;
+  bool operator==(const Blocks&) const = default;
 };
 
 // The public Structure, whose header is not for device code.
@@ -117,6 +119,8 @@ struct Recipe {
   bool turns = false;          // Lines of `from` cross those of `to`.
   bool loads_packets = false;  // A run lies in `from` as whole, aligned packets.
   bool stores_pairs = false;   // The caller's complex elements are aligned as a whole.
+
+  bool operator==(const Recipe&) const = default;
 
   constexpr int planes() const {
     if (formula == Formula::complex_rows || formula == Formula::complex_blocks) return 2;

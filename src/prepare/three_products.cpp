@@ -122,7 +122,7 @@ Offers offers_of_three_products(const Contraction& contraction, const Site& site
   Arena arena;
   const Storage sums =
       arena.take(products * contraction.batch_count, {contraction.m, contraction.n}, contraction.sums).storage;
-  const Offers rest = plan(rest_of(contraction, sums));
+  Offers rest = plan(rest_of(contraction, sums));
   if (rest.plans.empty()) return rest;
 
   const std::shared_ptr<const Draft> draft = draft_of_products(contraction, site, sums);

@@ -18,6 +18,9 @@ struct Sparsity {
   constexpr i64 kept_columns(i64 columns) const { return divide_up(columns, chunk) * kept(); }
   constexpr i64 words(i64 columns) const { return divide_up(columns, word_columns()); }
 
+  constexpr i64 chunk_of_column(i64 column) const { return column >> (chunk == 4 ? 2 : 1); }
+  constexpr i64 word_of_column(i64 column) const { return chunk_of_column(column) >> 3; }
+
   // For the places within a chunk of its kept values, in rising order. A chunk of two has only the first.
   constexpr u32 nibble(int first, int second) const {
     return chunk == 4 ? first | second << 2 : first == 0 ? 0x4 : 0xe;
@@ -25,9 +28,8 @@ struct Sparsity {
 
   // Where the value of a column is among the kept ones, or -1. `word` is the one that covers the column.
   constexpr i64 kept_column(u32 word, i64 column) const {
-    const u64 number = static_cast<u64>(column) / chunk;
-    const u32 places = word >> 4 * (number % chunks_per_word), place = static_cast<u64>(column) % chunk;
-    const auto first = static_cast<i64>(number * kept());
+    const i64 number = chunk_of_column(column), first = number * kept();
+    const u32 places = word >> 4 * (number & (chunks_per_word - 1)), place = column & (chunk - 1);
     if (chunk == 2) return (places >> 1 & 1) == place ? first : -1;
     return (places & 3) == place ? first : (places >> 2 & 3) == place ? first + 1 : -1;
   }

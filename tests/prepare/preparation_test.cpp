@@ -164,7 +164,7 @@ class Preparing : public OnEachBackend {
     std::vector<void*> addresses;
     for (const TensorView& view : views) addresses.push_back(view.data);
     const TensorView array = owned_.emplace_back(DataType::u64, Extents{std::ssize(views)}, along_k, device());
-    copy_bytes(addresses.data(), Device::host(), array.data, device(), sizeof(void*) * views.size());
+    copy_bytes(static_cast<const void*>(addresses.data()), Device::host(), array.data, device(), sizeof(void*) * views.size());
     return static_cast<void* const*>(array.data);
   }
 
