@@ -28,6 +28,11 @@ Block reduced_block(const Call& call) {
   return call.block("block");
 }
 
+Value reduced_as(const Call& call, const Value& x, Reduction reduction) {
+  const Block block = reduced_block(call);
+  return call.builder().reduce(reduction, x, block, call.flag("keepdims"));
+}
+
 // How many elements each block has along an axis. The last block may be short.
 Value count_along(const ValueBuilder& builder, Axis axis, std::int64_t length, std::int64_t side) {
   const Value all = builder.constant(static_cast<double>(length));
@@ -58,18 +63,14 @@ QuantizationScheme scheme_of(const Call& call) {
 
 }  // namespace
 
-Values reduce(const Call& call, Reduction reduction) {
-  const Value x = call.value("x");
-  const Block block = reduced_block(call);
-  return {call.builder().reduce(reduction, x, block, call.flag("keepdims"))};
-}
+Values reduce(const Call& call, Reduction reduction) { return {reduced_as(call, call.value("x"), reduction)}; }
 
 Values mean(const Call& call) {
   const ValueBuilder builder = call.builder();
-  const Value sum = reduce(call, Reduction::sum).front();
+  const Value x = call.value("x"), sum = reduced_as(call, x, Reduction::sum);
   const Reduce reduced = std::get<Reduce>(builder.graph().node(sum.node));
   const Shape shape = builder.graph().shape(reduced.operand);
-  if (call.scope().confines().has_groups_of_rows && reduced.block.rows != 1 && call.value("x").rows.is_full())
+  if (call.scope().confines().has_groups_of_rows && reduced.block.rows != 1 && x.rows.is_full())
     call.fail(call["x"],
               "a mean down columns needs the number of rows, which differs from group to group; take the sum, and "
               "divide it by an input with a count for each group");

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <utility>
 
+#include "epilogue/lexer.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto::epilogue {
@@ -12,6 +14,21 @@ namespace {
 
 std::int64_t count_of_blocks(std::int64_t length, std::int64_t block) {
   return block == Block::whole ? 1 : divide_up(length, block);
+}
+
+std::optional<double> folded(Primitive primitive, double left, double right) {
+  double result = 0;
+  switch (primitive) {
+    case Primitive::add: result = left + right; break;
+    case Primitive::subtract: result = left - right; break;
+    case Primitive::multiply: result = left * right; break;
+    case Primitive::divide:
+      if (right == 0) return {};
+      result = left / right;
+      break;
+    default: return {};
+  }
+  return fits_f32(result) ? std::optional(result) : std::nullopt;
 }
 
 }  // namespace
@@ -88,9 +105,14 @@ NodeId GraphBuilder::constant(double value) {
   return add(Constant{value});
 }
 
+// Arithmetic on constants is done here, as Python would do it.
 NodeId GraphBuilder::apply(Primitive primitive, std::vector<NodeId> operands) {
-  if (primitive == Primitive::negate)
-    if (const auto* number = std::get_if<Constant>(&node(operands.front()))) return constant(-number->value);
+  const auto *left = std::get_if<Constant>(&node(operands.front())),
+             *right = std::get_if<Constant>(&node(operands.back()));
+  if (left != nullptr && right != nullptr) {
+    if (primitive == Primitive::negate) return constant(-left->value);
+    if (const std::optional<double> result = folded(primitive, left->value, right->value)) return constant(*result);
+  }
   return add(Apply{primitive, std::move(operands)});
 }
 

@@ -194,6 +194,8 @@ class TextPrinter {
     for (const NodeId operand : printed_operands(id)) speller.operands.push_back(phrase_of(operand));
     const Node& node = graph_.nodes[id];
     phrase = std::visit(speller, node);
+    // Pairs without columns are their own parts.
+    if (phrase.is_complex && graph_.shapes[id].columns == 0) phrase = {fmt::format("real({})", phrase.text)};
     const bool is_a_word = std::holds_alternative<Accumulator>(node) || std::holds_alternative<Load>(node) ||
                            std::holds_alternative<Constant>(node);
     if (is_a_word || (uses_[id] == 1 && phrase.text.size() <= longest_phrase)) return phrase;

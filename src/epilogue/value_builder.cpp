@@ -12,21 +12,6 @@ namespace {
 
 using Kind = AxisOrigin::Kind;
 
-std::optional<double> folded(Primitive primitive, double left, double right) {
-  double result = 0;
-  switch (primitive) {
-    case Primitive::add: result = left + right; break;
-    case Primitive::subtract: result = left - right; break;
-    case Primitive::multiply: result = left * right; break;
-    case Primitive::divide:
-      if (right == 0) return {};
-      result = left / right;
-      break;
-    default: return {};
-  }
-  return fits_f32(result) ? std::optional(result) : std::nullopt;
-}
-
 bool is_wide(const Value& value) { return value.rows.is_full() && value.columns.is_full() && !value.is_reduction; }
 
 }  // namespace
@@ -75,8 +60,8 @@ Value ValueBuilder::complex(const Value& real, const Value& imaginary) const {
 }
 
 Value ValueBuilder::imaginary_part(const Value& value) const {
-  const NodeId node = value.imaginary ? *value.imaginary : stretch(constant(0), shape(value)).node;
-  return value.real_part().with({node});
+  if (value.imaginary) return value.real_part().with({*value.imaginary});
+  return apply(Primitive::where, {value, constant(0), constant(0)});  // The value still gives the result its shape.
 }
 
 Value ValueBuilder::index(Axis axis, std::int64_t count) const {
@@ -128,8 +113,6 @@ Value ValueBuilder::align(Values& values, std::span<const Axis> axes) const {
 }
 
 Value ValueBuilder::apply(Primitive primitive, Values operands) const {
-  if (const auto left = number(operands.front()), right = number(operands.back()); left && right)
-    if (const std::optional<double> result = folded(primitive, *left, *right)) return constant(*result);
   const Value result = align(operands, both_axes);
   std::vector<Complex> parts;
   for (const Value& operand : operands) {

@@ -34,7 +34,6 @@ class ValueBuilder {
   Value complex(const Value& real, const Value& imaginary) const;
   Value imaginary_part(const Value& value) const;
   Value index(Axis axis, std::int64_t count) const;
-  // Arithmetic on constants is done here, as Python would do it.
   Value apply(Primitive primitive, Values operands) const;
   Value reduce(Reduction reduction, const Value& value, Block block, bool keeps_axes) const;
   Value spread(const Value& value, Block block, Shape target) const;

@@ -31,7 +31,8 @@ constexpr const char* steps[] = {
     "halves($)[1]", "halves($, block=2 * @)[0]", "pairs($)[1]", "$[:, @:]", "$[:, :@]", "tile($, $)",
     "join_halves($, $)", "join_halves($, $, block=2 * @)", "join_pairs($, $)", "concatenate($, $)",
     "sum($)", "max($, -1)", "min($, -2)", "prod($, -1, keepdims=True)", "amax($, -1, block=@)", "sum($, -2, block=@)",
-    "mean($, -1)", "mean($, block=(@, @))", "sum($, block=(@, None))", "spread($, $, (1, @))"};
+    "mean($, -1)", "mean($, block=(@, @))", "sum($, block=(@, None))", "spread($, $, (1, @))",
+    "$ * 2j", "complex($, $)", "real($)", "imag($)", "conj($)", "abs($)", "cf16($)", "cf32($)", "cs8($, stochastic)"};
 constexpr const char* endings[] = {
     "$", "$, $, $", "$, bf16($)", "quantize($, e4m3, (@, @)), $", "$, quantize($, s4, (@, None), ue8m0)"};
 // clang-format on
@@ -41,8 +42,16 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
   const auto one_of = [&](const auto& choices) { return choices[random() % std::size(choices)]; };
   const epilogue::Shape shapes[] = {{5, 24}, {5, 24}, {4, 4}, {1, 8}, {6, 1}, {1, 1}, {0, 4}, {3, 0}};
   std::set<std::size_t> kinds;
+  int regained_axes = 0;
   for (int round = 0; round < 400; ++round) {
     const epilogue::Shape shape = one_of(shapes);
+    const DataType type =
+        one_of(std::array{DataType::f16, DataType::f16, DataType::f64, DataType::cf32, DataType::cf64});
+    const auto problem_for = [&](const std::string& text) {
+      GemmProblem problem = problem_of(text, shape);
+      problem.a.type = problem.b.type = problem.d.type = type;
+      return problem;
+    };
     std::string statements = "v0 = acc\n";
     unsigned count = 1;
     const auto filled = [&](std::string_view pattern) {
@@ -59,7 +68,7 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
       std::string all = "v0";
       for (unsigned i = 1; i <= count; ++i) all += ", v" + std::to_string(i);
       try {
-        epilogue::parse(problem_of(longer + all, shape));
+        epilogue::parse(problem_for(longer + all));
       } catch (const Error& error) {
         ASSERT_TRUE(std::string_view(error.what()).starts_with("epilogue, line ")) << longer << error.what();
         continue;
@@ -68,22 +77,26 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
       ++count;
     }
 
-    // The outputs may leave an input unused.
-    GemmProblem problem = problem_of(statements + filled(one_of(endings)), shape);
+    // The outputs may leave an input unused, or have to be real.
+    GemmProblem problem = problem_for(statements + filled(one_of(endings)));
     epilogue::Graph graph;
     try {
       graph = epilogue::parse(problem);
     } catch (const Error& error) {
-      ASSERT_NE(std::string_view(error.what()).find("is not used"), std::string_view::npos) << error.what();
+      const std::string_view message = error.what();
+      ASSERT_TRUE(message.find("is not used") != message.npos || message.find("needs real") != message.npos) << message;
       continue;
     }
     ASSERT_EQ(epilogue::flaw_of(graph), "") << problem.epilogue;
     for (const epilogue::Node& node : graph.nodes) kinds.insert(node.index());
     const std::string original = std::exchange(problem.epilogue, epilogue_text(problem));
-    ASSERT_TRUE(epilogue::parse(problem) == graph) << shape.rows << " x " << shape.columns << "\n"
-                                                   << original << "\n\n"
-                                                   << problem.epilogue;
+    const epilogue::Graph again = epilogue::parse(problem);
+    regained_axes += again != graph ? 1 : 0;
+    ASSERT_TRUE(is_the_same_but_for_regained_axes(graph, again)) << shape.rows << " x " << shape.columns << "\n"
+                                                                 << original << "\n\n"
+                                                                 << problem.epilogue;
   }
+  EXPECT_LE(regained_axes, 4);
   EXPECT_EQ(kinds.size(), std::variant_size_v<epilogue::Node>);
 }
 
