@@ -20,7 +20,7 @@ constexpr const char* page =
 
 struct Recipe {
   std::string title, inputs, text;
-  bool has_product = true;
+  bool has_product = true, has_integers = false;
 };
 
 std::vector<Recipe> read_recipes() {
@@ -36,6 +36,7 @@ std::vector<Recipe> read_recipes() {
       constexpr std::string_view opening = "# inputs:";
       if (line.starts_with(opening)) recipes.back().inputs = line.substr(opening.size());
       if (line == "# no product") recipes.back().has_product = false;
+      if (line == "# operands: s8") recipes.back().has_integers = true;
       recipes.back().text += line + "\n";
     } else if (line.starts_with("## ")) {
       in_section = line == "## Recipes";
@@ -61,8 +62,11 @@ const Setting settings[] = {{333, 256, bf16_rows, bf16_columns, 12},
 GemmCase case_of(const Recipe& recipe, const Setting& setting) {
   GemmCase gemm = {.problem = {.m = setting.m, .n = 512, .epilogue = recipe.text, .has_product = recipe.has_product}};
   GemmProblem& problem = gemm.problem;
-  if (recipe.has_product) {
-    problem.k = setting.k;
+  if (recipe.has_product) problem.k = setting.k;
+  if (recipe.has_integers) {
+    problem.a = {DataType::s8};
+    problem.b = {DataType::s8, Layout::column_major};
+  } else if (recipe.has_product) {
     problem.a = setting.a;
     problem.b = setting.b;
     gemm.alpha = 1.0 / 64;
