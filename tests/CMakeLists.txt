@@ -30,6 +30,8 @@ foreach(folder IN LISTS folders)
                        PROPERTIES ENVIRONMENT STILETTO_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
 
+add_subdirectory(netlib)
+
 target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::nlohmann_json)
 add_dependencies(profiler_tests stiletto_program)
 add_dependencies(cli_tests stiletto_program)
