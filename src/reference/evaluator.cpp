@@ -160,20 +160,24 @@ Number Evaluator<Number>::complex_part(std::int64_t row, std::int64_t column) co
 
   Number total = given(0);
   double size = 0;
+  bool is_exact = true;
   const auto add_product = [&](std::complex<double> factor, const auto& part_of) {
     for (const int which : {0, 1}) {
       const double weight = which == part ? factor.real() : part == 0 ? -factor.imag() : factor.imag();
       if (weight == 0) continue;
       const Number term = combined(Primitive::multiply, part_of(which), given(weight));
       total = combined(Primitive::add, total, term);
-      if constexpr (is_interval<Number>) size += std::max(-term.low, term.high);
+      if constexpr (is_interval<Number>) {
+        size += std::max(-term.low, term.high);
+        is_exact &= total.low == total.high && static_cast<float>(term.low) == term.low;
+      }
     }
   };
   add_product(call.alpha, [&](int which) { return sum_at(row, column - part + which); });
   add_product(call.beta, [&](int which) { return given(call.c.entry(scene_.entry).at(row, column / 2, which)); });
   if constexpr (is_interval<Number>) {
     // An engine may add the four terms in another order.
-    const double slack = total.low < total.high && std::isfinite(size) ? 3 * call.precision.rounding * size : 0;
+    const double slack = !is_exact && std::isfinite(size) ? 3 * call.precision.rounding * size : 0;
     return {total.low - slack, total.high + slack, total.has_nan};
   }
   return total;

@@ -95,10 +95,10 @@ struct Factor {
 
   // Of a sparse operand; negative for one of its zeros. A nibble names two of four places, of which a TF32 takes two.
   i64 kept_column(i64 row, i64 depth) const {
-    const bool is_wide = elements.format.bits == 32;
-    const i64 run = is_wide ? depth / 2 : depth / 4;
+    const bool is_tf32 = elements.format.padding_bits > 0;
+    const i64 run = is_tf32 ? depth / 2 : depth / 4;
     const auto nibble = static_cast<i64>(positions.code_at(row, run / 8) >> run % 8 * 4 & 15);
-    if (is_wide) return nibble % 4 / 2 == depth % 2 ? run : -1;
+    if (is_tf32) return nibble % 4 / 2 == depth % 2 ? run : -1;
     if (nibble % 4 == depth % 4) return 2 * run;
     return nibble / 4 == depth % 4 ? 2 * run + 1 : -1;
   }

@@ -119,12 +119,14 @@ Interval widened_in_double(Primitive primitive, const Interval& range, const Int
   const double error =
       epilogue::info_of(primitive).relative_error / single_precision.rounding * double_precision.rounding;
   const double flushed = is_product ? double_precision.smallest : double_precision.smallest_normal;
+  const bool may_vanish =
+      primitive == Primitive::exp || primitive == Primitive::sigmoid || primitive == Primitive::erfc;
   const auto lowest = [&](double value) {
     if (value == 0 || std::isinf(value)) return value;
     const double result = value - std::abs(value) * error - flushed;
     return value > 0 ? std::max(result, 0.0) : result;
   };
-  return {lowest(range.low), -lowest(-range.high), range.has_nan};
+  return {lowest(range.low), may_vanish && range.high == 0 ? flushed : -lowest(-range.high), range.has_nan};
 }
 
 bool is_unscaled_correctly(const Interval& scale, const Interval& quotient) {

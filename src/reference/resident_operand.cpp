@@ -45,7 +45,7 @@ ResidentOperand::ResidentOperand(const GemmProblem& problem, const GemmArguments
                             const Pieces& pieces = {}) {
     return ResidentTensor(view, {problem.batch_count, is_a ? height : depth, is_a ? depth : height}, pieces, device);
   };
-  const int run = format.bits == 32 ? 2 : 4;  // Of a sparse operand, which keeps half of each.
+  const int run = operand.data.type == DataType::tf32 ? 2 : 4;  // Of a sparse operand, which keeps half of each.
   elements_ = resident(operand.data, rows, operand.positions ? divide_up(k_, run) * run / 2 : k_, operand.pieces);
   if (operand.positions) positions_ = resident(*operand.positions, rows, divide_up(k_, 8 * run));
 

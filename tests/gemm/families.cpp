@@ -391,7 +391,7 @@ RandomCase sparse_case(std::uint64_t seed, std::uint64_t index) {
   Draft draft(seed, index, 5);
   Dice& dice = draft.dice;
   GemmProblem& problem = draft.problem();
-  const auto type = draft.in_turn<DataType>({bf16, f16, e4m3, s8, tf32, e5m2});
+  const auto type = draft.in_turn<DataType>({bf16, f16, e4m3, s8, tf32, draft.is_fast ? e5m2 : f32});
   draft.set_operands(type, type);
   problem.a.is_sparse = true;
   if (draft.is_fast) draft.gemm.spacing = Spacing::padded;  // As a Sparse lies.
@@ -443,6 +443,8 @@ RandomCase blas_case(std::uint64_t seed, std::uint64_t index) {
                    : is_complex(type) && !dice.one_in(3)  ? hermitian
                                                           : symmetric;
   problem.adds_transpose = routine == Routine::rank_2k;
+  if (problem.d.form.structure == hermitian) draft.gemm.imaginary_beta = 0;
+  if (problem.d.form.structure == hermitian && !problem.adds_transpose) draft.gemm.imaginary_alpha = 0;
   if (draft.gemm.d_is_c) problem.c = problem.d;
   return draft.finish();
 }

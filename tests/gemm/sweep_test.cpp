@@ -63,15 +63,15 @@ struct Family {
 
 void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
 
-class FamilyForAnH100 : public testing::TestWithParam<Family> {};
-INSTANTIATE_TEST_SUITE_P(, FamilyForAnH100,
+class EachFamily : public testing::TestWithParam<Family> {};
+INSTANTIATE_TEST_SUITE_P(, EachFamily,
                          testing::Values(Family{"Grouped", grouped_case}, Family{"Mixed", mixed_case},
                                          Family{"Precision", precision_case}, Family{"Complex", complex_case},
                                          Family{"Sparse", sparse_case}, Family{"Blas", blas_case}),
                          testing::PrintToStringParamName());
 
 // With STILETTO_SWEEP_COUNT set it also compiles their kernels, which takes seconds for each case.
-TEST_P(FamilyForAnH100, HasPlansForEveryCase) {
+TEST_P(EachFamily, HasPlansForAnH100) {
   const auto [seed, first, count] = sweep_range(family_gpu_count);
   for (std::uint64_t index = first; index < first + count; ++index) {
     const RandomCase chosen = GetParam().make_case(seed, index);
@@ -83,6 +83,37 @@ TEST_P(FamilyForAnH100, HasPlansForEveryCase) {
     });
   }
   if (nvrtc_version()) expect_kernels_to_compile(sweep_range(0), GetParam().make_case);
+}
+
+// The sweeps check on the host. Here the reference also computes, and reads the operands on `device`.
+void expect_reference_to_agree_with_itself(const MakeCase& make_case, Device device, std::uint64_t usual_count) {
+  const auto [seed, first, count] = sweep_range(usual_count);
+  for (std::uint64_t index = first; index < first + count; ++index) {
+    const GemmCase gemm = make_case(seed, index).gemm;
+    SCOPED_TRACE(fmt::format("case {}: {}", index, describe(gemm)));
+    GemmTensors on_host(gemm, Device::host());
+    const GemmTensors on_device(gemm, device);
+    GemmArguments arguments = on_host.arguments();
+    arguments.a = on_device.arguments().a;
+    arguments.b = on_device.arguments().b;
+    arguments.groups = on_device.arguments().groups;
+    arguments.gather = on_device.arguments().gather;
+    reference::gemm(gemm.problem, arguments);
+    const reference::Verdict verdict = on_host.verify(reference::Accumulation::f32);
+    EXPECT_TRUE(verdict.passed) << verdict.summary;
+    if (device.is_cuda() && !gemm.d_is_c) {
+      EXPECT_TRUE(reference::verify(gemm.problem, arguments, reference::Accumulation::f32).passed);
+    }
+  }
+}
+
+TEST_P(EachFamily, RunsOnTheReference) {
+  expect_reference_to_agree_with_itself(GetParam().make_case, Device::host(), 12);
+}
+
+TEST_P(EachFamily, RunsOnTheReferenceOnGpu) {
+  SKIP_WITHOUT_GPU();
+  expect_reference_to_agree_with_itself(GetParam().make_case, Device::cuda(), family_gpu_count);
 }
 
 TEST(RandomCases, CoverEveryBlockShapeLayoutAndPairOfTypes) {

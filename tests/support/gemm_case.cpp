@@ -380,7 +380,7 @@ void GemmTensors::add_operand(bool is_a) {
   const bool is_split_along_k = problem.groups && problem.groups->kind == Grouping::depth_ends;
   const Batch batch = is_split_along_k ? Batch::none : is_a ? batch_of_rows() : Batch::optional;
   const std::int64_t m = problem.groups && problem.groups->gather ? problem.groups->gather->rows : problem.m;
-  const std::int64_t run = bits_of(operand.type) == 32 ? 2 : 4;
+  const std::int64_t run = operand.type == DataType::tf32 ? 2 : 4;
   const std::int64_t depth = operand.is_sparse ? round_up(problem.k, run) / 2 : problem.k;
 
   const Extents shape = shape_of(is_a ? m : depth, is_a ? depth : problem.n, batch);
@@ -430,7 +430,7 @@ void GemmTensors::add_scales(bool is_a, std::int64_t rows, std::int64_t columns,
 // As `compress` leaves them: past the end of K, a nibble is 0x4 and a kept value is 0.
 void GemmTensors::add_positions(bool is_a, const Extents& shape) {
   OperandView &argument = is_a ? arguments_.a : arguments_.b, &original = is_a ? originals_.a : originals_.b;
-  const std::int64_t k = gemm_.problem.k, run = bits_of(original.data.type) == 32 ? 2 : 4;
+  const std::int64_t k = gemm_.problem.k, run = original.data.type == DataType::tf32 ? 2 : 4;
   const std::vector<u32> nibbles =
       run == 2 ? std::vector<u32>{0x4, 0xe} : std::vector<u32>{0x4, 0x8, 0xc, 0x9, 0xd, 0xe};
   Extents words = shape;
