@@ -72,7 +72,8 @@ std::variant<Config, std::string> configure(const Recipe& recipe, const Fusion& 
                 .promotes = must_promote(contraction, recipe.unit),
                 .sum_bytes = recipe.unit == Unit::f64 ? 8 : 4,
                 .result_columns = tiling.columns / (fusion.is_gated ? 2 : 1)};
-  constexpr int registers_for_sums = 128;
+  // From Blackwell on, each product of bits becomes a long sequence of instructions.
+  const int registers_for_sums = recipe.unit == Unit::bits && target.compute_capability >= 100 ? 32 : 128;
   if (tiling.sums_per_thread() * (config.promotes || recipe.unit == Unit::f64 ? 2 : 1) > registers_for_sums)
     return "its sums do not fit the registers";
 

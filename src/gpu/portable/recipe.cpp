@@ -98,7 +98,9 @@ Unit unit_for(const Contraction& contraction, const Target& target) {
   if (contraction.sums == DataType::f64) return Unit::f64;
   if (reads(Unit::bits)) return Unit::bits;
   if (contraction.sums == DataType::s32 || reads(Unit::int8)) return Unit::int8;
-  if (target.compute_capability >= 89 && reads(Unit::fp8) && suits_fp8(a) && suits_fp8(b)) return Unit::fp8;
+  // The B200's mma.sync only widens FP8, which is better done once. So does Hopper's, but there it stands in for Ada's.
+  const bool has_fp8 = target.compute_capability >= 89 && target.compute_capability / 10 != 10;
+  if (has_fp8 && reads(Unit::fp8) && suits_fp8(a) && suits_fp8(b)) return Unit::fp8;
   // Only BF16 has the range for most scaled values, should they be decoded beforehand.
   if (decodes(Unit::bf16) && !decodes(Unit::f16)) return Unit::bf16;
   if (serves(Unit::f16)) return Unit::f16;
