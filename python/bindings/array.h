@@ -47,12 +47,12 @@ struct Array {
 // An array, a Planar, a Sparse or a Quantized.
 struct ArrayOperand {
   Array data;
-  std::optional<Array> scales = {};
+  std::optional<Array> scales;
   Block block = {};
-  std::optional<Array> zero_points = {}, tensor_scale = {}, order = {};
+  std::optional<Array> zero_points, tensor_scale, order;
   Form form = {};
   // With positions, `data` has only what is kept of so many values along this axis.
-  std::optional<Array> positions = {};
+  std::optional<Array> positions;
   int sparse_axis = 0;
   std::int64_t sparse_length = 0;
 

@@ -103,8 +103,8 @@ Call::Call(const nb::tuple& arguments) {
   has_product = flag_of(take(), "has_product");
   const nb::handle left = take(), right = take();
   if (has_product) {
-    a = exchange.operand(left, {"a"}, Access::multiply);
-    b = exchange.operand(right, {"b"}, Access::multiply);
+    exchange.read_operand(left, {"a"}, Access::multiply, a);
+    exchange.read_operand(right, {"b"}, Access::multiply, b);
   }
   if (const nb::handle text = take(); !text.is_none()) epilogue = text_of(text, "epilogue");
   read_inputs(take());
@@ -164,8 +164,10 @@ void Call::read_inputs(nb::handle mapping) {
 void Call::read_destinations(nb::handle out) {
   if (out.is_none()) return;
   const auto read = [&](nb::handle object, std::string_view name) {
-    destinations.push_back(object.is_none() ? Destination{}
-                                            : Destination{object, exchange.operand(object, {name}, Access::write)});
+    Destination& destination = destinations.emplace_back();
+    if (object.is_none()) return;
+    destination.object = object;
+    exchange.read_operand(object, {name}, Access::write, destination.arrays);
   };
   if (!PyTuple_Check(out.ptr())) {
     read(out, "out");

@@ -152,57 +152,82 @@ void Exchange::meet(nb::handle framework, const Array& array) {
          stiletto::to_string(array.device), first_label_.text(), stiletto::to_string(device_));
 }
 
-Array Exchange::array(nb::handle object, const Label& label, Access access) {
-  Array result{.label = label, .is_overwritten = access == Access::write};
+void Exchange::read_array(nb::handle object, const Label& label, Access access, Array& result) {
+  result.label = label;
+  result.is_overwritten = access == Access::write;
   // Another thread may take the array out of its dictionary or its Quantized while this one works.
   if (owners_.empty()) owners_.reserve(8);
   owners_.push_back(nb::borrow(object));
   if (!try_exchange_api(object, access, result)) ask_adapter(object, access, result);
+}
+
+void Exchange::read_array_or_planar(nb::handle object, const Label& label, Access access, Array& result) {
+  if (!object.type().is(planar_class.get())) {
+    read_array(object, label, access, result);
+    return;
+  }
+  read_array(object.attr("real"), label, access, result);
+  const Array imaginary = array(object.attr("imag"), label, access);
+  bool is_alike = result.type == imaginary.type && result.shape() == imaginary.shape();
+  for (int axis = -result.rank(); axis < 0; ++axis) is_alike = is_alike && result.axis(axis) == imaginary.axis(axis);
+  if (!is_alike)
+    fail(Status::invalid_argument, "{} is a Planar whose parts differ in type, shape or strides; lay them out alike",
+         label.text());
+  result.type = type_of(object.attr("dtype"));
+  result.is_planar = true;
+  result.imaginary = imaginary.data;
+}
+
+void Exchange::read_unscaled(nb::handle object, const Label& label, Access access, ArrayOperand& result) {
+  if (!object.type().is(sparse_class.get())) {
+    read_array_or_planar(object, label, access, result.data);
+    return;
+  }
+  if (access != Access::multiply) fail_type("{} is a Sparse, which only a product takes; decompress it", label.text());
+  read_array(object.attr("values"), label, Access::read, result.data);
+  if (result.data.rank() < 2) fail(Status::invalid_argument, "{} is a Sparse whose values are no matrix", label.text());
+  result.data.type = element_type_of(result.data, object.attr("dtype"));
+  result.positions = array(object.attr("positions"), {label.first, label.second, ".positions"}, Access::read);
+  result.sparse_axis = flag_of(object.attr("is_transposed"), "is_transposed") ? -2 : -1;
+  result.sparse_length = count_of(object.attr("length"), "length");
+}
+
+void Exchange::read_operand(nb::handle object, const Label& label, Access access, ArrayOperand& result,
+                            QuantizeOptions::Given given) {
+  if (!is_quantized(object)) {
+    read_unscaled(object, label, access, result);
+    return;
+  }
+  read_unscaled(nb::getattr(object, names.data), {label.first, label.second, ".data"}, access, result);
+  result.block = block_of(nb::getattr(object, names.block));
+  const auto read = [&](nb::handle name, std::string_view suffix, bool is_given, std::optional<Array>& part) {
+    const nb::object value = nb::getattr(object, name);
+    if (value.is_none() && !name.is(names.scales)) return;
+    const Access own = is_given || access == Access::multiply ? Access::read : access;
+    read_array(value, {label.first, label.second, suffix}, own, part.emplace());
+  };
+  const bool are_scales_given = given == QuantizeOptions::Given::all_but_codes;
+  read(names.scales, ".scales", are_scales_given, result.scales);
+  read(names.zero_points, ".zero_points", are_scales_given, result.zero_points);
+  read(names.tensor_scale, ".tensor_scale", given != QuantizeOptions::Given::nothing, result.tensor_scale);
+  read(names.order, ".order", true, result.order);
+}
+
+Array Exchange::array(nb::handle object, const Label& label, Access access) {
+  Array result;
+  read_array(object, label, access, result);
   return result;
 }
 
 Array Exchange::array_or_planar(nb::handle object, const Label& label, Access access) {
-  if (!object.type().is(planar_class.get())) return array(object, label, access);
-  Array real = array(object.attr("real"), label, access);
-  const Array imaginary = array(object.attr("imag"), label, access);
-  bool is_alike = real.type == imaginary.type && real.shape() == imaginary.shape();
-  for (int axis = -real.rank(); axis < 0; ++axis) is_alike = is_alike && real.axis(axis) == imaginary.axis(axis);
-  if (!is_alike)
-    fail(Status::invalid_argument, "{} is a Planar whose parts differ in type, shape or strides; lay them out alike",
-         label.text());
-  real.type = type_of(object.attr("dtype"));
-  real.is_planar = true;
-  real.imaginary = imaginary.data;
-  return real;
-}
-
-ArrayOperand Exchange::unscaled_operand(nb::handle object, const Label& label, Access access) {
-  if (!object.type().is(sparse_class.get())) return {array_or_planar(object, label, access)};
-  if (access != Access::multiply) fail_type("{} is a Sparse, which only a product takes; decompress it", label.text());
-  ArrayOperand result{array(object.attr("values"), label, Access::read)};
-  result.positions = array(object.attr("positions"), {label.first, label.second, ".positions"}, Access::read);
-  result.data.type = element_type_of(result.data, object.attr("dtype"));
-  result.sparse_axis = flag_of(object.attr("is_transposed"), "is_transposed") ? -2 : -1;
-  result.sparse_length = count_of(object.attr("length"), "length");
-  if (result.data.rank() < 2) fail(Status::invalid_argument, "{} is a Sparse whose values are no matrix", label.text());
+  Array result;
+  read_array_or_planar(object, label, access, result);
   return result;
 }
 
 ArrayOperand Exchange::operand(nb::handle object, const Label& label, Access access, QuantizeOptions::Given given) {
-  if (!is_quantized(object)) return unscaled_operand(object, label, access);
-  const auto part = [&](nb::handle name, std::string_view suffix, bool is_given) {
-    return array(nb::getattr(object, name), {label.first, label.second, suffix},
-                 is_given || access == Access::multiply ? Access::read : access);
-  };
-  const auto has = [&](nb::handle name) { return !nb::getattr(object, name).is_none(); };
-  const bool are_scales_given = given == QuantizeOptions::Given::all_but_codes;
-  ArrayOperand result = unscaled_operand(nb::getattr(object, names.data), {label.first, label.second, ".data"}, access);
-  result.scales = part(names.scales, ".scales", are_scales_given);
-  result.block = block_of(nb::getattr(object, names.block));
-  if (has(names.zero_points)) result.zero_points = part(names.zero_points, ".zero_points", are_scales_given);
-  if (has(names.tensor_scale))
-    result.tensor_scale = part(names.tensor_scale, ".tensor_scale", given != QuantizeOptions::Given::nothing);
-  if (has(names.order)) result.order = part(names.order, ".order", true);
+  ArrayOperand result;
+  read_operand(object, label, access, result, given);
   return result;
 }
 

@@ -24,6 +24,9 @@ class Exchange {
   // The parts that are `given` are only read.
   ArrayOperand operand(nb::handle object, const Label& label, Access access,
                        QuantizeOptions::Given given = QuantizeOptions::Given::nothing);
+  // The same into an empty one. It is large enough for a copy to show in the time of a warm call.
+  void read_operand(nb::handle object, const Label& label, Access access, ArrayOperand& result,
+                    QuantizeOptions::Given given = QuantizeOptions::Given::nothing);
 
   // Takes over the arrays of another call, whose work this one will run.
   void adopt(Exchange& other);
@@ -65,7 +68,9 @@ class Exchange {
  private:
   bool try_exchange_api(nb::handle object, Access access, Array& array);
   void ask_adapter(nb::handle object, Access access, Array& array);
-  ArrayOperand unscaled_operand(nb::handle object, const Label& label, Access access);
+  void read_array(nb::handle object, const Label& label, Access access, Array& result);
+  void read_array_or_planar(nb::handle object, const Label& label, Access access, Array& result);
+  void read_unscaled(nb::handle object, const Label& label, Access access, ArrayOperand& result);
   void meet(nb::handle framework, const Array& array);
   Stream current_stream() const;
 

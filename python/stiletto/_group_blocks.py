@@ -46,4 +46,6 @@ def spread_over_blocks(framework: Framework, offsets: Array, columns: int, width
 def take_columns(matrix: Array, columns: Array) -> Array:
     if isinstance(matrix, Packed):
         return convert(take_columns(convert(matrix, "f32"), columns), matrix.dtype, saturate=False)
+    if matrix.shape[1] == 0 and columns.shape[0] > 0:  # Empty groups still have scales, those of a column of zeros.
+        matrix = matrix.sum(1)[:, None]
     return matrix[:, columns]

@@ -128,6 +128,19 @@ def test_blocks_start_anew_with_each_group_along_k(framework, scheme):
         assert (abs(found[group] - left @ right.T) <= 1e-3 * abs(left) @ abs(right).T).all(), f"group {group}"
 
 
+def test_a_batch_without_tokens_has_weight_gradients_of_zero():
+    rows = st.quantize(A[:0].T, "e4m3", (1, 128), offsets=0 * ENDS)
+    assert_same(st.grouped_matmul(rows, rows.T, 0 * ENDS), np.zeros((5, K, K)))
+    assert st.grouped_matmul(A[:0], B, 0 * ENDS).shape == (0, N)
+
+
+def test_groups_can_be_warmed_up(on):
+    a, b, ends = on.bf16(A), on.weights(), on(ENDS)
+    assert (st.warm_up(a, b, offsets=ends, out_dtype="f32", max_m=M) > 0) == ("cuda" in on.framework)
+    with st.strict():
+        assert_same(st.grouped_matmul(a[:21], b, ends, out_dtype="f32"), by_rows(A[:21]))
+
+
 def test_lists_are_unrelated_products(on):
     sizes = [(8, 16, 32), (0, 8, 8), (3, 24, 0), (130, 8, 64)]
     left, right, biases = zip(*[(whole(m, k), whole(n, k), whole(n)) for m, n, k in sizes], strict=True)

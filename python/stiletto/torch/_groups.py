@@ -48,6 +48,11 @@ def _group_of_each_row(call: dict[str, Any], rows: int) -> Tensor:
     return torch.where((labels >= 0) & (labels < count), labels, count).long()
 
 
+def _inherited(call: dict[str, Any]) -> dict[str, Any]:
+    """The options that hold for the products of the backward pass too."""
+    return {name: call[name] for name in ("alpha", "math") if name in call}
+
+
 def _like(operand: Tensor, product: Callable[[Tensor, Tensor], Tensor], left: Tensor, right: Tensor) -> Tensor:
     """product(left, right) in the layout of the operand whose gradient it is, which saves autograd a copy."""
     return product(right.mT, left.mT).mT if operand.stride(-1) != 1 else product(left, right)
@@ -55,12 +60,12 @@ def _like(operand: Tensor, product: Callable[[Tensor, Tensor], Tensor], left: Te
 
 def _of_shared_rows(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, Tensor]:
     a, b, gather, scatter = call["a"], call["b"], call["gather"], call["scatter"]
-    rows, alpha = (a if gather is None else gather).shape[0], call.get("alpha", 1)
+    rows, options = (a if gather is None else gather).shape[0], _inherited(call)
     gradients = {}
     if "a" in wanted:
         groups = {name: call[name] for name in ("offsets", "labels", "group_multiple", "expected_rows")}
         dx = a.new_zeros((rows, a.shape[1]))
-        grouped_matmul(beside(b, dy), b.mT, gather=scatter, out=dx, alpha=alpha, **groups)
+        grouped_matmul(beside(b, dy), b.mT, gather=scatter, out=dx, **options, **groups)
         gradients["a"] = dx if gather is None else _add_rows(dx, gather, a.shape[0])
     if "c" in wanted:
         has_group = _group_of_each_row(call, rows) < b.shape[0]
@@ -74,25 +79,25 @@ def _of_shared_rows(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[
             gather, scatter = (order if each is None else each[order] for each in (gather, scatter))
 
         def product(left: Tensor, right: Tensor) -> Any:
-            return grouped_matmul(left, right, ends, group_multiple=multiple, alpha=alpha, out_dtype=b.dtype)
+            return grouped_matmul(left, right, ends, group_multiple=multiple, out_dtype=b.dtype, **options)
 
         gradients["b"] = _like(b, product, _take_rows(a, gather).mT, beside(a, _take_rows(dy, scatter)))
     return gradients
 
 
 def _of_counts(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, Tensor]:
-    a, b, alpha = call["a"], call["b"], call.get("alpha", 1)
+    a, b, options = call["a"], call["b"], _inherited(call)
     counts = _round_up(call["counts"].clamp(0, a.shape[1]), call["group_multiple"])
     has_group = (torch.arange(a.shape[1], device=a.device) < counts.unsqueeze(-1)).unsqueeze(-1)
     dy, gradients = torch.where(has_group, dy, 0), {}
     if "a" in wanted:
         gradients["a"] = torch.zeros_like(a, memory_format=torch.contiguous_format)
         hint = call["expected_rows"]
-        grouped_matmul(beside(b, dy), b.mT, counts=counts, expected_rows=hint, out=gradients["a"], alpha=alpha)
+        grouped_matmul(beside(b, dy), b.mT, counts=counts, expected_rows=hint, out=gradients["a"], **options)
     if "b" in wanted:
 
         def product(left: Tensor, right: Tensor) -> Any:
-            return matmul(left, right, alpha=alpha, out_dtype=b.dtype)
+            return matmul(left, right, out_dtype=b.dtype, **options)
 
         gradients["b"] = _like(b, product, torch.where(has_group, a, 0).mT, beside(a, dy)).sum_to_size(b.shape)
     if "c" in wanted:
@@ -103,7 +108,7 @@ def _of_counts(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, 
 def _of_depth(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, Tensor]:
     def by_rows(left: Tensor, right: Tensor, dtype: torch.dtype) -> Tensor:
         result = left.new_zeros((left.shape[0], right.shape[-1]), dtype=dtype)
-        options = {"group_multiple": call["group_multiple"], "alpha": call.get("alpha", 1)}
+        options = {"group_multiple": call["group_multiple"], **_inherited(call)}
         grouped_matmul(left, beside(left, right), call["offsets"], out=result, **options)
         return result
 
