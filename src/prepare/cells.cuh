@@ -108,7 +108,7 @@ class Cells {
   Coordinates inside(Coordinates place) const {
     const Coordinates shape = arguments_.shape;
     return {place.entry, place.row < shape.row ? place.row : shape.row - 1,
-            place.column < shape.column ? place.column : shape.column - 1};
+            recipe_.has_whole_runs || place.column < shape.column ? place.column : shape.column - 1};
   }
 
   bool is_in_other_triangle(Coordinates place) const {

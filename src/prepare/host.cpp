@@ -93,7 +93,7 @@ struct Moves {
 
 template <class... Narrows>
 auto copier_for(Recipe recipe) {
-  recipe.turns = recipe.loads_packets = recipe.stores_pairs = false;
+  recipe.turns = recipe.has_whole_runs = recipe.loads_packets = recipe.stores_pairs = false;
   auto copier = copy_tile<Any>;
   ((copier = Narrows::recipe(recipe) == recipe ? copy_tile<Narrows> : copier), ...);
   return copier;

@@ -116,9 +116,10 @@ struct Recipe {
   bool is_callers = false;
 
   // What the GPU may count on.
-  bool turns = false;          // Lines of `from` cross those of `to`.
-  bool loads_packets = false;  // A run lies in `from` as whole, aligned packets.
-  bool stores_pairs = false;   // The caller's complex elements are aligned as a whole.
+  bool turns = false;           // Lines of `from` cross those of `to`.
+  bool has_whole_runs = false;  // No run passes the last column, so its cells can share work on their addresses.
+  bool loads_packets = false;   // A run lies in `from` as whole, aligned packets.
+  bool stores_pairs = false;    // The caller's complex elements are aligned as a whole.
 
   bool operator==(const Recipe&) const = default;
 

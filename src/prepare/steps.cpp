@@ -43,9 +43,9 @@ bool lies_in_packets(const Copy& copy, int run) {
   const Reading& reading = copy.reading;
   const Storage& from = reading.from.storage;
   const bool along_rows = copy.runs_along_rows;
-  return run % count == 0 && is_strided(from) && !is_complex(from.type) && from.type != DataType::b1 &&
-         reading.keeps_columns() && (!reading.rows || (along_rows && reading.rows->extent > 0)) &&
-         from.alignment >= 16 && (along_rows ? from.column_stride : from.row_stride) == 1 &&
+  return run % count == 0 && is_strided(from) && !is_complex(from.type) && reading.keeps_columns() &&
+         (!reading.rows || (along_rows && reading.rows->extent > 0)) && from.alignment >= 16 &&
+         (along_rows ? from.column_stride : from.row_stride) == 1 &&
          (along_rows ? from.row_stride : from.column_stride) % count == 0 && from.batch_stride % count == 0 &&
          (along_rows ? copy.shape.column : copy.shape.row) % run == 0 && copy.padding == 0;
 }
@@ -106,6 +106,8 @@ Recipe recipe_of(const Copy& copy) {
                    .runs_along_rows = copy.runs_along_rows,
                    .is_callers = copy.to.address.kind == Kind::output};
   recipe.turns = runs_along_rows(from) != copy.runs_along_rows || recipe.symmetry != Symmetry::general;
+  recipe.has_whole_runs =  // With fewer cells to a run, memory is the limit anyway.
+      recipe.run() >= 8 && copy.runs_along_rows && copy.shape.column % recipe.run() == 0 && copy.padding == 0;
   recipe.loads_packets = lies_in_packets(copy, recipe.run());
   recipe.stores_pairs = recipe.is_callers && is_complex(to.type) && !to.is_planar && !to.has_pointers &&
                         bits_of(to.type) >= 32 && to.alignment * 8 >= bits_of(to.type);

@@ -17,6 +17,7 @@ u8* packet_address(const Matrices& matrices, Place place) {
 // Eight codes of 2 or 6 bits do not fill whole words, and move 16 bits at a time.
 template <int bits>
 Packet<bits, packet_codes> load_packet(const u8* address) {
+  if constexpr (bits == 1) return {{*address}};
   if constexpr (bits % 4 == 0) return *reinterpret_cast<const Packet<bits, packet_codes>*>(address);
   Packet<bits, packet_codes> packet;
 #pragma unroll

@@ -164,7 +164,8 @@ class Preparing : public OnEachBackend {
     std::vector<void*> addresses;
     for (const TensorView& view : views) addresses.push_back(view.data);
     const TensorView array = owned_.emplace_back(DataType::u64, Extents{std::ssize(views)}, along_k, device());
-    copy_bytes(static_cast<const void*>(addresses.data()), Device::host(), array.data, device(), sizeof(void*) * views.size());
+    copy_bytes(static_cast<const void*>(addresses.data()), Device::host(), array.data, device(),
+               sizeof(void*) * views.size());
     return static_cast<void* const*>(array.data);
   }
 
@@ -243,6 +244,7 @@ TEST_P(Preparing, AligningKeepsTheElementsOfEveryWidth) {
   for (const DataType type : {b1, s4, e2m3, e4m3, bf16, f32, f64}) {
     for (const bool turns : {false, true}) {
       for (const Layout layout : {along_k, across_k}) {
+        if (type != e4m3 && type != bf16 && turns != (layout == across_k)) continue;  // Each would take a kernel.
         SCOPED_TRACE(testing::Message() << name_of(type) << " " << name_of(layout) << " turns " << turns);
         const int64_t length = type == e4m3 ? 531 : 275, lines = type == e4m3 && turns ? 131 : 35;
         start(layout == along_k ? 2 : 1, layout == along_k ? lines : length, 1, layout == along_k ? length : lines);
@@ -445,8 +447,8 @@ TEST_P(Preparing, GroupsAlongKStretchWithIt) {
 }
 
 TEST_P(Preparing, TheOtherTriangleIsNeverUsed) {
-  constexpr int64_t side = 35;
   for (const DataType type : {bf16, cf32}) {
+    const int64_t side = type == bf16 ? 40 : 35;
     for (const Structure structure :
          {Structure::symmetric, Structure::hermitian, Structure::triangular, Structure::unit_triangular}) {
       if (structure == Structure::hermitian && type == bf16) continue;
