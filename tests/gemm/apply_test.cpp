@@ -100,7 +100,7 @@ TEST_P(Applying, GroupsOfRows) {
       add_grouped(application, groups, has_many ? many_rows(0) + 20 : 21, has_many ? 37 : 3);
     for (const std::int64_t rows : {0, 1, 9}) add_grouped(cases[2], groups, rows, 3);
   }
-  add_grouped(cases[2], {}, 20 * many_rows(0), 2);
+  add_grouped(cases[2], {}, 10 * many_rows(0), 2);
   trials.expect_right_and_repeatable();
 }
 

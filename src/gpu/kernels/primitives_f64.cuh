@@ -26,27 +26,31 @@ inline float rounded_to_odd(double value) {
   return truncated == value ? truncated : __uint_as_float(__float_as_uint(truncated) | 1);
 }
 
+// Out of line: a copy for each column of a packet would make kernels several times slower to compile.
+template <Format format, Mode mode>
+__noinline__ u64 encode_in_general(double value, u32 draw) {
+  constexpr Format constant = format;  // A reference to the parameter itself would read it from memory.
+  return round_to(constant, unpack(value), {mode, saturates_by_default(constant)}, draw);
+}
+
 // As `convert` does it, except that a NaN may keep its bits in F32 and F64.
 template <Format format, Mode mode = default_mode<format>>
 __forceinline__ u64 encode(double value, u32 draw = 0) {
-  constexpr bool is_nearest = mode == Mode::nearest_even;
-  constexpr bool sees_every_bit = mode == Mode::stochastic || mode == Mode::half_ulp_in_place;
   if constexpr (format == formats::f64) {
     return static_cast<u64>(__double_as_longlong(value));
-  } else if constexpr (format == formats::f32 && is_nearest) {
+  } else if constexpr (mode != Mode::nearest_even) {
+    return encode_in_general<format, mode>(value, draw);
+  } else if constexpr (format == formats::f32) {
     return __float_as_uint(__double2float_rn(value));
-  } else if constexpr (format != formats::f32 && fits_f32(format) && !sees_every_bit) {
+  } else if constexpr (fits_f32(format)) {
     return gpu::encode<format, mode>(rounded_to_odd(value));
-  } else if constexpr (is_nearest) {
+  } else {
     // The instructions saturate, but turn a NaN into the highest bit.
     const double number = isnan(value) ? 0 : value;
     if constexpr (format.bits == 32)
       return format.is_signed ? static_cast<u32>(__double2int_rn(number)) : __double2uint_rn(number);
     else
       return format.is_signed ? static_cast<u64>(__double2ll_rn(number)) : __double2ull_rn(number);
-  } else {
-    constexpr Format constant = format;  // A reference to the parameter itself would read it from memory.
-    return round_to(constant, unpack(value), {mode, saturates_by_default(constant)}, draw);
   }
 }
 

@@ -68,6 +68,13 @@ int fewest_lanes(const Graph& graph) {
   return lanes;
 }
 
+// The large block of a tall strip takes 512 rows at a time, and waits alone on its SM while it looks for its group.
+bool has_short_groups(const Pass& pass) {
+  if (!pass.groups) return false;
+  const std::int64_t even_share = pass.groups->shares_rows() ? pass.m / pass.batch_count : pass.m;
+  return (pass.groups->expected_rows > 0 ? pass.groups->expected_rows : even_share) <= 1024;
+}
+
 }  // namespace
 
 std::optional<Direction> direction_of(const Node& node) {
@@ -113,7 +120,9 @@ Layout::Layout(const Pass& pass, const Target& target) : grains(grains_of(pass.g
   if (reduces_segments) {
     for (const std::int64_t width : widths) lanes = std::max(lanes, sweep(width).threads);
   } else {
-    if (is_tall)
+    if (is_tall && has_short_groups(pass))
+      lanes = std::min(lanes_for(columns), 8);  // A cache line of 16-bit elements.
+    else if (is_tall)
       lanes = lanes_in_tall_strip(columns);
     else if (!strip && has_column_major_tensor(pass, columns))
       lanes = fewest_lanes(graph);
@@ -124,7 +133,7 @@ Layout::Layout(const Pass& pass, const Target& target) : grains(grains_of(pass.g
     // A team that walks down a strip has few others on its SM, so it must keep more loads in flight itself.
     if (strip) rows_at_once = is_tall || team_is_block() ? 4 : 2;
   }
-  threads = is_tall ? max_threads : team_is_block() ? lanes : usual_threads;
+  threads = is_tall && !has_short_groups(pass) ? max_threads : team_is_block() ? lanes : usual_threads;
 }
 
 Sweep Layout::sweep(std::int64_t width) const {

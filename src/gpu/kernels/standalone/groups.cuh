@@ -28,6 +28,8 @@ class GroupWalk {
         scan_(tiling.groups, {tiling.by_step_rows, static_cast<u32>(of_group.batch)}) {}
 
   bool next() {
+    // Only labels give a group more than one span.
+    if (kind != GroupKind::labels && steps_ > 0) return (team.first_row += step_rows_) < team.end_row;
     if (!scan_.seek(steps_++)) return false;
     team.first_row = scan_.span.first + scan_.item * step_rows_;
     team.end_row = scan_.span.end;
