@@ -12,6 +12,7 @@
 #include "files/location.h"
 #include "library/backend.h"
 #include "numeric/scalar.h"
+#include "numeric/types.h"
 #include "problem/inference.h"
 #include "problem/names.h"
 #include "profiler/text.h"
@@ -219,6 +220,7 @@ GemmArguments load(const Request& request, Loader& loader) {
 
 DataType usual_output_type(const GemmProblem& problem) {
   if (epilogue::sums_of(problem) == DataType::s32 && !problem.a.scales && !problem.b.scales) return DataType::s32;
+  if (is_complex(problem.b.type) && !is_complex(problem.a.type)) return problem.b.type;
   return bits_of(problem.a.type) < 16 ? DataType::bf16 : problem.a.type;
 }
 

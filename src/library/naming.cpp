@@ -6,6 +6,7 @@
 #include "numeric/types.h"
 #include "problem/axes.h"
 #include "problem/names.h"
+#include "problem/slots.h"
 
 namespace stiletto {
 namespace {
@@ -61,12 +62,12 @@ std::string operation_name(const GemmProblem& problem, std::string_view variant)
   const DataType type_of_d = outputs_of(problem).front().type;
   if (!problem.has_product)
     return fmt::format("stiletto_apply_{}_{}_{}", identifier_of(type_of_d), layout_letter(problem.d), variant);
-  return fmt::format("stiletto_gemm_{}_{}_{}{}_{}_{}_{}{}{}{}_{}",
-                     operand_name(problem.a, "m", &Block::rows, &Block::columns),
-                     operand_name(problem.b, "n", &Block::columns, &Block::rows), is_complex(problem.a.type) ? "c" : "",
-                     identifier_of(epilogue::sums_of(problem)), problem.c ? identifier_of(problem.c->type) : "void",
-                     identifier_of(type_of_d), layout_letter(problem.a), layout_letter(problem.b),
-                     layout_letter(problem.d), features_of(problem), variant);
+  return fmt::format(
+      "stiletto_gemm_{}_{}_{}{}_{}_{}_{}{}{}{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
+      operand_name(problem.b, "n", &Block::columns, &Block::rows), has_complex_product(problem) ? "c" : "",
+      identifier_of(epilogue::sums_of(problem)), problem.c ? identifier_of(problem.c->type) : "void",
+      identifier_of(type_of_d), layout_letter(problem.a), layout_letter(problem.b), layout_letter(problem.d),
+      features_of(problem), variant);
 }
 
 std::string_view name_of(SplitK mode) {

@@ -22,17 +22,18 @@ class Accumulation {
         problem_(problem),
         slots_(slots),
         factors_(factors),
-        is_complex_(problem.has_product && is_complex(problem.a.type)) {
+        is_complex_(has_complex_product(problem)) {
     if (problem.adds_transpose || !problem.has_product) factors_.alpha = Factor::absent;
     const bool has_real_c = factors.beta != Factor::absent && !is_complex(slot_of(Role::c).type);
-    has_parts_ = is_complex_ && (factors_.alpha == Factor::complex || factors.beta == Factor::complex || has_real_c);
+    const bool has_scales = std::ranges::any_of(slots, &Slot::is_scale_of_sum);
+    has_parts_ = is_complex_ &&
+                 (factors_.alpha == Factor::complex || factors.beta == Factor::complex || has_real_c || has_scales);
   }
 
   NodeId acc() {
     Complex sum = value_of(builder_.accumulator({problem_.m, is_complex_ ? 2 * problem_.n : problem_.n}), is_complex_);
     for (const Slot& slot : slots_)
-      if ((slot.is_block_scales() || slot.is_tensor_scale()) && slot.shape != InputShape::full)
-        sum = apply(Primitive::multiply, sum, {load(slot)});
+      if (slot.is_scale_of_sum()) sum = apply(Primitive::multiply, sum, {load(slot)});
     if (factors_.alpha != Factor::absent)
       sum = apply(Primitive::multiply, sum, factor(factors_.alpha, Role::alpha, Role::imaginary_alpha));
     if (factors_.beta != Factor::absent) {

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "numeric/types.h"
 #include "problem/names.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
@@ -84,7 +83,7 @@ void check_indices(const char* name, bool declared, const std::optional<TensorVi
 
 void check_factor(const char* name, std::complex<double> factor, const GemmProblem& problem, bool is_mirrored) {
   if (factor.imag() == 0) return;
-  if (!is_complex(problem.a.type))
+  if (!has_complex_product(problem))
     fail(Status::invalid_argument, "{} is {}, but the product is real; pass a real number", name, text_of(factor));
   if (problem.d.form.structure == Structure::hermitian && !is_mirrored)
     fail(Status::invalid_argument, "{} is {}, which would not leave d hermitian; pass a real number", name,

@@ -5,6 +5,7 @@
 
 #include "numeric/types.h"
 #include "problem/names.h"
+#include "problem/slots.h"
 #include "runtime/fail.h"
 
 namespace stiletto {
@@ -36,8 +37,10 @@ void check_operand(const char* name, const Operand& operand, const GemmProblem& 
                                                                  : nullptr;
   if (encoding != nullptr && obstacle != nullptr)
     fail(unsupported, "{} {}, which is not supported for {}; pass its plain values", name, encoding, obstacle);
-  if (operand.is_sparse && (bits_of(operand.type) < 8 || operand.type == DataType::f64))
-    fail(unsupported, "{} is sparse and has type {}; use a type of 8 to 32 bits", name, name_of(operand.type));
+  if (operand.is_sparse &&
+      (bits_of(operand.type) < 8 || operand.type == DataType::f64 || operand.type == DataType::ue8m0))
+    fail(unsupported, "{} is sparse and has type {}; use a type of 8 to 32 bits that has a zero", name,
+         name_of(operand.type));
   if (is_structured(operand) && problem.math == Math::xor_count)
     fail(unsupported, "{} is structured, which is not supported for xor_count; pass the whole matrix", name);
 }
@@ -55,7 +58,8 @@ void check_math(const GemmProblem& problem) {
     case Math::tf32: return require(has_32_bits(a) && has_32_bits(b), "f32 operands");
     case Math::three_tf32: return require(a == DataType::f32 && b == DataType::f32, "f32 operands");
     case Math::f16_sums: return require(a == DataType::f16 && b == DataType::f16, "f16 operands");
-    case Math::three_products: return require(is_complex(problem.a.type), "complex operands");
+    case Math::three_products:
+      return require(is_complex(problem.a.type) && is_complex(problem.b.type), "two complex operands");
     case Math::xor_count: return require(a == DataType::b1 && b == DataType::b1, "b1 operands");
   }
   require(false, "nothing");
@@ -63,9 +67,6 @@ void check_math(const GemmProblem& problem) {
 
 void check_operands(const GemmProblem& problem) {
   const Operand &a = problem.a, &b = problem.b;
-  if (is_complex(a.type) != is_complex(b.type))
-    fail(unsupported, "a has type {} and b has type {}; make both complex, or neither", name_of(a.type),
-         name_of(b.type));
   check_math(problem);
   check_operand("a", a, problem);
   check_operand("b", b, problem);
@@ -88,7 +89,7 @@ void check_results(const GemmProblem& problem) {
   if (!problem.c) return;
   if (problem.c->form != Form{} && problem.c->form != form)
     fail(invalid, "c has a form of its own; give it that of d, or none");
-  if (is_complex(problem.c->type) && !is_complex(problem.a.type))
+  if (is_complex(problem.c->type) && !has_complex_product(problem))
     fail(unsupported, "c has type {}, but the product is real; add it in the epilogue, as an input",
          name_of(problem.c->type));
 }

@@ -24,6 +24,8 @@ std::int64_t filled_rows(const GemmProblem& problem) {
   return is_known ? std::min(groups->expected_rows, problem.m) : problem.m;
 }
 
+std::int64_t parts_of(const Operand& operand) { return is_complex(operand.type) ? 2 : 1; }
+
 bool is_triangular(const Operand& operand) {
   return operand.form.structure == Structure::triangular || operand.form.structure == Structure::unit_triangular;
 }
@@ -50,7 +52,8 @@ std::int64_t flop_count(const GemmProblem& problem) {
   };
   const std::int64_t m = filled_rows(problem), n = problem.n, k = problem.k;
   const std::int64_t entries = shares_rows(problem) ? 1 : problem.batch_count;
-  const std::int64_t multiplications = !is_complex(problem.a.type) ? 1 : problem.math == Math::three_products ? 3 : 4;
+  const std::int64_t multiplications =
+      problem.math == Math::three_products ? 3 : parts_of(problem.a) * parts_of(problem.b);
   if (divides_depth(problem)) return times({2, m, n, k + entries, multiplications});
   if (problem.d.form.structure != Structure::general)
     return times({n, n + 1, times({problem.adds_transpose ? 2 : 1, k}) + 1, entries, multiplications});

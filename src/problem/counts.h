@@ -9,8 +9,8 @@
 namespace stiletto {
 
 // 2 (mnk + mn) for each entry of the batch, whatever the epilogue; 0 without a product. Groups share M or K, or under
-// row_counts have their expected rows. A sparse operand counts as dense, and a triangle as half. Complex numbers count
-// four times, or three under Math::three_products.
+// row_counts have their expected rows. A sparse operand counts as dense, and a triangle as half. Each complex operand
+// doubles it, but two triple it under Math::three_products.
 std::int64_t flop_count(const GemmProblem& problem);
 
 // Each of A, B, their scales, the outputs and the epilogue's inputs once, and C if there is one and beta is not 0.

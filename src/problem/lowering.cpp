@@ -42,9 +42,9 @@ struct Placed {
 };
 
 // Without what makes no difference, so that equal products have equal contractions.
-Form essence_of(Form form, DataType type) {
+Form essence_of(Form form, bool is_of_complex) {
   if (form.structure == Structure::general) form.triangle = Triangle::lower;
-  if (is_complex(type)) return form;
+  if (is_of_complex) return form;
   return {form.structure == Structure::hermitian ? Structure::symmetric : form.structure, form.triangle};
 }
 
@@ -72,13 +72,13 @@ void describe_product(const GemmProblem& problem, const Placed& placed, Contract
               .scales = placed.per_block(Role::a_scales, problem.a),
               .zero_points = placed.per_block(Role::a_zero_points, problem.a),
               .positions = placed.find(Role::a_positions),
-              .form = essence_of(problem.a.form, problem.a.type),
+              .form = essence_of(problem.a.form, is_complex(problem.a.type)),
               .order = placed.find(Role::a_order)};
   result.b = transposed({.storage = placed[Role::b],
                          .scales = placed.per_block(Role::b_scales, problem.b),
                          .zero_points = placed.per_block(Role::b_zero_points, problem.b),
                          .positions = placed.find(Role::b_positions),
-                         .form = essence_of(problem.b.form, problem.b.type),
+                         .form = essence_of(problem.b.form, is_complex(problem.b.type)),
                          .order = placed.find(Role::b_order)});
   result.sums = epilogue::sums_of(problem);
   result.math = problem.math;
@@ -87,7 +87,7 @@ void describe_product(const GemmProblem& problem, const Placed& placed, Contract
                      placed.row_map(Role::scatter, groups->scatter)};
     result.gather = placed.row_map(Role::gather, groups->gather);
   }
-  const Form form = essence_of(problem.d.form, problem.a.type);
+  const Form form = essence_of(problem.d.form, has_complex_product(problem));
   if (form.structure != Structure::general)
     result.written = {form.triangle, result.epilogue.outputs.front().is_complex ? 1 : 0};
   if (problem.adds_transpose) result.adds_transpose = form.structure;
@@ -103,7 +103,7 @@ Lowering::Lowering(GemmProblem problem) : problem_(std::move(problem)) {
 }
 
 std::vector<Factors> Lowering::possible_factors() const {
-  const bool is_of_complex = problem_.has_product && is_complex(problem_.a.type);
+  const bool is_of_complex = has_complex_product(problem_);
   std::vector<Factors> all;
   for (const Factor alpha : {Factor::absent, Factor::real, Factor::complex}) {
     if (alpha == Factor::absent ? !drops_alpha_of_one_ : alpha == Factor::complex && !is_of_complex) continue;
@@ -186,7 +186,7 @@ Bindings Lowering::bindings(std::span<const Bindings::Input> contents, Factors f
   result.outputs.reserve(chosen.graph.outputs.size());
   for (std::size_t position = 0; position < slots_.size(); ++position) {
     const Slot& slot = slots_[position];
-    if (slot.is_block_scales() && slot.shape != InputShape::full) continue;
+    if (slot.is_scale_of_sum()) continue;
     const auto [data, value] = contents[position];
     switch (slot.role) {
       case Role::output: result.outputs.push_back(const_cast<void*>(data)); break;

@@ -156,9 +156,12 @@ DataType complex_type_of(DataType part) {
 
 }  // namespace
 
+bool has_complex_product(const GemmProblem& problem) {
+  return problem.has_product && (is_complex(problem.a.type) || is_complex(problem.b.type));
+}
+
 std::vector<Slot> source_slots(const GemmProblem& problem, const epilogue::Usage& usage) {
   std::vector<Slot> slots;
-  const bool has_complex_product = problem.has_product && is_complex(problem.a.type);
   if (problem.has_product) {
     const OperandSlots a(side_a, problem), b(side_b, problem);
     slots = {a.data(), b.data()};
@@ -166,11 +169,11 @@ std::vector<Slot> source_slots(const GemmProblem& problem, const epilogue::Usage
     b.add_others(slots);
     if (problem.groups) add_group_slots(*problem.groups, problem, slots);
     slots.push_back({Role::alpha, "alpha"});
-    if (has_complex_product) slots.push_back({Role::imaginary_alpha, "alpha.imag"});
+    if (has_complex_product(problem)) slots.push_back({Role::imaginary_alpha, "alpha.imag"});
   }
   if (problem.c) {
     slots.push_back({Role::beta, "beta"});
-    if (has_complex_product) slots.push_back({Role::imaginary_beta, "beta.imag"});
+    if (has_complex_product(problem)) slots.push_back({Role::imaginary_beta, "beta.imag"});
     slots.push_back(c_slot(*problem.c, problem));
   }
   for (const EpilogueInput& input : problem.inputs) slots.push_back(input_slot(input, problem, usage));

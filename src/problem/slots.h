@@ -65,7 +65,7 @@ struct Slot {
   bool is_block_scales() const { return role == Role::a_scales || role == Role::b_scales; }
   bool is_zero_points() const { return role == Role::a_zero_points || role == Role::b_zero_points; }
   bool is_tensor_scale() const { return role == Role::a_tensor_scale || role == Role::b_tensor_scale; }
-  bool is_order() const { return role == Role::a_order || role == Role::b_order; }
+  bool is_scale_of_sum() const { return (is_block_scales() || is_tensor_scale()) && shape != InputShape::full; }
   bool is_positions() const { return role == Role::a_positions || role == Role::b_positions; }
   bool is_of_groups() const { return role == Role::groups || role == Role::gather || role == Role::scatter; }
   bool is_matrix() const { return shape == InputShape::full || shape == InputShape::table; }
@@ -78,6 +78,9 @@ struct Slot {
            (role == Role::input && is_matrix());
   }
 };
+
+// Whether A or B is complex.
+bool has_complex_product(const GemmProblem& problem);
 
 // All but the outputs, in the order of their roles, and the inputs in the problem's order. Blocks must be positive.
 std::vector<Slot> source_slots(const GemmProblem& problem, const epilogue::Usage& usage);

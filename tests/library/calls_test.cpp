@@ -116,6 +116,15 @@ TEST_P(Calls, RankUpdatesWriteOneTriangleWithARealHermitianDiagonal) {
       fails_with(invalid, {"would not leave d hermitian"}, [&] { herk(a, d, Triangle::lower, {.alpha = 1i}); }));
 }
 
+TEST_P(Calls, AComplexOperandMayMeetARealOneWithScales) {
+  const TensorView z = tensor(cf32, {1, 2}, {1, 2, 0, 1}), d = tensor(cf32, {1, 2}, {0, 0, 0, 0});
+  const OperandView w(tensor(s8, {2, 2}, {1, 2, 3, -1}), tensor(f32, {1, 2}, {2, 10}), Block::per_column());
+  gemm(z, w, d);
+  EXPECT_EQ(read_values(d), (Values{2, 10, 20, 30}));
+  gemm(w.transposed(), OperandView(z).transposed().conjugated(), d.transposed(), {.alpha = 1i});
+  EXPECT_EQ(read_values(d), (Values{10, 2, 30, 20}));
+}
+
 TEST_P(Calls, StructuredOperandsStandOnEitherSide) {
   const TensorView a = tensor(f32, {2, 2}, {2, nan, 3, 4}), b = tensor(f32, {2, 2}, {1, 0, 10, 1}),
                    d = pattern(f32, 2, 2);

@@ -272,7 +272,7 @@ TEST(Combinations, ThoseWithoutAMeaningAreRefused) {
     const char* phrase;
   };
   const Fault faults[] = {
-      {[](GemmProblem& p) { p.a.type = cf32; }, unsupported, "make both complex"},
+      {[](GemmProblem& p) { p = {.a = {cf32}, .math = Math::three_products}; }, invalid, "for two complex operands"},
       {[](GemmProblem& p) { p.math = Math::f16_sums; }, invalid, "math is f16_sums, which is for f16 operands"},
       {[](GemmProblem& p) { p.math = static_cast<Math>(9); }, invalid, "not a value of stiletto::Math"},
       {[](GemmProblem& p) { p.a.form.structure = Structure::triangular; }, invalid, "a is triangular, but 4 x 8"},
