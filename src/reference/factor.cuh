@@ -49,7 +49,7 @@ struct Factor {
     Term term;
     if (row >= 0 && depth >= 0) {
       term = {structured(row, first_depth + depth, part), stored_scale(row, depth)};
-      if (zero_points.exists()) term.element -= of_block(zero_points, row, depth);
+      if (zero_points.exists() && part == 0) term.element -= of_block(zero_points, row, depth);
     }
     if (bits_are_signs) term.element = 1 - 2 * term.element;
     return {is_negated ? -term.element : term.element, term.scale};
