@@ -69,6 +69,10 @@ void permute_depth(Draft& draft, Which which, const IndexList& order) {
   Source& source = draft.source(which);
   if (source.zero_points || (source.scales && source.scales->block_depth < contraction.k)) draft.apply_scales(which);
   draft.give_zero(which);
+  if (source.form.structure != Structure::general) {  // It is that of the columns as they lie now.
+    draft.rewrite(which, take_form(draft, which), source.storage.type);
+    source.form = {};
+  }
 
   const i64 orders = draft.entries_of(order.indices.storage);
   const bool goes_by_group = orders > 1 && which == Which::a && contraction.groups && contraction.groups->shares_rows();

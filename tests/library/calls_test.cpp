@@ -118,9 +118,12 @@ TEST_P(Calls, RankUpdatesWriteOneTriangleWithARealHermitianDiagonal) {
 
 TEST_P(Calls, AComplexOperandMayMeetARealOneWithScales) {
   const TensorView z = tensor(cf32, {1, 2}, {1, 2, 0, 1}), d = tensor(cf32, {1, 2}, {0, 0, 0, 0});
-  const OperandView w(tensor(s8, {2, 2}, {1, 2, 3, -1}), tensor(f32, {1, 2}, {2, 10}), Block::per_column());
-  gemm(z, w, d);
-  EXPECT_EQ(read_values(d), (Values{2, 10, 20, 30}));
+  OperandView w(tensor(s8, {2, 2}, {2, 4, 4, 1}), tensor(f32, {1, 2}, {2, 10}), Block::per_column());
+  w.zero_points = tensor(s8, {1, 2}, {1, 2});
+  for (const Backend backend : {GetParam(), Backend::reference}) {
+    gemm(z, w, d, {.backend = backend});
+    EXPECT_EQ(read_values(d), (Values{2, 10, 20, 30}));
+  }
   gemm(w.transposed(), OperandView(z).transposed().conjugated(), d.transposed(), {.alpha = 1i});
   EXPECT_EQ(read_values(d), (Values{10, 2, 30, 20}));
 }
@@ -136,6 +139,14 @@ TEST_P(Calls, StructuredOperandsStandOnEitherSide) {
   EXPECT_EQ(read_values(d), (Values{2, 0, 43, 4}));
   trmm(Side::right, Triangle::upper, true, a.transposed(), b, d);
   EXPECT_EQ(read_values(d), (Values{1, 3, 10, 31}));
+}
+
+TEST_P(Calls, ATriangleMayMeetAReorderedOperand) {
+  OperandView b = tensor(f32, {2, 2}, {10, 1, 1, 0});
+  b.order = tensor(s32, {2, 1}, {1, 0});
+  const TensorView d = pattern(f32, 2, 2);
+  trmm(Side::left, Triangle::lower, false, tensor(f32, {2, 2}, {2, nan, 3, 4}), b, d);
+  EXPECT_EQ(read_values(d), (Values{2, 0, 43, 4}));
 }
 
 TEST(Replay, LeavesAnAlphaThatNeedsAnotherPlanToItsOperation) {
