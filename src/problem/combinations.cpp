@@ -41,6 +41,11 @@ void check_operand(const char* name, const Operand& operand, const GemmProblem& 
       (bits_of(operand.type) < 8 || operand.type == DataType::f64 || operand.type == DataType::ue8m0))
     fail(unsupported, "{} is sparse and has type {}; use a type of 8 to 32 bits that has a zero", name,
          name_of(operand.type));
+  if (operand.is_sparse && operand.zero_point_type)
+    fail(unsupported,
+         "{} is sparse and has zero points, under which its zeros would not stand for 0; leave them out, or decompress "
+         "it",
+         name);
   if (is_structured(operand) && problem.math == Math::xor_count)
     fail(unsupported, "{} is structured, which is not supported for xor_count; pass the whole matrix", name);
 }

@@ -279,6 +279,8 @@ TEST(Combinations, ThoseWithoutAMeaningAreRefused) {
       {[](GemmProblem& p) { p.adds_transpose = true; }, invalid, "but d is general"},
       {[](GemmProblem& p) { p.d.form.conjugated = true; }, invalid, "d is conjugated"},
       {[](GemmProblem& p) { p.a.is_sparse = p.b.is_sparse = true; }, unsupported, "both sparse"},
+      {[](GemmProblem& p) { p.a = {.type = s8, .scales = BlockScales{}, .zero_point_type = s8, .is_sparse = true}; },
+       unsupported, "a is sparse and has zero points"},
       {[](GemmProblem& p) { p.b.is_planar = true; }, invalid, "b has imaginary parts, but type f32"},
       {[](GemmProblem& p) { p.d.is_sparse = true; }, unsupported, "d is sparse"},
       {[](GemmProblem& p) { p.groups = Groups{.type = u8}; }, unsupported, "groups has type u8"},
