@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <span>
 
@@ -21,7 +24,15 @@ struct Survey {
   bool is_whole() const { return grain >= 1; }
 };
 
-double grain_of(double value);
+inline double grain_of(double value) {
+  if (!std::isfinite(value)) return 0;
+  const double size = std::abs(value);
+  const auto bits = std::bit_cast<std::uint64_t>(size);
+  constexpr std::uint64_t mantissa = (std::uint64_t{1} << 52) - 1;
+  // Clearing the mantissa's lowest set bit takes the grain away; a power of two has no such bit.
+  const double grain = (bits & mantissa) == 0 ? size : size - std::bit_cast<double>(bits & (bits - 1));
+  return size == 0 ? coarsest_grain : std::min(grain, coarsest_grain);
+}
 
 // The factor is on the host. With `only_signs` a sample will do.
 Survey survey(const Factor& factor, std::span<const Range> rows, std::int64_t depth, bool only_signs);

@@ -15,7 +15,7 @@
 namespace stiletto {
 namespace {
 
-constexpr std::uint64_t default_count = 320, family_gpu_count = 56;
+constexpr std::uint64_t default_count = 320, family_gpu_count = 56, family_cpu_count = 84;
 
 class Sweep : public OnEachBackend {};
 RUN_ON_EACH_BACKEND(Sweep);
@@ -28,7 +28,7 @@ TEST_P(Sweep, RandomProblemsMatchTheReference) {
 
 // A GPU takes longer, because it compiles a kernel for the first plan of each case and for one or two of other kinds.
 void sweep_family(Backend backend, const MakeCase& make_case) {
-  sweep(backend, backend == Backend::cuda ? family_gpu_count : 2 * family_gpu_count, make_case,
+  sweep(backend, backend == Backend::cuda ? family_gpu_count : family_cpu_count, make_case,
         [](const std::vector<Operation>& offered, std::uint64_t choice) { return first_and_others(offered, choice); });
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <iterator>
 
 #include "numeric/codes.cuh"
 #include "numeric/types.h"
@@ -395,8 +395,11 @@ void GemmTensors::add_operand(bool is_a) {
   if (operand.is_sparse) add_positions(is_a, shape);
   if (operand.scales) add_scales(is_a, is_a ? m : problem.k, is_a ? problem.k : problem.n, batch);
   if (operand.is_reordered) {
-    const GuardedTensor order =
-        make_indices(DataType::s32, is_a ? Extents{1, problem.k} : Extents{problem.k, 1}, dice_.permutation(problem.k));
+    const Extents orders = shape_of(is_a ? 1 : problem.k, is_a ? problem.k : 1, batch);
+    std::vector<double> places;
+    while (std::ssize(places) < element_count(orders))
+      std::ranges::copy(dice_.permutation(problem.k), std::back_inserter(places));
+    const GuardedTensor order = make_indices(DataType::s32, orders, places);
     argument.order = order.view();
     original.order = order.original();
   }
