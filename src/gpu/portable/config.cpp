@@ -20,11 +20,12 @@ bool must_promote(const Contraction& contraction, Unit unit) {
 }
 
 // A step is 128 bytes of the values that are multiplied. Few rows wait for memory, which wants longer lines than narrow
-// weights would then have; but promotions would move with the step, and with them the bits of the result.
+// or sparse weights would then have; but promotions would move with the step, and with them the bits of the result.
 int depth_for(const Recipe& recipe, const Tiling& tiling) {
   const bool has_few_rows = tiling.rows <= 32;
   if (recipe.unit == Unit::f32) return has_few_rows ? 32 : 16;
-  const bool is_long = has_few_rows && recipe.b.widens && !recipe.preparation.contraction().batch_invariant;
+  const Contraction& contraction = recipe.preparation.contraction();
+  const bool is_long = has_few_rows && (recipe.b.widens || contraction.b.positions) && !contraction.batch_invariant;
   return (is_long ? 8 : 4) * slice_depth(recipe.unit);
 }
 
@@ -33,16 +34,19 @@ Panel add_panel(Config& config, const Source& source, const Reading& reading, Un
   const int bits = stiletto::bits_of(source.storage.type);
   Panel panel{.rows = rows, .transposes = unit == Unit::f32 && reading.k_major, .first_byte = config.stage_bytes};
   const bool along_k = reading.k_major && !panel.transposes;
-  panel.pitch = (along_k ? config.depth : rows) * bits / 8 + (panel.transposes ? 16 : 0);
+  const int depth = config.depth / (source.positions ? 2 : 1);
+  panel.pitch = (along_k ? depth : rows) * bits / 8 + (panel.transposes ? 16 : 0);
   // A warp reads 16 bytes of each of eight lines at once, or else 32 bytes of each of four.
   if (unit != Unit::f32) panel.swizzle = bits == 64 || (bits == 32 && !along_k) ? 32 : 16;
-  config.stage_bytes += round_up((along_k ? rows : config.depth) * panel.pitch, 128);
+  config.stage_bytes += round_up((along_k ? rows : depth) * panel.pitch, 128);
 
   const int block_bytes = round_up(config.depth / config.segment_depth * rows * 4, 128);
   panel.scales_byte = config.stage_bytes;
   if (source.scales) config.stage_bytes += block_bytes;
   panel.zero_points_byte = config.stage_bytes;
   if (source.zero_points) config.stage_bytes += block_bytes;
+  panel.positions_byte = config.stage_bytes;
+  if (source.positions) config.stage_bytes += round_up(config.depth / depth_of_positions(source) * rows * 4, 128);
   return panel;
 }
 
@@ -74,15 +78,15 @@ std::variant<Config, std::string> configure(const Recipe& recipe, const Fusion& 
                 .result_columns = tiling.columns / (fusion.is_gated ? 2 : 1)};
   // From Blackwell on, each product of bits becomes a long sequence of instructions.
   const int registers_for_sums = recipe.unit == Unit::bits && target.compute_capability >= 100 ? 32 : 128;
-  if (tiling.sums_per_thread() * (config.promotes || recipe.unit == Unit::f64 ? 2 : 1) > registers_for_sums)
-    return "its sums do not fit the registers";
+  const bool needs_more = config.promotes || recipe.unit == Unit::f64 || recipe.is_sparse();
+  if (tiling.sums_per_thread() * (needs_more ? 2 : 1) > registers_for_sums) return "its sums do not fit the registers";
 
   const bool takes_32 = fusion.column_multiple == 16 && fusion.column_divisor % 32 == 0;
   config.chunk_columns = takes_32 ? 32 : fusion.column_multiple;
   if (config.result_columns % config.chunk_columns != 0) return "the epilogue needs wider chunks than the tile has";
   if (fusion.is_gated && contraction.n >= std::int64_t{1} << 31) return "a gate's rows are numbered in 32 bits";
 
-  config.segment_depth = config.depth;
+  config.segment_depth = std::min(config.depth, recipe.unit == Unit::fp8 ? 128 : config.depth);
   for (const Scales* blocks : {blocks_of(contraction.a), blocks_of(contraction.b)})
     if (blocks != nullptr && blocks->block_depth < contraction.k)
       config.segment_depth = static_cast<int>(std::gcd(config.segment_depth, blocks->block_depth));

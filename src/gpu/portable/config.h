@@ -21,12 +21,15 @@ struct Tiling {
 
 std::span<const Tiling> tilings();
 
+// Of the part of K that one word of positions describes.
+inline int depth_of_positions(const Source& source) { return source.storage.type == DataType::tf32 ? 16 : 32; }
+
 // An operand's part of a stage; kernels/portable/panel.cuh explains the terms.
 struct Panel {
   int rows = 0;
   bool transposes = false;
   int pitch = 0, swizzle = 0;
-  int first_byte = 0, scales_byte = 0, zero_points_byte = 0;
+  int first_byte = 0, scales_byte = 0, zero_points_byte = 0, positions_byte = 0;
 };
 
 struct Config {

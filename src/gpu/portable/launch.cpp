@@ -20,6 +20,7 @@ OperandArguments bind_operand(const Bindings::Operand& pointers, const Source& s
       .elements = bind_tensor(pointers.data, source.storage),
       .scales = bind_scales(pointers, source),
       .zero_points = source.zero_points ? bind_tensor(pointers.zero_points, source.zero_points->storage) : Strided{},
+      .positions = source.positions ? bind_tensor(pointers.positions, *source.positions) : Strided{},
       .nonzero = {skips ? side_of(source.form.triangle) : 0, source.row_shift, source.depth_shift},
       .is_aligned = reading.is_aligned};
 }

@@ -39,19 +39,20 @@ class PortablePlan final : public Plan {
   KernelDescription describe() const override {
     const Config& config = choice_.config;
     const Unit unit = choice_.recipe->unit;
-    return {.engine = "portable",
-            .tensor_cores = unit != Unit::f32,
-            .tile = {config.tiling.rows, config.tiling.columns, config.depth},
-            .cluster = {1, 1, 1},
-            .warps = {config.tiling.warps_down, config.tiling.warps_across, 1},
-            .instruction = unit == Unit::f32 ? std::array{1, 1, 1} : std::array{16, 8, slice_depth(unit)},
-            .stages = config.stages,
-            .split_k = choice_.slices > 1 ? SplitK::parallel : SplitK::none,
-            .split_k_slices = choice_.slices,
-            .shared_bytes = config.shared_bytes(),
-            .predicted_microseconds = microseconds_,
-            .min_compute_capability = unit == Unit::fp8 ? 89 : 80,
-            .max_compute_capability = 1024};
+    return {
+        .engine = "portable",
+        .tensor_cores = unit != Unit::f32,
+        .tile = {config.tiling.rows, config.tiling.columns, config.depth},
+        .cluster = {1, 1, 1},
+        .warps = {config.tiling.warps_down, config.tiling.warps_across, 1},
+        .instruction = unit == Unit::f32 ? std::array{1, 1, 1} : std::array{16, 8, choice_.recipe->instruction_depth()},
+        .stages = config.stages,
+        .split_k = choice_.slices > 1 ? SplitK::parallel : SplitK::none,
+        .split_k_slices = choice_.slices,
+        .shared_bytes = config.shared_bytes(),
+        .predicted_microseconds = microseconds_,
+        .min_compute_capability = unit == Unit::fp8 ? 89 : 80,
+        .max_compute_capability = 1024};
   }
 
   std::size_t workspace_bytes() const override { return list().workspace_bytes(); }

@@ -108,6 +108,15 @@ Unit unit_for(const Contraction& contraction, const Target& target) {
   return may_be_tf32 && serves(Unit::tf32) ? Unit::tf32 : Unit::f32;
 }
 
+// Whether mma.sp takes both operands as they are.
+bool can_stay_sparse(const Contraction& contraction, Unit unit) {
+  const auto is_native = [&](const Source& source) {
+    return blocks_of(source) == nullptr && source.storage.type == type_for(unit, source.storage.type);
+  };
+  return unit != Unit::f64 && unit != Unit::f32 && unit != Unit::bits && is_native(contraction.a) &&
+         is_native(contraction.b);
+}
+
 Reading reading_of(const Contraction& contraction, Which which, Unit unit) {
   const Storage& storage = source_of(contraction, which).storage;
   const int bits = stiletto::bits_of(storage.type);
@@ -161,11 +170,10 @@ const Scales* blocks_of(const Source& source) {
 
 std::vector<Recipe> recipes_for(const Contraction& contraction, const Target& target, const PlanOptions& options) {
   Preparation least(contraction, target.site());
-  for (const Which which : {Which::a, Which::b})
-    if (source_of(least.contraction(), which).positions) least.decompress(which);
   const Unit unit = unit_for(least.contraction(), target);
   for (const Which which : {Which::a, Which::b})
     if (!can_read(least.contraction(), which, unit)) decode(least, which, unit);
+  if (!can_stay_sparse(least.contraction(), unit)) least.decompress(Which::a), least.decompress(Which::b);
 
   std::vector<Recipe> recipes = {recipe_of(aligned(least, unit), unit, "")};
   if (options.any_m) return recipes;  // One recipe's kernels are fewer than a dozen.

@@ -12,7 +12,7 @@ namespace stiletto::gpu::portable {
 // A family of instructions. All but `f32`, which is FMA, belong to the tensor cores.
 enum class Unit { f64, f32, tf32, f16, bf16, fp8, int8, bits };
 
-// Of the values that it multiplies; and of K in one instruction of the tensor cores.
+// Of the values that it multiplies; and of K in one dense instruction of the tensor cores.
 int bits_of(Unit unit);
 inline int slice_depth(Unit unit) { return 256 / bits_of(unit); }
 
@@ -29,6 +29,9 @@ struct Recipe {
   Unit unit;
   Reading a, b;
   std::string_view suffix;  // Of the plans' names.
+
+  bool is_sparse() const { return preparation.contraction().a.positions || preparation.contraction().b.positions; }
+  int instruction_depth() const { return (is_sparse() ? 2 : 1) * slice_depth(unit); }
 };
 
 // At least one. Under `batch_invariant` they all give the same bits.

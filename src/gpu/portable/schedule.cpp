@@ -59,7 +59,8 @@ Load typical_load(const Contraction& contraction, const Config& config) {
 // How long one step of one block occupies its SM.
 double step_cycles(const Recipe& recipe, const Config& config, const Rates& rates) {
   const Tiling& tiling = config.tiling;
-  const double sums = tiling.rows * tiling.columns, tensor = sums * config.depth / multiply_adds(rates, recipe.unit);
+  const double sums = tiling.rows * tiling.columns,
+               tensor = sums * config.depth / multiply_adds(rates, recipe.unit) / (recipe.is_sparse() ? 2 : 1);
   // Each warp reads its own copy of the values that it needs.
   const double a_values = tiling.rows * tiling.warps_across * config.depth;
   const double b_values = tiling.columns * tiling.warps_down * config.depth;
@@ -117,7 +118,9 @@ double predict_microseconds(const Recipe& recipe, const Config& config, int slic
   const double sums = std::min<double>(load.rows, config.tiling.rows) * config.tiling.columns;
   const double step = step_cycles(recipe, config, rates);
   const double busy = std::max(blocks * step, waves * std::max(step + barrier, latency / (config.stages - 1))) * steps;
-  const auto bits = [](const Source& source) { return stiletto::bits_of(source.storage.type); };
+  const auto bits = [](const Source& source) {
+    return stiletto::bits_of(source.storage.type) * (source.positions ? 0.6 : 1);
+  };
   const double operand_bytes =
       load.entries * load.depth / 8 *
       (load.rows * bits(contraction.a) + static_cast<double>(contraction.n) * bits(contraction.b));

@@ -13,67 +13,89 @@ namespace {
 
 bool counts_in_integers(Unit unit) { return unit == Unit::int8 || unit == Unit::bits; }
 
-std::string instruction_struct(const Recipe& recipe, const Config& config) {
+// Such as "%4, %5" for the next two operands of an asm statement.
+std::string take_operands(int count, int& next) {
+  std::string list;
+  for (int i = 0; i < count; ++i) list += fmt::format("{}%{}", i > 0 ? ", " : "", next++);
+  return list;
+}
+
+std::string multiply_statement(const Recipe& recipe, std::string_view sum_type, int registers) {
   const Contraction& contraction = recipe.preparation.contraction();
+  const bool is_sparse = recipe.is_sparse(), swaps = contraction.b.positions.has_value();
+  const char* count = contraction.math == Math::xor_count ? ".xor.popc" : ".and.popc";
+  const std::string name =
+      fmt::format("m16n8k{0}.row.col.{1}.{2}.{3}.{1}{4}", recipe.instruction_depth(), sum_type,
+                  identifier_of((swaps ? recipe.b : recipe.a).multiplied_as),
+                  identifier_of((swaps ? recipe.a : recipe.b).multiplied_as), recipe.unit == Unit::bits ? count : "");
+  int next = 0;
+  const std::string sums = take_operands(registers, next), left = take_operands(4, next);
+  const std::string right = take_operands(is_sparse ? 4 : 2, next);
+  std::string written;
+  for (int i = 0; i < registers; ++i)
+    written += fmt::format(R"({}"+{}"(sums[{}]))", i > 0 ? ", " : "", sum_type == "f32" ? 'f' : 'r', i);
+  return fmt::format(R"(asm({0}.sync.aligned.{1} {{{2}}}, {{{3}}}, {{{4}}}, {{{2}}}{5};"
+          : {6}
+          : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(right[0]), "r"(right[1]){7}))",
+                     is_sparse ? R"(STILETTO_SPARSE_MMA ")" : R"("mma)", name, sums, left, right,
+                     is_sparse ? fmt::format(", %{}, 0", next) : "", written,
+                     is_sparse ? R"(, "r"(right[2]), "r"(right[3]), "r"(positions))" : "");
+}
+
+std::string instruction_struct(const Recipe& recipe, const Config& config) {
   const Unit unit = recipe.unit;
   if (unit == Unit::f32) return {};
-  const bool is_half = unit == Unit::f16 && contraction.sums == DataType::f16 && !config.promotes;
-  const bool is_float = !is_half && !counts_in_integers(unit);
-  std::string statement = "portable::multiply_doubles(d, upper, lower, right)";
-  if (unit != Unit::f64) {
-    const char* count = contraction.math == Math::xor_count ? ".xor.popc" : ".and.popc";
-    const char* registers = is_half ? "{%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1}"
-                                    : "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}";
-    std::string sums;
-    for (int i = 0; i < (is_half ? 2 : 4); ++i)
-      sums += fmt::format(R"({}"+{}"(d[{}]))", i > 0 ? ", " : "", is_float ? 'f' : 'r', i);
-    const char* integer_or_half = is_half ? "f16" : "s32";
-    statement =
-        fmt::format(R"(asm("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1}{4} {5};"
-          : {6}
-          : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(right[0]), "r"(right[1])))",
-                    slice_depth(unit), is_float ? "f32" : integer_or_half, identifier_of(recipe.a.multiplied_as),
-                    identifier_of(recipe.b.multiplied_as), unit == Unit::bits ? count : "", registers, sums);
-  }
-  const char* real = unit == Unit::f64 ? "double" : "float";
+  const bool is_half = unit == Unit::f16 && recipe.preparation.contraction().sums == DataType::f16 && !config.promotes;
+  const std::string_view sum_type = is_half ? "f16" : counts_in_integers(unit) ? "s32" : "f32";
+  const int registers = is_half ? 2 : 4;
+  const bool is_double = unit == Unit::f64;
   return fmt::format(R"(  struct Instruction {{
     using Register = {};
     static constexpr int depth = {}, registers = {};
-    static void multiply(Register (&d)[registers], const auto* upper, const auto* lower, const auto* right) {{
+    static void multiply(Register (&sums)[registers], const auto* upper, const auto* lower, const auto* right,
+                         const u32& positions) {{
       {};
     }}
   }};
 )",
-                     is_float ? real : "int", slice_depth(unit), is_half ? 2 : 4, statement);
+                     is_double           ? "double"
+                     : sum_type == "f32" ? "float"
+                                         : "int",
+                     recipe.instruction_depth(), registers,
+                     is_double ? "portable::multiply_doubles(sums, upper, lower, right)"
+                               : multiply_statement(recipe, sum_type, registers));
 }
 
-std::string part_struct(std::string_view name, const std::optional<Scales>& part, int first_byte) {
-  if (!part) return fmt::format("    using {} = portable::Absent;\n", name);
+std::string part_struct(std::string_view name, const Storage* part, int first_byte, int segment_depth) {
+  if (part == nullptr) return fmt::format("    using {} = portable::Absent;\n", name);
   return fmt::format(R"(    struct {} {{
       static constexpr Format format = {};
-      static constexpr int first_byte = {};
+      static constexpr int first_byte = {}, segment_depth = {};
     }};
 )",
-                     name, format_name(part->storage.type), first_byte);
+                     name, format_name(part->type), first_byte, segment_depth);
 }
 
-// A block depth of 0 stands for all of K.
-std::string operand_struct(char name, const Source& source, const Reading& reading, const Panel& panel, bool gathers,
-                           bool is_gated) {
-  const Scales* blocks = blocks_of(source);
+std::string operand_struct(char name, const Source& source, const Reading& reading, const Panel& panel,
+                           int segment_depth, bool gathers, bool is_gated) {
+  Scales blocks{.block_depth = source.positions ? depth_of_positions(source) : Block::whole};
+  if (const Scales* own = blocks_of(source)) blocks = *own;
+  const std::string parts =
+      part_struct("Scales", source.scales ? &source.scales->storage : nullptr, panel.scales_byte, segment_depth) +
+      part_struct("ZeroPoints", source.zero_points ? &source.zero_points->storage : nullptr, panel.zero_points_byte,
+                  segment_depth) +
+      part_struct("Positions", source.positions ? &*source.positions : nullptr, panel.positions_byte,
+                  depth_of_positions(source));
   return fmt::format(R"(  struct {} {{
     static constexpr Format format = {}, multiplied_as = {};
     static constexpr bool k_major = {}, transposes = {}, gathers = {}, is_gated = {};
     static constexpr int rows = {}, first_byte = {}, pitch = {}, swizzle = {};
-    static constexpr i64 block_rows = {}, block_depth = {};
-{}{}  }};
+    static constexpr i64 block_rows = {}, block_depth = {};  // A depth of 0 stands for all of K.
+{}  }};
 )",
                      name, format_name(source.storage.type), format_name(reading.multiplied_as), reading.k_major,
                      panel.transposes, gathers, is_gated, panel.rows, panel.first_byte, panel.pitch, panel.swizzle,
-                     blocks != nullptr ? blocks->block_rows : 1,
-                     blocks != nullptr && blocks->block_depth != Block::whole ? blocks->block_depth : 0,
-                     part_struct("Scales", source.scales, panel.scales_byte),
-                     part_struct("ZeroPoints", source.zero_points, panel.zero_points_byte));
+                     blocks.block_rows, blocks.block_depth != Block::whole ? blocks.block_depth : 0, parts);
 }
 
 }  // namespace
@@ -97,8 +119,9 @@ KernelSource source_of(const Recipe& recipe, const Config& config, const std::sh
                   tiling.warps_down, tiling.warps_across, config.chunk_columns, config.depth, config.segment_depth,
                   config.stages, config.stage_bytes, config.promotes, groups && groups->divides_rows(),
                   groups && !groups->divides_rows(), kind_name(groups ? groups->kind : Grouping::row_ends));
-  text += operand_struct('A', contraction.a, recipe.a, config.a, contraction.gather.has_value(), false);
-  text += operand_struct('B', contraction.b, recipe.b, config.b, false, fusion->is_gated);
+  text += operand_struct('A', contraction.a, recipe.a, config.a, config.segment_depth, contraction.gather.has_value(),
+                         false);
+  text += operand_struct('B', contraction.b, recipe.b, config.b, config.segment_depth, false, fusion->is_gated);
   text += instruction_struct(recipe, config) +
           epilogue_struct(ChunkPlan(fusion, false), config.chunk_columns, {.sums_are_integers = has_integers});
   const bool is_fma = recipe.unit == Unit::f32;

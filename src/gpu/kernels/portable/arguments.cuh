@@ -13,7 +13,7 @@ struct Half {
 };
 
 struct OperandArguments {
-  Strided elements, scales, zero_points;
+  Strided elements, scales, zero_points, positions;
   Half nonzero;
   bool is_aligned;  // Its lines are contiguous, and start on a multiple of the bytes that one cp.async copies.
 };

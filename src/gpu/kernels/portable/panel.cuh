@@ -17,6 +17,18 @@ struct alignas(Count * sizeof(Value)) Run {
   Value values[Count];
 };
 
+// For an operand that has no scales, zero points or positions.
+struct Absent {
+  static constexpr Format format = {};
+  static constexpr int first_byte = 0;
+};
+
+template <class Part>
+inline constexpr bool is_present = Part::format.bits > 0;
+
+template <class Operand>
+inline constexpr bool is_sparse = is_present<typename Operand::Positions>;
+
 // An operand's part of a stage: its rows of the tile, for one step along K, in lines that run along either. Units of
 // `swizzle` bytes change places within each 128, so that the lines that a warp reads at once lie in different banks.
 template <class Operand>

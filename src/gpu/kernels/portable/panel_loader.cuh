@@ -12,10 +12,10 @@ namespace stiletto::gpu::portable {
 template <class Config, class Operand>
 class PanelLoader {
   static constexpr bool k_major = Operand::k_major, is_mapped = Operand::gathers || Operand::is_gated;
-  static constexpr int bits = Operand::format.bits;
+  static constexpr int bits = Operand::format.bits, depth = Config::depth / (is_sparse<Operand> ? 2 : 1);
   static constexpr int piece_bytes = Operand::transposes ? 4 : 16, per_piece = 8 * piece_bytes / bits;
-  static constexpr int lines = k_major ? Operand::rows : Config::depth;
-  static constexpr int pieces_per_line = (k_major ? Config::depth : Operand::rows) / per_piece;
+  static constexpr int lines = k_major ? Operand::rows : depth;
+  static constexpr int pieces_per_line = (k_major ? depth : Operand::rows) / per_piece;
 
   // In each pass the threads cover so many lines, with eight or more neighbours along each.
   static constexpr int most_along = Config::threads / lines > 8 ? Config::threads / lines : 8;
@@ -24,13 +24,13 @@ class PanelLoader {
   static constexpr int pass_rows = k_major ? pass_lines : along * per_piece;
   static constexpr int pass_depth = k_major ? along * per_piece : pass_lines;
   static constexpr int row_passes = divide_up(Operand::rows, pass_rows);
-  static constexpr int depth_passes = divide_up(Config::depth, pass_depth);
+  static constexpr int depth_passes = divide_up(depth, pass_depth);
 
  public:
   PanelLoader(const OperandArguments& operand, const IndexArgument& gather, const Work<Config>& work,
               const TileRows<Operand>& rows)
       : elements_(operand.elements), gather_(gather), work_(work), rows_(rows), rows_left_(rows.left(own_row())) {
-    const i64 first = work.depths.first;
+    const i64 first = stored(work.depths.first);
     const i64 starts = k_major ? first : rows.first | rows.left(0) | (Operand::is_gated ? rows.end : 0);
     whole_steps_ = operand.is_aligned && starts % per_piece == 0 ? work.depths.whole_steps(Config::depth) : 0;
     const i64 index = work.batch * elements_.batch_stride + (is_mapped ? 0 : rows.first + own_row()) * row_stride() +
@@ -60,7 +60,7 @@ class PanelLoader {
 
   // Follows the shares, and makes up for them if they had to do nothing.
   void finish_step(u32 stage, int step, int steps) {
-    next_ += bytes_of(Config::depth * depth_stride());
+    next_ += bytes_of(depth * depth_stride());
     if (__builtin_expect(step >= whole_steps_ && step < steps, false)) copy_carefully(stage, step);
   }
 
@@ -71,13 +71,16 @@ class PanelLoader {
   static bool has_pieces() { return pass_lines <= lines || own_line() < lines; }
   static i64 bytes_of(i64 elements) { return bits >= 8 ? elements * (bits / 8) : elements * bits >> 3; }
 
+  // How many values a row has for so much of K. A sparse one keeps two of every four, or of TF32 one of every two.
+  static i64 stored(i64 k) { return !is_sparse<Operand> ? k : bits == 32 ? (k + 1) >> 1 : (k + 3) >> 2 << 1; }
+
   // If the lines are aligned.
   i64 row_stride() const { return k_major ? elements_.row_stride : 1; }
   i64 depth_stride() const { return k_major ? 1 : elements_.column_stride; }
 
   void copy_carefully(u32 stage, int step) const {
-    const i64 first = work_.depths.first + i64{step} * Config::depth;
-    const int depth_left = static_cast<int>(min(work_.depths.end - first, i64{Config::depth}));
+    const i64 first = stored(work_.depths.first) + i64{step} * depth;
+    const int depth_left = static_cast<int>(min(stored(work_.depths.end) - first, i64{depth}));
 #pragma unroll 1
     for (u32 piece = threadIdx.x; piece < lines * pieces_per_line; piece += Config::threads) {
       const u32 line = piece / pieces_per_line, place = piece % pieces_per_line * per_piece;

@@ -26,6 +26,8 @@ class Pipeline {
         a_scales_(product.a.scales, product.gather, work, work.a),
         b_scales_(product.b.scales, product.gather, work, work.b),
         b_zero_points_(product.b.zero_points, product.gather, work, work.b),
+        a_positions_(product.a.positions, product.gather, work, work.a),
+        b_positions_(product.b.positions, product.gather, work, work.b),
         steps_(work.depths.steps(Config::depth)) {}
 
   __forceinline__ void run() {
@@ -79,11 +81,13 @@ class Pipeline {
 
   __forceinline__ void fetch_blocks(int step) {
     a_scales_.fetch(step), b_scales_.fetch(step), b_zero_points_.fetch(step);
+    a_positions_.fetch(step), b_positions_.fetch(step);
   }
 
   // Returns when all of the oldest stage can be read.
   __forceinline__ void open(u32 stage, int step) {
     a_scales_.publish(stage), b_scales_.publish(stage), b_zero_points_.publish(stage);
+    a_positions_.publish(stage), b_positions_.publish(stage);
     fetch_blocks(step + 1);
     wait_for_copies<stages - 2>();
     __syncthreads();
@@ -101,6 +105,8 @@ class Pipeline {
   BlockLoader<Config, A, typename A::Scales> a_scales_;
   BlockLoader<Config, B, typename B::Scales> b_scales_;
   BlockLoader<Config, B, typename B::ZeroPoints> b_zero_points_;
+  BlockLoader<Config, A, typename A::Positions> a_positions_;
+  BlockLoader<Config, B, typename B::Positions> b_positions_;
   const int steps_;
 };
 

@@ -49,6 +49,13 @@ inline void load_matrices_transposed(u32 line, u32& first, u32& second, u32& thi
 
 // ---- Arithmetic
 
+// The later name promises that positions rise, without which the instruction is slow from Hopper on.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1205
+#define STILETTO_SPARSE_MMA "mma.sp::ordered_metadata"
+#else
+#define STILETTO_SPARSE_MMA "mma.sp"
+#endif
+
 // To nearest. Before sm_90 the only instruction takes ties away from zero.
 inline u32 round_to_tf32(u32 single) {
   u32 rounded;

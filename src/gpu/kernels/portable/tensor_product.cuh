@@ -9,16 +9,28 @@
 
 namespace stiletto::gpu::portable {
 
+template <bool Swaps, class A, class B>
+struct Sides {
+  using Left = A;
+  using Right = B;
+};
+
+template <class A, class B>
+struct Sides<true, A, B> : Sides<false, B, A> {};
+
 template <class Config>
 class TensorProduct {
   using A = typename Config::A;
   using B = typename Config::B;
   using Warp = WarpTile<Config>;
-  using Left = FragmentReader<A, Warp::rows, true>;
-  using Right = FragmentReader<B, Warp::columns, false>;
+  // Only the instruction's left operand can be sparse, and so a sparse B makes it compute the transpose.
+  static constexpr bool swaps = is_sparse<B>, has_sparse = swaps || is_sparse<A>;
+  using Left = FragmentReader<typename Sides<swaps, A, B>::Left, swaps ? Warp::columns : Warp::rows, true>;
+  using Right =
+      FragmentReader<typename Sides<swaps, A, B>::Right, swaps ? Warp::rows : Warp::columns, false, has_sparse ? 4 : 2>;
   using Instruction = typename Config::Instruction;
   using Sum = typename Config::Sum;
-  static constexpr int bands = Warp::rows / 16, groups = Right::groups;
+  static constexpr int bands = Left::groups / 2, groups = Right::groups;
   static constexpr int segment_slices = Config::segment_depth / Instruction::depth;
 
  public:
@@ -26,20 +38,24 @@ class TensorProduct {
   static constexpr bool interleaves_copies = true;
 
   struct Fragments {
-    typename Left::Fragments a;
-    typename Right::Fragments b;
+    typename Left::Fragments left;
+    typename Right::Fragments right;
+    u32 positions[bands];
   };
 
   void read(u32 stage, int slice, Fragments& fragments) const {
-    left_.read(stage, slice, fragments.a);
-    right_.read(stage, slice, fragments.b);
+    left_.read(stage, slice, fragments.left);
+    right_.read(stage, slice, fragments.right);
+    if constexpr (has_sparse)
+#pragma unroll
+      for (int band = 0; band < bands; ++band) fragments.positions[band] = left_.positions(stage, slice, band);
   }
 
   void multiply(u32 stage, int slice, Fragments& fragments) {
     const bool starts_segment = Config::promotes && slice % segment_slices == 0;
     if (starts_segment) right_.read_zero_points(stage, slice / segment_slices);
-    left_.convert(fragments.a);
-    right_.convert(fragments.b);
+    left_.convert(fragments.left);
+    right_.convert(fragments.right);
 #pragma unroll
     for (int group = 0; group < groups; ++group) {
 #pragma unroll
@@ -47,8 +63,8 @@ class TensorProduct {
         const int band = group % 2 == 0 ? turn : bands - 1 - turn;  // Each instruction shares an operand with the last.
 #pragma unroll
         for (auto& sum : running_[band][group]) sum = starts_segment ? 0 : sum;
-        Instruction::multiply(running_[band][group], fragments.a[2 * band], fragments.a[2 * band + 1],
-                              fragments.b[group]);
+        Instruction::multiply(running_[band][group], fragments.left[2 * band], fragments.left[2 * band + 1],
+                              fragments.right[group], fragments.positions[band]);
       }
     }
     if constexpr (Config::promotes)
@@ -59,13 +75,19 @@ class TensorProduct {
 #pragma unroll
     for (int band = 0; band < bands; ++band)
 #pragma unroll
-      for (int i = 0; i < 4 * groups; i += 2)
-        SumTile<Config>::template at<2>(row_of(band, i), column_of(i)) = {total(band, i), total(band, i + 1)};
+      for (int i = 0; i < 4 * groups; i += swaps ? 1 : 2)
+        if constexpr (swaps)
+          SumTile<Config>::template at<1>(column_of(i), row_of(band, i)) = {total(band, i)};
+        else
+          SumTile<Config>::template at<2>(row_of(band, i), column_of(i)) = {total(band, i), total(band, i + 1)};
   }
 
  private:
-  static u32 row_of(int band, int i) { return Warp::row() + lane_row() + 16 * band + row_of_value(i); }
-  static u32 column_of(int i) { return Warp::column() + lane_column() + column_of_value(i); }
+  // Rows and columns here are the instruction's. No operand has scales if they are swapped.
+  static u32 left_start() { return swaps ? Warp::column() : Warp::row(); }
+  static u32 right_start() { return swaps ? Warp::row() : Warp::column(); }
+  static u32 row_of(int band, int i) { return left_start() + lane_row() + 16 * band + row_of_value(i); }
+  static u32 column_of(int i) { return right_start() + lane_column() + column_of_value(i); }
 
   template <class Operand>
   static float scale_of(u32 stage, int segment, u32 row) {
@@ -97,8 +119,8 @@ class TensorProduct {
       return running_[band][i / 4][i % 4];
   }
 
-  Left left_{Warp::row()};
-  Right right_{Warp::column()};
+  Left left_{left_start()};
+  Right right_{right_start()};
   typename Instruction::Register running_[bands][groups][Instruction::registers] = {};
   float totals_[bands][4 * groups] = {};
 };
