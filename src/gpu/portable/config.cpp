@@ -23,7 +23,7 @@ bool must_promote(const Contraction& contraction, Unit unit) {
 // or sparse weights would then have; but promotions would move with the step, and with them the bits of the result.
 int depth_for(const Recipe& recipe, const Tiling& tiling) {
   const bool has_few_rows = tiling.rows <= 32;
-  if (recipe.unit == Unit::f32) return has_few_rows ? 32 : 16;
+  if (recipe.unit == Unit::f32) return has_few_rows ? 32 : tiling.sums_per_thread() > 64 ? 8 : 16;
   const Contraction& contraction = recipe.preparation.contraction();
   const bool is_long = has_few_rows && (recipe.b.widens || contraction.b.positions) && !contraction.batch_invariant;
   return (is_long ? 8 : 4) * slice_depth(recipe.unit);

@@ -183,7 +183,15 @@ std::vector<Recipe> recipes_for(const Contraction& contraction, const Target& ta
       contraction.k > 0 && !(in_place.a.is_aligned && in_place.b.is_aligned))
     recipes.push_back(std::move(in_place));
 
-  // With many tiles, it pays to widen each code once and not in each of them.
+  // With many tiles, one transposition costs less than those in each of them.
+  if (unit == Unit::f32 && !least.contraction().groups && contraction.k > 0 &&
+      (recipes[0].a.k_major || recipes[0].b.k_major)) {
+    Preparation turned = least;
+    for (const Which which : {Which::a, Which::b}) turned.align(which, prepare::Part::elements, false);
+    recipes.push_back(recipe_of(turned, unit, "_transposed"));
+  }
+
+  // Likewise it pays to widen each code once and not in each of them.
   Preparation widened = least;
   bool differs = false;
   for (const auto& [which, reading] : {std::pair{Which::a, recipes[0].a}, std::pair{Which::b, recipes[0].b}})

@@ -34,8 +34,6 @@ class FmaProduct {
 
  public:
   static constexpr int slices = Config::depth;
-  // With copies among them, ptxas reorders the FMAs until half of them read two registers of one bank.
-  static constexpr bool interleaves_copies = false;
 
   struct Fragments {
     Run<float, Left::run> a[Left::runs];

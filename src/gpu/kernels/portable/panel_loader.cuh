@@ -1,7 +1,7 @@
 // Brings an operand's panel of each step into shared memory, in pieces of 16 bytes, or of one F32 if it transposes.
 //
-// A whole step of aligned lines takes one cp.async for each piece and no branch, so that the copies can go between the
-// multiplies. Every other step takes a slow loop that serves any strides and edges. Beyond an edge a panel has zeros.
+// A whole step of aligned lines takes one cp.async for each piece, and little else. Every other step takes a slow loop
+// that serves any strides and edges. Beyond an edge a panel has zeros.
 #pragma once
 
 #include "gpu/kernels/portable/panel.cuh"
@@ -42,26 +42,20 @@ class PanelLoader {
         sources_[i] = static_cast<int>(rows.source(own_row() + i * pass_rows, gather));
   }
 
-  // Starts share `share` of `Shares` of the step's copies.
-  template <int Shares>
-  void copy_share(int share, u32 stage, int step) const {
-    const bool wanted = step < whole_steps_ && has_pieces();
+  // For each step in turn.
+  void copy(u32 stage, int step) {
+    if (__builtin_expect(step >= whole_steps_, false)) return copy_carefully(stage, step);
+    if (!has_pieces()) return;
 #pragma unroll
-    for (int piece = 0; piece < row_passes * depth_passes; ++piece) {
-      if (piece * Shares / (row_passes * depth_passes) != share) continue;
-      const int i = k_major ? piece / depth_passes : piece % row_passes;
-      const int j = k_major ? piece % depth_passes : piece / row_passes;
-      const i64 row = is_mapped ? sources_[i] : i * pass_rows;
-      copy_async_if<piece_bytes>(wanted, stage + Panel<Operand>::moved(offset_, i * pass_rows, j * pass_depth),
-                                 next_ + row * bytes_of(row_stride()) + j * bytes_of(pass_depth * depth_stride()),
-                                 is_mapped ? sources_[i] >= 0 : i * pass_rows < rows_left_);
+    for (int i = 0; i < row_passes; ++i) {
+      const u8* const row = next_ + (is_mapped ? sources_[i] : i * pass_rows) * bytes_of(row_stride());
+#pragma unroll
+      for (int j = 0; j < depth_passes; ++j)
+        copy_async<piece_bytes>(stage + Panel<Operand>::moved(offset_, i * pass_rows, j * pass_depth),
+                                row + j * bytes_of(pass_depth * depth_stride()),
+                                is_mapped ? sources_[i] >= 0 : i * pass_rows < rows_left_);
     }
-  }
-
-  // Follows the shares, and makes up for them if they had to do nothing.
-  void finish_step(u32 stage, int step, int steps) {
     next_ += bytes_of(depth * depth_stride());
-    if (__builtin_expect(step >= whole_steps_ && step < steps, false)) copy_carefully(stage, step);
   }
 
  private:
@@ -100,7 +94,7 @@ class PanelLoader {
     if constexpr (bits >= 32) {
 #pragma unroll
       for (int i = 0; i < per_piece; ++i)
-        copy_async_if<bits / 8>(true, to + i * bits / 8, from + bytes_of(i * stride), i < count);
+        copy_async<bits / 8>(to + i * bits / 8, from + bytes_of(i * stride), i < count);
     } else if (stride == 1 && (index | count) * bits % 8 == 0 && reinterpret_cast<u64>(from) % 16 == 0) {
       copy_start_async(to, from, count * bits / 8);
     } else {

@@ -38,15 +38,12 @@ class Pipeline {
     product.read(stage, 0, fragments[0]);
 #pragma unroll 1
     for (int step = 0; step < steps_; ++step) {
-      const int ahead = step + stages - 1;
-      if constexpr (!Product::interleaves_copies) copy_step(free_stage, ahead);
+      copy(free_stage, step + stages - 1);
 #pragma unroll
       for (int slice = 0; slice < slices - 1; ++slice) {
         product.read(stage, slice + 1, fragments[(slice + 1) % 2]);
-        if constexpr (Product::interleaves_copies) copy_share<slices - 1>(slice, free_stage, ahead);
         product.multiply(stage, slice, fragments[slice % 2]);
       }
-      if constexpr (Product::interleaves_copies) finish_copies(free_stage, ahead);
       const u32 next = after(stage);
       open(next, step + 1);
       product.read(next, 0, fragments[0]);
@@ -62,21 +59,10 @@ class Pipeline {
     return stage == shared_start() + (stages - 1) * Config::stage_bytes ? shared_start() : stage + Config::stage_bytes;
   }
 
-  template <int Shares>
-  __forceinline__ void copy_share(int share, u32 stage, int step) const {
-    a_.template copy_share<Shares>(share, stage, step);
-    b_.template copy_share<Shares>(share, stage, step);
-  }
-
-  __forceinline__ void finish_copies(u32 stage, int step) {
-    a_.finish_step(stage, step, steps_);
-    b_.finish_step(stage, step, steps_);
+  // All at once. Between the multiplies they were slower on the H100, and made ptxas put FMAs' registers in one bank.
+  __forceinline__ void copy(u32 stage, int step) {
+    if (step < steps_) a_.copy(stage, step), b_.copy(stage, step);
     commit_copies();
-  }
-
-  __forceinline__ void copy_step(u32 stage, int step) {
-    copy_share<1>(0, stage, step);
-    finish_copies(stage, step);
   }
 
   __forceinline__ void fetch_blocks(int step) {
@@ -96,7 +82,7 @@ class Pipeline {
   __forceinline__ void fill() {
     fetch_blocks(0);
 #pragma unroll 1
-    for (int step = 0; step < stages - 1; ++step) copy_step(shared_start() + step * Config::stage_bytes, step);
+    for (int step = 0; step < stages - 1; ++step) copy(shared_start() + step * Config::stage_bytes, step);
     open(shared_start(), 0);
   }
 

@@ -8,23 +8,19 @@ namespace stiletto::gpu::portable {
 
 // ---- Copies into shared memory
 
-// Does nothing unless `wanted`. Writes zeros, and reads nothing, unless the bytes are `present`.
+// Writes zeros, and reads nothing, unless the bytes are `present`. Only 16 of them can bypass L1.
 template <int Bytes>
-void copy_async_if(bool wanted, u32 to, const void* from, bool present) {
+void copy_async(u32 to, const void* from, bool present) {
   if constexpr (Bytes == 16)
-    asm volatile(
-        "{.reg .pred p, q; setp.ne.b32 p, %2, 0; setp.eq.b32 q, %3, 0;"
-        " @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, q;}"
-        :
-        : "r"(to), "l"(from), "r"(int{wanted}), "r"(int{present})
-        : "memory");
+    asm volatile("{.reg .pred p; setp.eq.b32 p, %2, 0; cp.async.cg.shared.global.L2::128B [%0], [%1], 16, p;}"
+                 :
+                 : "r"(to), "l"(from), "r"(int{present})
+                 : "memory");
   else
-    asm volatile(
-        "{.reg .pred p, q; setp.ne.b32 p, %2, 0; setp.eq.b32 q, %3, 0;"
-        " @p cp.async.ca.shared.global.L2::128B [%0], [%1], %4, q;}"
-        :
-        : "r"(to), "l"(from), "r"(int{wanted}), "r"(int{present}), "n"(Bytes)
-        : "memory");
+    asm volatile("{.reg .pred p; setp.eq.b32 p, %2, 0; cp.async.ca.shared.global.L2::128B [%0], [%1], %3, p;}"
+                 :
+                 : "r"(to), "l"(from), "r"(int{present}), "n"(Bytes)
+                 : "memory");
 }
 
 // Fills 16 bytes, of which only the first `bytes` are read and the rest are zeros.

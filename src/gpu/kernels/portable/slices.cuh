@@ -25,18 +25,23 @@ class Slots {
 
   // The strip's sums become the first rows in shared memory.
   void add(u32 strip) const {
-#pragma unroll 1
-    for (u32 i = threadIdx.x; i < runs_; i += Config::threads) {
-      const Run<Sum, run>* from = first_ + strip * strip_rows * runs_per_row + i;
-      Run<Sum, run> sums = {};
-#pragma unroll 4
-      for (u32 slice = 0; slice < slices_; ++slice, from += per_slot) {
-        const Run<Sum, run> more = *from;
+    // A thread's loads from several slices are under way together. Those beyond the strip's last row repeat the first.
+    constexpr int passes = strip_rows * runs_per_row / Config::threads;
+    static_assert(passes * Config::threads == strip_rows * runs_per_row);
+    const Run<Sum, run>* from = first_ + strip * strip_rows * runs_per_row;
+    Run<Sum, run> sums[passes] = {};
+#pragma unroll(passes > 4 ? 2 : 4)
+    for (u32 slice = 0; slice < slices_; ++slice, from += per_slot) {
 #pragma unroll
-        for (int j = 0; j < run; ++j) sums.values[j] += more.values[j];
+      for (int pass = 0; pass < passes; ++pass) {
+        const u32 i = threadIdx.x + pass * Config::threads;
+        const Run<Sum, run> more = from[i < runs_ ? i : 0];
+#pragma unroll
+        for (int j = 0; j < run; ++j) sums[pass].values[j] += more.values[j];
       }
-      in_tile(i) = sums;
     }
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) in_tile(threadIdx.x + pass * Config::threads) = sums[pass];
   }
 
  private:

@@ -35,7 +35,6 @@ class TensorProduct {
 
  public:
   static constexpr int slices = Config::depth / Instruction::depth;
-  static constexpr bool interleaves_copies = true;
 
   struct Fragments {
     typename Left::Fragments left;
