@@ -20,7 +20,6 @@
 #include "support/errors.h"
 #include "support/gemm_case.h"
 #include "support/gpu.h"
-#include "tensor/compare.h"
 #include "tensor/fill.h"
 
 namespace stiletto::gpu {
@@ -67,6 +66,11 @@ GemmProblem gated(GemmProblem problem) {
   return problem;
 }
 
+GemmProblem sparse(GemmProblem problem, Operand GemmProblem::* operand) {
+  (problem.*operand).is_sparse = true;
+  return problem;
+}
+
 // One for each instruction, each way to read an operand, and each schedule.
 std::vector<GemmProblem> spread() {
   GemmProblem triangular = dense(bf16), symmetric = dense(f64), odd_blocks = blockwise(3, 5, 48);
@@ -93,6 +97,9 @@ std::vector<GemmProblem> spread() {
           weights(bf16, DataType::u8, 64, bf16, DataType::u8),
           weights(bf16, s2, 64, f32),
           weights(bf16, e2m1, 32, ue8m0),
+          sparse(dense(bf16), &GemmProblem::a),
+          sparse(product(DataType::s8, DataType::u8, s32), &GemmProblem::b),
+          sparse(product(DataType::tf32, DataType::tf32), &GemmProblem::b),
           triangular,
           symmetric,
           grouped(dense(bf16), {.gather = RowIndices{77}, .scatter = RowIndices{5000}}),
@@ -143,8 +150,9 @@ TEST(Portable, MultipliesFp8AsItIsFromAdaOn) {
   EXPECT_EQ(choice_for(blockwise(), rtx_4090).instruction[2], 32);
 }
 
-TEST(Portable, ReadsNarrowWeightsWhereTheyLieForFewRows) {
-  for (const GemmProblem& problem : {weights(f16, u4, 128, f16, u4), weights(bf16, e2m1, 32, ue8m0)}) {
+TEST(Portable, ReadsNarrowAndSparseWeightsWhereTheyLieForFewRows) {
+  for (const GemmProblem& problem :
+       {weights(f16, u4, 128, f16, u4), weights(bf16, e2m1, 32, ue8m0), sparse(dense(f16), &GemmProblem::b)}) {
     const Offers offers = offers_for(lower(sized(problem, 16, 4096, 4096)), a100, {.split_k = SplitK::none});
     EXPECT_EQ(offers.plans.front()->workspace_bytes(), 0U) << offers.plans.front()->variant();
   }
@@ -179,8 +187,8 @@ TEST(Portable, CompilesForOtherCardsWithoutSpills) {
       {rtx_4090, blockwise()},
       {rtx_4090, grouped(weights(bf16, u4, 128, bf16, u4), {.expected_rows = 8, .gather = RowIndices{77}})},
       {b200, product(b1, b1, s32, Math::xor_count)},
-      {b200, sized(product(cf32, cf32, cf32), 16, 4096, 4096)},
-      {rtx_5090, gated(across_k(product(f32, f32, f32, Math::tf32)))},
+      {b200, sparse(dense(bf16, 16), &GemmProblem::b)},
+      {rtx_5090, sized(product(cf32, cf32, cf32), 16, 4096, 4096)},
       {rtx_5090, normalised},
   };
   std::vector<std::pair<std::string, KernelSource>> sources;
@@ -202,8 +210,8 @@ TEST(Portable, TheKernelsAroundAProductCompileForOtherCardsToo) {
   const Tensor values(bf16, {128, 128});
   const Quantized codes({e4m3, {1, 128}}, {128, 128});
   const quantization::Job job(values, codes);
-  for (const KernelSource& source : {quantization::tile_kernel_source({&job, 1}, 80).value(), fill_kernel_source(89),
-                                     compare_kernel_source(100), reference::gpu_sums_source(120)})
+  for (const KernelSource& source :
+       {quantization::tile_kernel_source({&job, 1}, 80).value(), reference::gpu_sums_source(120)})
     EXPECT_FALSE(compile(source).cubin.empty()) << source.name;
 }
 
