@@ -78,7 +78,9 @@ HWY_INLINE Words widen_float(Words codes) {
         hn::IfThenElse(exceeds(magnitude, low_bits(format.mantissa_bits)), normal, hn::BitCast(words, subnormal));
     if constexpr (format.specials == Specials::infinity_and_nan)
       value = hn::IfThenElse(exceeds(magnitude, format.max_magnitude()), splat(f32_infinity), value);
-    single = hn::Or(value, hn::And(single, splat(f32_sign)));
+    single = format.is_signed ? hn::Or(value, hn::And(single, splat(f32_sign))) : value;
+  } else if constexpr (!format.has_subnormals) {
+    single = hn::Max(hn::ShiftLeft<23>(magnitude), splat(1 << 22));  // The lowest power of two is a subnormal of F32.
   }
   if constexpr (format.specials == Specials::none) return single;
   return hn::IfThenElse(exceeds(magnitude, last_number), splat(formats::f32.nan_code()), single);
@@ -239,9 +241,9 @@ void unpack_run(const u8* packed, std::size_t count, u8* codes) {
 template <Format format>
 constexpr VectorLoops make_loops() {
   VectorLoops loops;
-  // Scales are few, and keep to the scalar code.
+  // Scales are written seldom, and that keeps to the scalar code.
   constexpr bool is_narrow = format.is_float() ? format.is_signed && format.mantissa_bits < 23 : format.bits <= 16;
-  if constexpr (is_narrow || format == formats::s32) {
+  if constexpr (is_narrow || format.bits == 8 || format == formats::s32) {
     loops.widen = widen_run<format, false>;
     loops.widen_past_cache = widen_run<format, true>;
   }
