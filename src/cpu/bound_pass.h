@@ -33,6 +33,7 @@ class BoundPass {
 
   bool is_number(int input) const { return graph().inputs[input].shape == InputShape::value; }
   double number(int input) const { return find(pass_.inputs[input].place, bindings_, workspace_).value; }
+  Matrix output(int output, const Tile& tile) const { return matrix_of(pass_.outputs[output], tile); }
   Matrix input(int input, const Tile& tile) const { return matrix_of(pass_.inputs[input], tile); }
 
   // Whether some tensor is contiguous across the rows of such tiles, and so is slow to take one row at a time.

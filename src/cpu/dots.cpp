@@ -1,8 +1,10 @@
 #include "cpu/dots.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
+#include "cpu/prefetch.h"
 #include "runtime/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -10,8 +12,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-HWY_BEFORE_NAMESPACE();
 // NOLINTBEGIN(misc-use-internal-linkage): kernels.cpp declares dot_kernels for each target.
+HWY_BEFORE_NAMESPACE();
 namespace stiletto::cpu::HWY_NAMESPACE {
 
 // Only these convert F16 in hardware.
@@ -29,76 +31,86 @@ constexpr int lanes = hn::MaxLanes(floats), vector_bytes = 4 * lanes;
 using Floats = hn::Vec<decltype(floats)>;
 using Bytes = hn::Vec<decltype(bytes)>;
 
-// A decoder follows one row of weights. `decode` calls use(index, weights) with each vector of a step, in which every
-// weight is `gain` times too large.
+// A decoder takes a step in parts. `load` makes the Codes of one, and `vector` one of its `per_part` vectors of
+// weights.
 struct Decoder {
-  static constexpr bool is_interleaved = false, has_zero_points = false;
+  using Codes = const std::uint8_t*;
+  static constexpr int parts = 1, per_part = 8, interleave = 1;
+  static constexpr bool has_zero_points = false;
   static constexpr float gain = 1;
 
-  HWY_INLINE void start(const Dots& /*dots*/) {}
-  HWY_INLINE bool saw_nan() const { return false; }
+  explicit Decoder(const Dots& /*dots*/) {}
+  static HWY_INLINE void load(const std::uint8_t* step, int /*part*/, Codes& codes) { codes = step; }
+  // Whether the codes, which it has all loaded, have a NaN that it took for a number.
+  static HWY_INLINE bool missed_nan(const std::uint8_t* /*codes*/, std::int64_t /*count*/) { return false; }
 };
 
 struct F32Decoder : Decoder {
-  static constexpr int vectors = 2, step_bytes = 2 * vector_bytes;
+  using Decoder::Decoder;
+  static constexpr int bits = 32;
 
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    use(0, hn::BitCast(floats, hn::LoadU(bytes, from)));
-    use(1, hn::BitCast(floats, hn::LoadU(bytes, from + vector_bytes)));
+  static HWY_INLINE Floats vector(Codes codes, std::int64_t index) {
+    return hn::BitCast(floats, hn::LoadU(bytes, codes + index * vector_bytes));
   }
 };
 
 struct Bf16Decoder : Decoder {
-  static constexpr int vectors = 2, step_bytes = vector_bytes;
-  static constexpr bool is_interleaved = true;
+  using Decoder::Decoder;
+  static constexpr int bits = 16, interleave = 2;
 
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    const auto pairs = hn::BitCast(words, hn::LoadU(bytes, from));
-    use(0, hn::BitCast(floats, hn::ShiftLeft<16>(pairs)));
-    use(1, hn::BitCast(floats, hn::And(pairs, hn::Set(words, -0x10000))));
+  static HWY_INLINE Floats vector(Codes codes, std::int64_t index) {
+    const auto pairs = hn::BitCast(words, hn::LoadU(bytes, codes + index / 2 * vector_bytes));
+    return hn::BitCast(floats, index % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(words, ~0xffff)));
   }
 };
 
-template <class Half>
-HWY_INLINE Floats from_f16(Half codes) {
-  return hn::PromoteTo(floats, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(floats)>(), codes));
-}
-
 struct F16Decoder : Decoder {
-  static constexpr int vectors = 2, step_bytes = vector_bytes;
+  using Decoder::Decoder;
+  static constexpr int bits = 16;
 
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    const hn::Half<decltype(bytes)> half;
-    use(0, from_f16(hn::LoadU(half, from)));
-    use(1, from_f16(hn::LoadU(half, from + vector_bytes / 2)));
+  static HWY_INLINE Floats vector(Codes codes, std::int64_t index) {
+    const auto half = hn::LoadU(hn::Half<decltype(bytes)>(), codes + index * vector_bytes / 2);
+    return hn::PromoteTo(floats, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(floats)>(), half));
   }
 };
 
 // By way of F16, whose conversion is quick for subnormals too. E5M2 is its upper byte. E4M3 moves down by one bit,
 // which leaves its exponent 8 too low, and makes a number of its NaN.
-template <int exponent_bits>
+template <bool is_e4m3>
 struct Fp8Decoder : Decoder {
-  static constexpr int vectors = 4, step_bytes = vector_bytes;
-  static constexpr float gain = exponent_bits == 4 ? 0x1p-8F : 1;
+  struct Codes {
+    HWY_ALIGN std::uint8_t widened[2 * vector_bytes];
+  };
+  static constexpr int bits = 8, per_part = 4, interleave = 2;
+  static constexpr float gain = is_e4m3 ? 0x1p-8F : 1;
 
-  HWY_INLINE void start(const Dots& /*dots*/) { highest = hn::Zero(bytes); }
-  HWY_INLINE bool saw_nan() const { return !hn::AllFalse(bytes, hn::Eq(highest, hn::Set(bytes, 0xff))); }
+  explicit Fp8Decoder(const Dots& dots) : Decoder(dots), highest(hn::Zero(bytes)) {}
 
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    if (exponent_bits == 4) highest = hn::Max(highest, hn::Or(hn::LoadU(bytes, from), hn::Set(bytes, 0x80)));
-#pragma GCC unroll 2
-    for (int part = 0; part < 2; ++part) {
-      const auto* codes = reinterpret_cast<const std::int8_t*>(from) + part * vector_bytes / 2;
-      auto wide = hn::ShiftLeft<3 + exponent_bits>(
-          hn::PromoteTo(halves, hn::LoadU(hn::Rebind<std::int8_t, decltype(halves)>(), codes)));
-      if (exponent_bits == 4) wide = hn::And(wide, hn::Set(halves, ~0x4000));
-      use(2 * part, from_f16(hn::LowerHalf(wide)));
-      use(2 * part + 1, from_f16(hn::UpperHalf(hn::Half<decltype(halves)>(), wide)));
+  HWY_INLINE void load(const std::uint8_t* step, int /*part*/, Codes& codes) {
+    const Bytes all = hn::LoadU(bytes, step);
+    auto odd = hn::BitCast(halves, all), even = hn::ShiftLeft<8>(odd);
+    if constexpr (is_e4m3) {
+      highest = hn::Max(highest, hn::Or(all, hn::Set(bytes, 0x80)));
+      const auto without_second_sign = hn::Set(halves, ~0x407f);
+      even = hn::And(hn::ShiftRight<1>(even), without_second_sign);
+      odd = hn::And(hn::ShiftRight<1>(odd), without_second_sign);
+    } else {
+      odd = hn::And(odd, hn::Set(halves, ~0xff));
     }
+    hn::Store(hn::BitCast(bytes, even), bytes, codes.widened);
+    hn::Store(hn::BitCast(bytes, odd), bytes, codes.widened + vector_bytes);
+#if HWY_ARCH_X86
+    asm("" : "+m"(codes));  // It converts from memory twice as fast as from the halves of a register.
+#endif
+  }
+
+  static HWY_INLINE Floats vector(const Codes& codes, int index) {
+    return F16Decoder::vector(codes.widened, index % 2 * 2 + index / 2);
+  }
+
+  HWY_INLINE bool missed_nan(const std::uint8_t* codes, std::int64_t count) const {
+    return is_e4m3 && !hn::AllFalse(bytes, hn::Eq(highest, hn::Set(bytes, 0xff))) &&
+           (std::memchr(codes, 0x7f, count) != nullptr || std::memchr(codes, 0xff, count) != nullptr);
   }
 
   Bytes highest;
@@ -106,76 +118,46 @@ struct Fp8Decoder : Decoder {
 
 // A signed byte is moved to the top of its lane, which takes one instruction where extending its sign takes two.
 template <bool subtracts>
-struct IntegerDecoder : Decoder {
-  static constexpr int step_bytes = vector_bytes;
-  static constexpr bool is_interleaved = true, has_zero_points = subtracts;
-  static constexpr float gain = 0x1p24F;
+struct S8Decoder : Decoder {
+  using Decoder::Decoder;
+  using Codes = Bytes;
+  static constexpr int bits = 8, per_part = 4, interleave = 4;
+  static constexpr bool has_zero_points = subtracts;
+  static constexpr float gain = 0x1p24F, bias = 0;  // Loading takes the bias from each code.
 
-  template <int byte>
-  HWY_INLINE Floats widen(Bytes codes) const {
-    auto top = hn::BitCast(words, codes);
-    if constexpr (byte == 0) {
-      top = hn::ShiftLeft<24>(top);
-    } else if constexpr (byte == 3) {
-      top = hn::And(top, hn::Set(words, -0x1000000));
-    } else {
-      constexpr std::int32_t first = byte << 24 | 0x808080, next = 4 << 24;
-      alignas(16) static constexpr std::int32_t choice[] = {first, first + next, first + 2 * next, first + 3 * next};
-      top = hn::TableLookupBytesOr0(top, hn::LoadDup128(words, choice));
-    }
-    return subtracts ? hn::Sub(hn::ConvertTo(floats, top), zero_point) : hn::ConvertTo(floats, top);
+  static HWY_INLINE void load(const std::uint8_t* step, int /*part*/, Codes& codes) { codes = hn::LoadU(bytes, step); }
+
+  static HWY_INLINE Floats vector(Codes codes, int byte) {
+    const auto all = hn::BitCast(words, codes);
+    if (byte == 0) return hn::ConvertTo(floats, hn::ShiftLeft<24>(all));
+    if (byte == 3) return hn::ConvertTo(floats, hn::And(all, hn::Set(words, ~0xffffff)));
+    alignas(16) static constexpr std::int32_t choices[2][4] = {{0x01808080, 0x05808080, 0x09808080, 0x0d808080},
+                                                               {0x02808080, 0x06808080, 0x0a808080, 0x0e808080}};
+    return hn::ConvertTo(floats, hn::TableLookupBytesOr0(all, hn::LoadDup128(words, choices[byte - 1])));
   }
-
-  template <class Use>
-  HWY_INLINE void decode_bytes(Bytes codes, int first, int stride, const Use& use) const {
-    use(first, widen<0>(codes));
-    use(first + stride, widen<1>(codes));
-    use(first + 2 * stride, widen<2>(codes));
-    use(first + 3 * stride, widen<3>(codes));
-  }
-
-  HWY_INLINE void set_zero_points(Floats values) { zero_point = hn::Mul(values, hn::Set(floats, gain)); }
-
-  Floats zero_point;
 };
 
+struct U8Decoder : S8Decoder<true> {
+  using S8Decoder::S8Decoder;
+  static constexpr float bias = 128;
+
+  static HWY_INLINE void load(const std::uint8_t* step, int /*part*/, Codes& codes) {
+    codes = hn::Xor(hn::LoadU(bytes, step), hn::Set(bytes, 0x80));
+  }
+};
+
+// The parts are the low nibbles and the high ones.
 template <bool subtracts>
-struct S8Decoder : IntegerDecoder<subtracts> {
-  static constexpr int vectors = 4;
+struct NibbleDecoder : S8Decoder<subtracts> {
+  static constexpr int bits = 4, parts = 2, interleave = 8;
 
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    this->decode_bytes(hn::LoadU(bytes, from), 0, 1, use);
-  }
-};
+  explicit NibbleDecoder(const Dots& dots)
+      : S8Decoder<subtracts>(dots),
+        table(hn::LoadDup128(bytes, reinterpret_cast<const std::uint8_t*>(dots.table.data()))) {}
 
-// Takes 128 from both the code and its zero point.
-struct U8Decoder : IntegerDecoder<true> {
-  static constexpr int vectors = 4;
-
-  HWY_INLINE void set_zero_points(Floats values) {
-    IntegerDecoder::set_zero_points(hn::Sub(values, hn::Set(floats, 128)));
-  }
-
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    decode_bytes(hn::Xor(hn::LoadU(bytes, from), hn::Set(bytes, 0x80)), 0, 1, use);
-  }
-};
-
-template <bool subtracts>
-struct NibbleDecoder : IntegerDecoder<subtracts> {
-  static constexpr int vectors = 8;
-
-  HWY_INLINE void start(const Dots& dots) {
-    table = hn::LoadDup128(bytes, reinterpret_cast<const std::uint8_t*>(dots.table.data()));
-  }
-
-  template <class Use>
-  HWY_INLINE void decode(const std::uint8_t* from, const Use& use) {
-    const Bytes pairs = hn::LoadU(bytes, from);
-    this->decode_bytes(hn::TableLookupBytes(table, hn::And(pairs, hn::Set(bytes, 0xf))), 0, 2, use);
-    this->decode_bytes(hn::TableLookupBytes(table, hn::ShiftRight<4>(pairs)), 1, 2, use);
+  HWY_INLINE void load(const std::uint8_t* step, int part, Bytes& codes) const {
+    const Bytes pairs = hn::LoadU(bytes, step);
+    codes = hn::TableLookupBytes(table, part == 0 ? hn::And(pairs, hn::Set(bytes, 0xf)) : hn::ShiftRight<4>(pairs));
   }
 
   Bytes table;
@@ -190,32 +172,30 @@ HWY_INLINE double sum_of_lanes(Floats values) {
 }
 
 // The sums of `height` rows by `width` columns, in registers. Where there are fewer, the last is computed again. The
-// products of a block are summed before they are scaled.
+// products of a step are summed before they are scaled.
 template <class Format, int height, int width>
 HWY_INLINE void multiply_tile(const Dots& dots, int first_row, int first_column) {
-  constexpr int step = Format::vectors * lanes;
-  const int block = 1 << dots.block_shift;
-  const int steps_per_block = std::max(block / step, 1), blocks_per_step = std::max(step / block, 1);
-  const auto lane_blocks = hn::IndicesFromVec(
-      floats, hn::ShiftRightSame(hn::Mul(hn::Iota(words, 0), hn::Set(words, Format::vectors)), dots.block_shift));
+  constexpr int vectors = Format::parts * Format::per_part, step = vectors * lanes,
+                step_bytes = step * Format::bits / 8;
+  const int block_shift = dots.block_shift;
+  const bool lanes_differ = Format::interleave == vectors && step > 1 << block_shift;
+  const auto lane_blocks =
+      hn::IndicesFromVec(floats, hn::ShiftRightSame(hn::Mul(hn::Iota(words, 0), hn::Set(words, vectors)), block_shift));
   const auto of_lanes = [&](const float* values) HWY_ATTR {
-    return blocks_per_step == 1 ? hn::Set(floats, *values)
-                                : hn::TableLookupLanes(hn::LoadU(floats, values), lane_blocks);
+    return lanes_differ ? hn::TableLookupLanes(hn::LoadU(floats, values), lane_blocks) : hn::Set(floats, *values);
   };
-  const Floats correction = hn::Set(floats, dots.unit / Format::gain);
-  // The same place in the next tile's weights.
-  const auto ahead = static_cast<std::uintptr_t>(width * dots.weights.pitch);
+  // From a place in this tile's weights to the same one in the next tile's.
+  const std::int64_t ahead = width * dots.weights.pitch;
 
-  const float* activations[height];
-  int columns[width];
+  const float *activations[height], *scales[width], *zero_points[width];
   const std::uint8_t* weights[width];
-  Format decoders[width];
   Floats totals[height][width];
 #pragma GCC unroll 4
   for (int j = 0; j < width; ++j) {
-    columns[j] = std::min(first_column + j, dots.columns - 1);
-    weights[j] = dots.weights[columns[j]];
-    decoders[j].start(dots);
+    const int column = std::min(first_column + j, dots.columns - 1);
+    weights[j] = dots.weights[column];
+    scales[j] = dots.scales[column];
+    zero_points[j] = dots.zero_points[column];
 #pragma GCC unroll 4
     for (int i = 0; i < height; ++i) {
       activations[i] = dots.activations[std::min(first_row + i, dots.rows - 1)];
@@ -223,39 +203,49 @@ HWY_INLINE void multiply_tile(const Dots& dots, int first_row, int first_column)
     }
   }
 
-  for (std::int64_t done = 0, blocks = 0; done < dots.steps; blocks += blocks_per_step) {
-    Floats sums[height][width];
+  Format decoder(dots);
+  const std::int64_t steps = dots.steps;
+  for (std::int64_t done = 0; done < steps; ++done) {
+    const std::int64_t block = done * step >> block_shift;
+    Floats sums[height][width], offsets[width];
+    typename Format::Codes codes[width];
 #pragma GCC unroll 4
     for (int j = 0; j < width; ++j) {
+      prefetch(address_of(weights[j] + done * step_bytes, ahead), step_bytes);
       if constexpr (Format::has_zero_points)
-        decoders[j].set_zero_points(of_lanes(dots.zero_points[columns[j]] + blocks));
-#pragma GCC unroll 4
-      for (int i = 0; i < height; ++i) sums[i][j] = hn::Zero(floats);
+        offsets[j] = hn::MulSub(of_lanes(zero_points[j] + block), hn::Set(floats, Format::gain),
+                                hn::Set(floats, Format::bias * Format::gain));
     }
-    for (const std::int64_t end = std::min<std::int64_t>(done + steps_per_block, dots.steps); done < end; ++done) {
+    // The columns take turns, since the additions of each one must wait for each other.
+#pragma GCC unroll 8
+    for (int turn = 0; turn < vectors; ++turn) {
+      const int part = turn / Format::per_part, index = turn % Format::per_part;
+      const std::int64_t place = done * step + (index * Format::parts + part) * lanes;
+#pragma GCC unroll 4
+      for (int j = 0; j < width; ++j)
+        if (index == 0) decoder.load(weights[j] + done * step_bytes, part, codes[j]);
 #pragma GCC unroll 4
       for (int j = 0; j < width; ++j) {
-        const std::uint8_t* codes = weights[j] + done * Format::step_bytes;
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the sum may lie past the array, where a pointer may not go.
-        __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(codes) + ahead), 0, 2);
-        decoders[j].decode(codes, [&](std::int64_t index, Floats values) HWY_ATTR __attribute__((always_inline)) {
+        Floats values = Format::vector(codes[j], index);
+        if constexpr (Format::has_zero_points) values = hn::Sub(values, offsets[j]);
 #pragma GCC unroll 4
-          for (int i = 0; i < height; ++i)
-            sums[i][j] = hn::MulAdd(values, hn::Load(floats, activations[i] + done * step + index * lanes), sums[i][j]);
-        });
+        for (int i = 0; i < height; ++i) {
+          const Floats activation = hn::Load(floats, activations[i] + place);
+          sums[i][j] = hn::MulAdd(values, activation, turn == 0 ? hn::Zero(floats) : sums[i][j]);
+        }
       }
     }
 #pragma GCC unroll 4
     for (int j = 0; j < width; ++j) {
-      const Floats scales = of_lanes(dots.scales[columns[j]] + blocks);
+      const Floats scale = of_lanes(scales[j] + block);
 #pragma GCC unroll 4
-      for (int i = 0; i < height; ++i) totals[i][j] = hn::MulAdd(hn::Mul(sums[i][j], correction), scales, totals[i][j]);
+      for (int i = 0; i < height; ++i) totals[i][j] = hn::MulAdd(sums[i][j], scale, totals[i][j]);
     }
   }
 
 #pragma GCC unroll 4
   for (int j = 0; j < width; ++j) {
-    const double poison = decoders[j].saw_nan() ? std::numeric_limits<double>::quiet_NaN() : 0;
+    const double poison = decoder.missed_nan(weights[j], steps * step) ? std::numeric_limits<double>::quiet_NaN() : 0;
 #pragma GCC unroll 4
     for (int i = 0; i < height; ++i)
       if (first_row + i < dots.rows && first_column + j < dots.columns)
@@ -269,7 +259,6 @@ HWY_NOINLINE void multiply_rows(const Dots& dots, int first_row) {
     multiply_tile<Format, height, width>(dots, first_row, column);
 }
 
-// Both shapes sum in the same order.
 template <class Format>
 void multiply(const Dots& dots) {
   int row = 0;
@@ -278,19 +267,29 @@ void multiply(const Dots& dots) {
 }
 
 template <class Format>
-constexpr DotKernel kernel = {Format::vectors, lanes, Format::is_interleaved, Format::gain != 1, multiply<Format>};
+constexpr DotKernel kernel = {Format::parts * Format::per_part, lanes, Format::interleave, Format::gain,
+                              multiply<Format>};
+
+const DotKernels* narrower_kernels() {
+#if HWY_TARGET == HWY_AVX3 && (HWY_TARGETS & HWY_AVX2)
+  return N_AVX2::dot_kernels();
+#else
+  return nullptr;
+#endif
+}
 
 }  // namespace
 
 const DotKernels* dot_kernels() {
-  static constexpr DotKernels table = {kernel<F32Decoder>,
-                                       kernel<F16Decoder>,
-                                       kernel<Bf16Decoder>,
-                                       kernel<Fp8Decoder<4>>,
-                                       kernel<Fp8Decoder<5>>,
-                                       {kernel<S8Decoder<false>>, kernel<S8Decoder<true>>},
-                                       {kernel<U8Decoder>, kernel<U8Decoder>},
-                                       {kernel<NibbleDecoder<false>>, kernel<NibbleDecoder<true>>}};
+  static const DotKernels table = {kernel<F32Decoder>,
+                                   kernel<F16Decoder>,
+                                   kernel<Bf16Decoder>,
+                                   kernel<Fp8Decoder<true>>,
+                                   kernel<Fp8Decoder<false>>,
+                                   {kernel<S8Decoder<false>>, kernel<S8Decoder<true>>},
+                                   {kernel<U8Decoder>, kernel<U8Decoder>},
+                                   {kernel<NibbleDecoder<false>>, kernel<NibbleDecoder<true>>},
+                                   narrower_kernels()};
   return &table;
 }
 #else

@@ -91,7 +91,11 @@ void Interpreter<Real>::run(const Step& step, Value& value) {
   std::visit(Match{
                  [&](const Accumulator&) { value.data = sums_; },
                  [&](const Apply& apply) {
-                   kernels_.loops<Real>().apply(apply.primitive, operands_of(step), rows, columns, to);
+                   if (is_sums_times_one(apply)) {
+                     value.data = sums_;
+                   } else {
+                     kernels_.loops<Real>().apply(apply.primitive, operands_of(step), rows, columns, to);
+                   }
                  },
                  [&](const Cast& cast) {
                    const std::array<Lanes<Real>, 3> operands = operands_of(step);
@@ -105,6 +109,16 @@ void Interpreter<Real>::run(const Step& step, Value& value) {
                  [&](const auto& leaf) { Leaves<Real>{kernels_, pass_, tile, to}(leaf); },
              },
              pass_.graph().nodes[step.node]);
+}
+
+// Most calls have an alpha of 1.
+template <class Real>
+bool Interpreter<Real>::is_sums_times_one(const Apply& apply) const {
+  const std::vector<Node>& nodes = pass_.graph().nodes;
+  if (apply.primitive != Primitive::multiply || !std::holds_alternative<Accumulator>(nodes[apply.operands[0]]))
+    return false;
+  const auto* load = std::get_if<Load>(&nodes[apply.operands[1]]);
+  return load != nullptr && pass_.is_number(load->input) && pass_.number(load->input) == 1;
 }
 
 template <class Real>

@@ -35,6 +35,7 @@ class Interpreter {
   };
 
   void run(const Step& step, Value& value);
+  bool is_sums_times_one(const epilogue::Apply& apply) const;
   void move(const Step& step, const Value& value) const;
   Rows<Real> rows_of(const Piece& piece) const;
   std::array<Lanes<Real>, 3> operands_of(const Step& step) const;

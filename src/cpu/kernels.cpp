@@ -38,23 +38,29 @@ HWY_INLINE void store(Vector values, Real* to) {
   hn::StoreU(values, Tag<Real>(), to);
 }
 
-// F64 takes the C library's functions, lane by lane.
-template <Floats (*of_floats)(Floats), class Vector>
-HWY_INLINE Vector transcendental(Vector x, double (*of_double)(double)) {
-  if constexpr (std::is_same_v<Vector, Floats>) {
-    return of_floats(x);
-  } else {
-    double values[lanes<double>];
-    store(x, values);
-    for (double& value : values) value = of_double(value);
-    return load(values);
-  }
-}
+template <epilogue::Primitive primitive>
+constexpr bool is_transcendental = [] {
+  using enum epilogue::Primitive;
+  return primitive == exp || primitive == log || primitive == tanh || primitive == sigmoid || primitive == erfc;
+}();
+
+// F64 takes the C library's functions.
+using std::erfc, std::exp, std::log, std::tanh;
 
 // Neither side overflows on its way to a subnormal result.
-double sigmoid_of_double(double x) {
+double sigmoid(double x) {
   const double small = std::exp(-std::fabs(x));
   return (x < 0 ? small : 1) / (1 + small);
+}
+
+template <epilogue::Primitive primitive, class Value>
+HWY_INLINE Value transcendental(Value x) {
+  using epilogue::Primitive;
+  if constexpr (primitive == Primitive::exp) return exp(x);
+  if constexpr (primitive == Primitive::log) return log(x);
+  if constexpr (primitive == Primitive::tanh) return tanh(x);
+  if constexpr (primitive == Primitive::sigmoid) return sigmoid(x);
+  if constexpr (primitive == Primitive::erfc) return erfc(x);
 }
 
 template <epilogue::Primitive primitive, class Vector>
@@ -67,19 +73,14 @@ HWY_INLINE Vector evaluate(Vector x, [[maybe_unused]] Vector y, [[maybe_unused]]
   if constexpr (primitive == divide || primitive == unscale) return hn::Div(x, y);
   if constexpr (primitive == negate) return hn::Neg(x);
   if constexpr (primitive == abs) return hn::Abs(x);
-  if constexpr (primitive == minimum) return hn::IfThenElse(hn::IsNaN(y), y, at_most(x, y));
-  if constexpr (primitive == maximum) return hn::IfThenElse(hn::IsNaN(y), y, at_least(x, y));
+  if constexpr (primitive == minimum) return hn::IfThenElse(hn::Or(hn::IsNaN(y), hn::Lt(y, x)), y, x);
+  if constexpr (primitive == maximum) return hn::IfThenElse(hn::Or(hn::IsNaN(y), hn::Lt(x, y)), y, x);
   if constexpr (primitive == less) return hn::IfThenElseZero(hn::Lt(x, y), one);
   if constexpr (primitive == less_equal) return hn::IfThenElseZero(hn::Le(x, y), one);
   if constexpr (primitive == equal) return hn::IfThenElseZero(hn::Eq(x, y), one);
   if constexpr (primitive == where) return hn::IfThenElse(hn::Eq(x, zero), z, y);
-  if constexpr (primitive == exp) return transcendental<HWY_NAMESPACE::exp>(x, std::exp);
-  if constexpr (primitive == log) return transcendental<HWY_NAMESPACE::log>(x, std::log);
   if constexpr (primitive == sqrt) return hn::Sqrt(x);
   if constexpr (primitive == rsqrt) return hn::Div(one, hn::Sqrt(x));
-  if constexpr (primitive == tanh) return transcendental<HWY_NAMESPACE::tanh>(x, std::tanh);
-  if constexpr (primitive == sigmoid) return transcendental<HWY_NAMESPACE::sigmoid>(x, sigmoid_of_double);
-  if constexpr (primitive == erfc) return transcendental<HWY_NAMESPACE::erfc>(x, std::erfc);
   if constexpr (primitive == multiply_add) return hn::MulAdd(x, y, z);
 }
 
@@ -87,10 +88,29 @@ template <class Real, epilogue::Primitive primitive>
 void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, std::int64_t columns, Rows<Real> to) {
   constexpr int arity = epilogue::info_of(primitive).arity;
   const Lanes<Real> x = operands[0], y = operands[arity > 1 ? 1 : 0], z = operands[arity - 1];
-  for (std::int64_t row = 0; row < rows; ++row)
-    for (std::int64_t column = 0; column < columns; column += lanes<Real>)
-      store(evaluate<primitive>(load(x.at(row, column)), load(y.at(row, column)), load(z.at(row, column))),
-            to[row] + column);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    if constexpr (!is_transcendental<primitive>) {
+#pragma GCC unroll 2
+      for (std::int64_t column = 0; column < columns; column += lanes<Real>)
+        store(evaluate<primitive>(load(x.at(row, column)), load(y.at(row, column)), load(z.at(row, column))),
+              to[row] + column);
+    } else if constexpr (std::is_same_v<Real, double>) {
+      for (std::int64_t column = 0; column < columns; ++column)
+        to[row][column] = transcendental<primitive>(*x.at(row, column));
+    } else {
+      // A bundle that would pass the end has the last vector more than once.
+      const std::int64_t last = (columns - 1) / lanes<Real> * lanes<Real>;
+      for (std::int64_t column = 0; column < columns; column += Floats::size * lanes<Real>) {
+        const auto place = [&](std::int64_t part) { return std::min(column + part * lanes<Real>, last); };
+        Floats values;
+#pragma GCC unroll 4
+        for (int part = 0; part < Floats::size; ++part) values.parts[part] = load(x.at(row, place(part)));
+        values = transcendental<primitive>(values);
+#pragma GCC unroll 4
+        for (int part = 0; part < Floats::size; ++part) store(values.parts[part], to[row] + place(part));
+      }
+    }
+  }
 }
 
 template <class Real, std::size_t... Indices>

@@ -66,6 +66,15 @@ struct Moves {
   void (*deal)(Rows<Word> from, std::int64_t rows, std::int64_t columns, Rows<Word> to, std::int64_t panel_size);
 };
 
+// Memory that will be needed soon: a few bytes in each of several rows. It need not exist.
+struct Ahead {
+  std::uintptr_t first = 0;
+  std::int64_t pitch = 0;
+};
+
+// A row of a block of B's panels has this many bytes, so that the block takes half of the smaller L2 caches.
+inline constexpr int block_row_bytes = 1024;
+
 // A word is what one lane multiplies: a float, two integers of 16 bits, or 32 bits. Sums have the same type.
 template <class Word>
 struct Microkernel {
@@ -73,8 +82,10 @@ struct Microkernel {
   int values_per_word;
 
   // Multiplies up to that many packed rows of A by one panel of B, which is `depth` rows of `columns` words. The
-  // products replace `sums`, or are added to them.
-  void (*multiply)(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums, bool add);
+  // products replace `sums`, or are added to them. Meanwhile it prefetches, for each row, the panel's share of
+  // a block of A and of the output: spread over the loop, that costs nothing, while in a burst it gains nothing.
+  void (*multiply)(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums, bool add, Ahead operand,
+                   Ahead output);
 };
 
 struct Microkernels {

@@ -1,13 +1,12 @@
 #include "cpu/matrix.h"
 
-#include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "numeric/bulk.h"
 #include "numeric/codes.cuh"
 #include "numeric/conversion.h"
-#include "numeric/scalar.h"
 
 namespace stiletto::cpu {
 namespace {
@@ -31,9 +30,19 @@ Region within(const Region& region, const Region& piece) {
   return {region.row + piece.row, region.column + piece.column, piece.rows, piece.columns};
 }
 
+// The processor does not foresee a short run that lies far from the last.
+void prefetch_later_row(const Matrix& matrix, const Region& region, std::int64_t row, int bits) {
+  constexpr std::int64_t distance = 4, longest_run = 1024;
+  if (matrix.column_stride == 1 && region.rows >= distance)
+    prefetch(matrix.address(region.row + row + distance, region.column, bits),
+             std::min(region.columns * bits / 8, longest_run));
+}
+
 template <class Real>
 void read_rows(const Matrix& from, const Region& region, Rows<Real> to) {
+  const int bits = bits_of(from.type);
   for (std::int64_t row = 0; row < region.rows; ++row) {
+    prefetch_later_row(from, region, row, bits);
     const std::int64_t first = from.offset(region.row + row, region.column);
     if (from.column_stride == 1) {
       read_run(from.type, from.data, first, region.columns, to[row]);
@@ -62,9 +71,15 @@ void write_rows(Rows<Real> from, const Matrix& to, const Region& region) {
   void* data = const_cast<void*>(to.data);
   const ConversionPlan plan = plan_conversion(type_of<Real>, to.type);
   const std::int64_t run = to.column_stride == 1 ? region.columns : 1;
-  for (std::int64_t row = 0; row < region.rows; ++row)
+  for (std::int64_t row = 0; row < region.rows; ++row) {
+    prefetch_later_row(to, region, row, plan.conversion.to.bits);
     for (std::int64_t column = 0; column < region.columns; column += run) {
       const std::int64_t first = to.offset(region.row + row, region.column + column);
+      if (to.type == type_of<Real>) {
+        std::memcpy(static_cast<u8*>(data) + first * std::int64_t{sizeof(Real)}, from[row] + column,
+                    run * sizeof(Real));
+        continue;
+      }
       if constexpr (type_of<Real> == DataType::f64) {
         if (to.type == DataType::s32) {
           write_s32(from[row] + column, run, data, first);
@@ -73,29 +88,19 @@ void write_rows(Rows<Real> from, const Matrix& to, const Region& region) {
       }
       convert_run(plan, from[row], column, data, first, run);
     }
-}
-
-// Scales of 8 bits have no vector loop, but come as often as every 16th weight.
-template <DataType type>
-void look_up(const void* from, std::int64_t first, std::int64_t count, float* to) {
-  static const std::array<float, 256> values = [] {
-    std::array<float, 256> all{};
-    for (std::size_t code = 0; code < all.size(); ++code) all[code] = static_cast<float>(decode(type, code));
-    return all;
-  }();
-  for (std::int64_t i = 0; i < count; ++i) to[i] = values[load_word<u8>(from, first + i)];
+  }
 }
 
 }  // namespace
 
 void read_run(DataType type, const void* from, std::int64_t first, std::int64_t count, float* to) {
-  if (type == DataType::ue8m0) return look_up<DataType::ue8m0>(from, first, count, to);
-  if (type == DataType::ue4m3) return look_up<DataType::ue4m3>(from, first, count, to);
   widen(type, from, first, count, to);
 }
 
 void read_run(DataType type, const void* from, std::int64_t first, std::int64_t count, double* to) {
-  if (type == DataType::s32) {
+  if (type == DataType::f64) {
+    std::memcpy(to, static_cast<const u8*>(from) + first * std::int64_t{sizeof(double)}, count * sizeof(double));
+  } else if (type == DataType::s32) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = load_word<std::int32_t>(from, first + i);
   } else if (type == DataType::f32 || type == DataType::tf32 || bits_of(type) <= 16) {
     float exact[piece_rows];

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cpu/kernels.h"
+#include "cpu/prefetch.h"
 #include "cpu/ranges.h"
 #include "problem/contraction.h"
 
@@ -27,6 +28,9 @@ struct Matrix {
   bool runs_down_columns() const { return row_stride == 1 && column_stride > 1; }
   std::int64_t offset(std::int64_t row, std::int64_t column) const {
     return first + row * row_stride + column * column_stride;
+  }
+  std::uintptr_t address(std::int64_t row, std::int64_t column, int bits) const {
+    return address_of(data, offset(row, column) * bits / 8);
   }
 };
 

@@ -1,8 +1,9 @@
 // The inner loops of a packed product, and the moves that packing needs.
 #include <algorithm>
-#include <bit>
+#include <utility>
 
 #include "cpu/kernels.h"
+#include "cpu/prefetch.h"
 #include "runtime/vector_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -73,14 +74,15 @@ struct BitSums {
 };
 
 template <class Sums, int height, class Word = typename Sums::Word>
-void multiply(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums, bool add) {
+void multiply(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums, bool add, Ahead operand,
+              Ahead output) {
   // An edge takes a few rows at a time, which saves compiling a loop for every height.
   if constexpr (height > 1) {
     if (rows < height) {
       constexpr int lower = height % 3 == 0 ? height / 3 * 2 : height / 2;
       for (int row = 0; row < rows; row += lower)
         multiply<Sums, lower>(std::min(lower, rows - row), depth, a + std::int64_t{row} * packed_row_pitch, b,
-                              sums.from(row, 0), add);
+                              sums.from(row, 0), add, operand, output);
       return;
     }
   }
@@ -94,14 +96,20 @@ void multiply(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums
     __builtin_prefetch(sums[row]);
     __builtin_prefetch(sums[row] + 2 * lanes - 1);
   }
+  constexpr int panel_bytes = 2 * lanes * sizeof(Word), steps_per_row = (block_depth / height + 3) / 4 * 4;
+  for (int left_over = depth; left_over > 0; left_over -= steps_per_row) {
+    prefetch(std::exchange(operand.first, operand.first + operand.pitch),
+             panel_bytes * block_depth * sizeof(Word) / block_row_bytes);
+    prefetch(std::exchange(output.first, output.first + output.pitch), panel_bytes);
 #pragma GCC unroll 4
-  for (int step = 0; step < depth; ++step, ++a, b += 2 * lanes) {
-    const auto b_left = hn::Load(tag, b), b_right = hn::Load(tag, b + lanes);
+    for (const Word* end = a + std::min(left_over, steps_per_row); a != end; ++a, b += 2 * lanes) {
+      const auto b_left = hn::Load(tag, b), b_right = hn::Load(tag, b + lanes);
 #pragma GCC unroll 16
-    for (std::int64_t row = 0; row < height; ++row) {
-      const auto a_word = hn::Set(tag, a[row * packed_row_pitch]);
-      left[row].add(a_word, b_left);
-      right[row].add(a_word, b_right);
+      for (std::int64_t row = 0; row < height; ++row) {
+        const auto a_word = hn::Set(tag, a[row * packed_row_pitch]);
+        left[row].add(a_word, b_left);
+        right[row].add(a_word, b_right);
+      }
     }
   }
 #pragma GCC unroll 16

@@ -1,9 +1,10 @@
 // The sums of one tile, from packed operands:
 //
-//   for each block of K:              pack the tile's rows of A           L3 cache
-//     for each block of columns:      pack the panels of B                L2 cache
-//       for each few rows:                                                L1 cache
-//         for each panel:             multiply                            registers
+//   for each block of K:
+//     for each block of columns:    pack the panels of B, which stay in the L2 cache
+//       for each band of rows:      pack those of A, unless the first block of columns has left them in the L3 cache
+//         for each few rows, which stay in the L1 cache:
+//           for each panel:         multiply in registers
 //
 // In the last block of K, each band of rows is handed on as soon as it is complete, and so is still in the cache.
 #pragma once
@@ -27,9 +28,14 @@ inline constexpr int row_unit = 12, column_unit = 2 * max_lanes;
 template <class Sum>
 using Receiver = std::function<void(const Region& region, Rows<Sum> sums)>;
 
-// Leaves out parts of the tile that do not meet `wanted`, and may give anything for other sums outside it.
+struct Task {
+  Region tile;
+  Wedge wanted;        // The other sums are left out, or may be anything.
+  Matrix destination;  // Is only prefetched.
+};
+
 template <class Word>
-void multiply_packed(const Packer<Word>& packer, const Factors& factors, const Region& tile, const Wedge& wanted,
+void multiply_packed(const Packer<Word>& packer, const Factors& factors, const Task& task,
                      const Receiver<Word>& receive);
 
 }  // namespace stiletto::cpu

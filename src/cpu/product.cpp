@@ -20,7 +20,7 @@ namespace {
 constexpr double least_work_per_thread = 1 << 19;
 
 // Halving stops here, so that rows which may be streamed stay together.
-constexpr std::int64_t least_tile_rows = 2L * row_unit;
+constexpr std::int64_t least_tile_rows = 3L * row_unit;
 static_assert(least_tile_rows >= max_streamed_rows);
 
 bool is_unscaled(const Source& source) { return !source.scales && !source.zero_points; }
@@ -52,13 +52,15 @@ Orientation orient(const Kernels& kernels, const Contraction& contraction, const
   const bool may_stream = !contraction.batch_invariant && contraction.sums != DataType::f64 &&
                           !has_triangle(contraction) && (has_row_groups || !contraction.groups);
   const auto streaming_of = [&](const Source& weights) {
-    return may_stream ? Streaming::of(kernels, weights, contraction.k) : std::nullopt;
+    return may_stream ? Streaming::of(kernels, weights, contraction.k, contraction.sums) : std::nullopt;
   };
   if (has_row_groups) return {false, streaming_of(contraction.b)};
   if (std::min(contraction.m, contraction.n) <= max_streamed_rows) {
     const bool transposed = contraction.m > contraction.n;
     const std::optional<Streaming> streaming = streaming_of(transposed ? contraction.a : contraction.b);
-    if (streaming && contraction.k >= streaming->kernel->step()) return {transposed, streaming};
+    if (streaming && std::min(contraction.m, contraction.n) <= streaming->most_rows &&
+        contraction.k >= streaming->kernel->step())
+      return {transposed, streaming};
   }
   return {should_transpose({contraction.m, contraction.n}, output)};
 }
@@ -159,9 +161,11 @@ void multiply_tiles(const Packer<Word>& packer, const Contraction& contraction, 
         if (std::is_integral_v<Word>) wrap(region, sums);
         finish(region, sums);
       };
-      const bool is_few = streamer && shelf.is_whole && shelf.rows.count <= max_streamed_rows;
+      const bool is_few = streamer && shelf.is_whole && shelf.rows.count <= orientation.streaming->most_rows;
       if (!is_few || !streamer->multiply(factors, shelf.entry, tile, finish_streamed))
-        multiply_packed<Word>(packer, factors, tile, epilogue.written(transposed), finish);
+        multiply_packed<Word>(packer, factors,
+                              {tile, epilogue.written(transposed), epilogue.output(0, {shelf.entry, {}, transposed})},
+                              finish);
     }
   });
 }

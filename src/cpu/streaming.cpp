@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "cpu/prefetch.h"
 #include "numeric/codes.cuh"
 #include "numeric/scalar.h"
 #include "numeric/types.h"
@@ -12,10 +13,11 @@
 namespace stiletto::cpu {
 namespace {
 
-// Rows of weights that are taken together. Four rows of activations for one stretch stay in the L1 cache meanwhile.
-constexpr std::int64_t batch_columns = 64, longest_stretch = 2048;
+// So many rows of weights are taken together, and the scales of so many blocks of each are converted at once.
+constexpr std::int64_t batch_columns = 128, most_blocks = 128, smallest_block = 16;
 
-constexpr std::int64_t smallest_block = 16, blocks_pitch = longest_stretch / smallest_block + max_lanes;
+// Memory delivers long runs faster.
+constexpr std::int64_t longest_stretch = 16384;
 
 const DotKernel* kernel_for(const DotKernels& all, DataType type, bool has_zero_points) {
   switch (type) {
@@ -37,40 +39,51 @@ const DotKernel* kernel_for(const DotKernels& all, DataType type, bool has_zero_
   }
 }
 
-// Whether its products with weights that are 2^8 too small, or 2^24 too large, stay in the range of F32.
-bool is_moderate(float value) {
-  const float size = std::fabs(value);
-  return size == 0 || (size > 0x1p-100F && size < 0x1p60F);
+// Whether all of them are 0, or so far from the ends of F32 that a Streaming::factor changes only their exponents.
+bool are_moderate(const float (&values)[max_value_columns]) {
+  int extremes = 0;
+  for (const float value : values) {
+    const float size = std::fabs(value);
+    extremes += static_cast<int>(size > 0) & (static_cast<int>(size < 0x1p-100F) | static_cast<int>(size > 0x1p100F));
+  }
+  return extremes == 0;
+}
+
+// The one length of the blocks that end within K. Block::whole if there are none, and 0 if they differ.
+std::int64_t block_depth_of(const Source& source, std::int64_t k) {
+  const auto depth_of = [&](const std::optional<Scales>& blocks) {
+    return blocks && blocks->block_depth < k ? blocks->block_depth : Block::whole;
+  };
+  const std::int64_t scales = depth_of(source.scales), zero_points = depth_of(source.zero_points);
+  return scales == zero_points || std::max(scales, zero_points) == Block::whole ? std::min(scales, zero_points) : 0;
 }
 
 }  // namespace
 
-std::optional<Streaming> Streaming::of(const Kernels& kernels, const Source& weights, std::int64_t k) {
+std::optional<Streaming> Streaming::of(const Kernels& kernels, const Source& weights, std::int64_t k, DataType sums) {
   const Storage& storage = weights.storage;
   const int bits = bits_of(storage.type);
-  if (kernels.dots == nullptr || storage.column_stride != 1 || storage.row_stride * bits % 8 != 0 ||
-      storage.batch_stride * bits % 8 != 0)
+  const std::int64_t block = block_depth_of(weights, k);
+  if (storage.column_stride != 1 || storage.row_stride * bits % 8 != 0 || storage.batch_stride * bits % 8 != 0 ||
+      (block != Block::whole && !std::has_single_bit(static_cast<std::uint64_t>(block))))
     return std::nullopt;
-  Streaming streaming = {kernel_for(*kernels.dots, storage.type, weights.zero_points.has_value()), bits};
-  if (streaming.kernel == nullptr) return std::nullopt;
 
-  // A lane sums at most 256 products of a stretch, which for integers of 8 bits is exact.
-  streaming.block = std::min<std::int64_t>(longest_stretch, 256L * streaming.kernel->lanes);
-  std::int64_t given = k;
-  for (const std::optional<Scales>& blocks : {weights.scales, weights.zero_points}) {
-    if (!blocks || blocks->block_depth >= k) continue;
-    if (given != k && given != blocks->block_depth) return std::nullopt;
-    given = blocks->block_depth;
-    const std::int64_t least = streaming.kernel->is_interleaved ? smallest_block : streaming.kernel->step();
-    if (given < least || !std::has_single_bit(static_cast<std::uint64_t>(given))) return std::nullopt;
-    streaming.block = std::min(streaming.block, given);
+  for (const DotKernels* dots = kernels.dots; dots != nullptr; dots = dots->narrower) {
+    const DotKernel* kernel = kernel_for(*dots, storage.type, weights.zero_points.has_value());
+    if (kernel == nullptr || block < (kernel->interleave == kernel->vectors ? smallest_block : kernel->step()))
+      continue;
+    // If a lane sums at most 256 products of 8-bit integers, that is exact.
+    const std::int64_t limit = sums == DataType::s32 ? 256L * kernel->lanes : longest_stretch;
+    const std::int64_t stretch = std::min(limit, std::min(block, limit) * most_blocks);
+    Streaming streaming = {kernel, bits, bits > 8 ? max_streamed_rows / 2 : max_streamed_rows, stretch,
+                           std::min(block, stretch)};
+    const double unit = bits == 4 ? decode(storage.type, 1) : 1;
+    for (std::size_t code = 0; bits == 4 && code < streaming.table.size(); ++code)
+      streaming.table[code] = static_cast<std::int8_t>(decode(storage.type, code) / unit);
+    streaming.factor = static_cast<float>(unit) / kernel->gain;
+    return streaming;
   }
-  if (bits == 4) {
-    streaming.unit = static_cast<float>(decode(storage.type, 1));
-    for (std::size_t code = 0; code < streaming.table.size(); ++code)
-      streaming.table[code] = static_cast<std::int8_t>(decode(storage.type, code) / streaming.unit);
-  }
-  return streaming;
+  return std::nullopt;
 }
 
 bool Streamer::multiply(const Factors& factors, std::int64_t entry, const Region& tile,
@@ -82,7 +95,7 @@ bool Streamer::multiply(const Factors& factors, std::int64_t entry, const Region
   }
   if (!suits_) return false;
 
-  const std::int64_t stretch = std::min<std::int64_t>(longest_stretch, 256L * streaming_.kernel->lanes);
+  const std::int64_t stretch = streaming_.stretch;
   for (std::int64_t first = tile.column; first < tile.column + tile.columns; first += batch_columns) {
     const Range columns = tile.column_range().piece(first, batch_columns);
     alignas(64) double memory[max_streamed_rows * batch_columns];
@@ -105,24 +118,24 @@ bool Streamer::pack(const Factor& activations, Range rows, std::int64_t depth) {
   activations_ = {memory_.data() + -reinterpret_cast<std::uintptr_t>(memory_.data()) % 64 / sizeof(float), pitch};
 
   alignas(64) float values[max_streamed_rows][max_value_columns];
-  bool suits = true;
+  float factors[max_lanes];
+  std::ranges::fill(factors, streaming_.factor);
   for (std::int64_t first = 0; first < depth; first += max_value_columns) {
     const Range part = Range{0, depth}.piece(first, max_value_columns);
     read_values<float>(kernels_, activations, Region::of(rows, part), {values[0], max_value_columns});
     for (std::int64_t row = 0; row < rows.count; ++row) {
       std::fill(values[row] + part.count, std::end(values[row]), 0.0F);
-      if (kernel.shifts_exponents) suits = suits && std::ranges::all_of(values[row], is_moderate);
+      if (streaming_.factor != 1 && !are_moderate(values[row])) return false;
+      kernels_.loops<float>().apply(epilogue::Primitive::multiply, {{{values[row]}, {factors, 0, 0}}}, 1,
+                                    max_value_columns, {values[row]});
       float* const to = activations_[row] + first;
-      if (!kernel.is_interleaved) {
-        std::ranges::copy(values[row], to);
-        continue;
-      }
-      for (std::int64_t step = 0; step < max_value_columns; step += kernel.step())
-        kernels_.moves<float>().transpose({values[row] + step, kernel.vectors}, kernel.lanes, kernel.vectors,
-                                          {to + step, kernel.lanes});
+      const std::int64_t run = kernel.interleave, lanes = kernel.lanes;
+      if (run == 1) std::ranges::copy(values[row], to);
+      for (std::int64_t done = 0; run > 1 && done < max_value_columns; done += run * lanes)
+        kernels_.moves<float>().transpose({values[row] + done, run}, lanes, run, {to + done, lanes});
     }
   }
-  return suits;
+  return true;
 }
 
 // `depth` is whole steps, or less than one.
@@ -131,41 +144,47 @@ void Streamer::add_stretch(const Factor& weights, Range columns, Range depth, Ro
   const int bits = streaming_.bits, step = streaming_.kernel->step();
   Rows<const u8> bytes = {static_cast<const u8*>(codes.data) + codes.offset(columns.first, depth.first) * bits / 8,
                           codes.row_stride * bits / 8};
-  u8 padded[batch_columns][max_step_bytes];
   if (depth.count < step) {
-    std::memset(padded, 0, sizeof(padded));
+    const std::int64_t pitch = step * bits / 8;
+    padded_.assign(columns.count * pitch, 0);
     for (std::int64_t column = 0; column < columns.count; ++column)
-      std::memcpy(padded[column], bytes[column], divide_up(depth.count * bits, 8));
-    bytes = {padded[0], max_step_bytes};
+      std::memcpy(&padded_[column * pitch], bytes[column], divide_up(depth.count * bits, 8));
+    bytes = {padded_.data(), pitch};
   }
-
-  alignas(64) float scales[batch_columns * blocks_pitch], zero_points[batch_columns * blocks_pitch];
-  if (!weights.scales) std::fill_n(scales, blocks_pitch, 1.0F);
-  if (!weights.zero_points) std::fill_n(zero_points, blocks_pitch, 0.0F);
   streaming_.kernel->multiply({.rows = static_cast<int>(rows_.count),
                                .columns = static_cast<int>(columns.count),
                                .steps = static_cast<int>(divide_up(depth.count, step)),
                                .activations = activations_.from(0, depth.first),
                                .weights = bytes,
-                               .scales = read_blocks(weights.scales, columns, depth, scales),
-                               .zero_points = read_blocks(weights.zero_points, columns, depth, zero_points),
+                               .scales = read_blocks(weights.scales, 1, columns, depth, scales_),
+                               .zero_points = read_blocks(weights.zero_points, 0, columns, depth, zero_points_),
                                .block_shift = std::countr_zero(static_cast<std::uint64_t>(streaming_.block)),
                                .table = streaming_.table,
-                               .unit = streaming_.unit,
                                .sums = sums});
 }
 
-// Without blocks, the first row of `to` serves all.
-Rows<float> Streamer::read_blocks(const std::optional<Blocks>& blocks, Range columns, Range depth, float* to) const {
-  if (!blocks) return {to, 0};
-  const Range across = blocks_of(depth, blocks->columns), down = blocks_of(columns, blocks->rows);
+Rows<float> Streamer::read_blocks(const std::optional<Blocks>& blocks, float absent, Range columns, Range depth,
+                                  std::vector<float>& memory) const {
   const std::int64_t needed = divide_up(round_up(depth.count, streaming_.kernel->step()), streaming_.block);
-  const Rows<float> values = {to, needed};
-  read(kernels_, blocks->values, Region::of(down, across), values);
+  if (!blocks) {
+    memory.assign(needed + max_lanes, absent);
+    return {memory.data(), 0};
+  }
+  const Range across = blocks_of(depth, blocks->columns), down = blocks_of(columns, blocks->rows);
+  // An odd number of cache lines keeps the rows from meeting in a few sets of the cache.
+  const std::int64_t pitch = (divide_up(needed, max_lanes) | 1) * max_lanes;
+  memory.resize(std::max<std::size_t>(memory.size(), columns.count * pitch + max_lanes));
+  const Rows<float> values = {memory.data(), pitch};
+  // If the blocks of neighbouring columns are contiguous, they come in short runs that lie far apart.
+  const Matrix& matrix = blocks->values;
+  const int bits = bits_of(matrix.type);
+  for (std::int64_t block = across.first; matrix.runs_down_columns() && block < across.end(); ++block)
+    prefetch(matrix.address(down.first, block, bits), down.count * bits / 8 + 63);
+  read(kernels_, matrix, Region::of(down, across), values);
   // The last block stands for those that are missing: it is longer than the kernel's, or K ends within the step.
   for (std::int64_t row = 0; across.count < needed && row < down.count; ++row)
     std::fill(values[row] + across.count, values[row] + needed, values[row][across.count - 1]);
-  if (down.count == 1) return {to, 0};
+  if (down.count == 1) return {values.data, 0};
   // From the end, so that no row is overwritten while it is still needed.
   for (std::int64_t row = columns.count - 1; blocks->rows > 1 && row > 0; --row)
     std::memmove(values[row], values[(columns.first + row) / blocks->rows - down.first], needed * sizeof(float));

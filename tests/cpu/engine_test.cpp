@@ -294,7 +294,8 @@ TEST(CpuStreaming, FewRowsAreExactForEveryKernelAndBlock) {
       RandomOperand b(random, type, {1, many, k}, type == u8 ? 200 : 15, true);
       if (depth > 0) b.add_blocks(random, depth);
       for (const Kernels* kernels : all_kernels())
-        ASSERT_TRUE(kernels->dots == nullptr || depth < 128 || Streaming::of(*kernels, b.source, k)) << name_of(type);
+        ASSERT_TRUE(kernels->dots == nullptr || depth < 128 || Streaming::of(*kernels, b.source, k, f32))
+            << name_of(type);
       expect_bare(random, a, b, f32);
       if (depth == 128) expect_bare(random, b, a, f32);
     }

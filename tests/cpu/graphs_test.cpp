@@ -222,6 +222,28 @@ TEST(CpuGraphs, QuantizeGivesTheBitsOfTheLibrarysOwn) {
   }
 }
 
+TEST(CpuGraphs, AnF64GraphKeepsAllItsBits) {
+  const auto fine = [](int row, int column) { return whole(row, column) + std::ldexp(row + column, -30); };
+  const Tensor x = matrix_of(19, 37, fine, f64, Layout::column_major);
+  expect_outputs("f64(maximum(x, 0) * 3 - f32(x))", {{"x", x}}, values_of(19, 37, [&](int i, int j) {
+                   return std::max(fine(i, j), 0.0) * 3 - static_cast<float>(fine(i, j));
+                 }));
+  expect_outputs("f64(sum(x - max(x, axis=-2), axis=-1))", {{"x", x}}, values_of(19, 1, [&](int i, int) {
+                   double sum = 0;
+                   for (int j = 0; j < 37; ++j)
+                     sum += fine(i, j) - std::ranges::max(values_of(19, 1, [&](int row, int) { return fine(row, j); }));
+                   return sum;
+                 }));
+  const Values results = result_of("f64(exp(x) * sigmoid(x))", {{"x", x}});
+  const Values expected =
+      values_of(19, 37, [&](int i, int j) { return std::exp(fine(i, j)) / (1 + std::exp(-fine(i, j))); });
+  for (std::size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(results[i], expected[i], expected[i] * 0x1p-49);
+
+  const Tensor edges = tensor_of(f64, {6}, {NAN, 0x1p31, -1e300, 2.5, -3.5, 0x1p31 - 2.25});
+  const Values integers = result_of("s32(x), f64(x)", {{"x", edges}});
+  EXPECT_EQ(Values(integers.begin(), integers.begin() + 6), (Values{0, 0x1p31 - 1, -0x1p31, 2, -4, 0x1p31 - 2}));
+}
+
 TEST(CpuGraphs, AProductMayEndInAnyGraph) {
   const Tensor a = tensor_of(f32, {2, 1}, {1, 2}), b = tensor_of(f32, {1, 4}, {1, 2, 3, 4});
   const Tensor d = tensor_of(f32, {2, 4}, {1, 1, 1, 1, 0, 0, 0, 0}), sums(f32, {4});
