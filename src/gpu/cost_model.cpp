@@ -37,6 +37,8 @@ constexpr double serial_area = 4.69, serial_slice = 0.129, hidden_adding = 0.679
 constexpr double slots_start = 0.661, slot_area = 0.074, slot_slice = 0.0803;
 // Not part of the fit, but read off single measurements.
 constexpr double store_by_lanes = 5;
+// Groups of uneven sizes let the blocks drift apart, so that they share less in L2 and wait for their clusters.
+constexpr double drift_penalty = 0.3, grouped_cluster_penalty = 0.05, grouped_swap_penalty = 0.04;
 // Where wgmma is fed from registers.
 constexpr double fed_penalty = 0.06, sparse_share = 0.62, fed_batch = 0.03, issued_instruction = 0.00075;
 
@@ -82,7 +84,7 @@ class Model {
         blocks_(waves_ == 0 ? std::min(work_.shares.count(), schedule.workers)
                             : std::ceil(work_.whole_patches / waves_) * tiling_.cluster_size()) {}
 
-  double microseconds() const { return starting() + whole_tiles() + shared_tiles(); }
+  double microseconds() const { return starting() + whole_tiles() * (1 + unevenness()) + shared_tiles(); }
 
  private:
   bool is_clustered() const { return tiling_.cluster_size() > 1; }
@@ -97,6 +99,14 @@ class Model {
   double starting() const {
     return start + only_if(config_.promotes(), promoted_start) + tile_row * tiling_.rows() +
            only_if(is_clustered(), cluster_start) - only_if(starts_early(), early_gain);
+  }
+
+  double unevenness() const {
+    if (!contraction_.groups || !contraction_.groups->divides_rows()) return 0;
+    const double rows = real(schedule_.swapped ? contraction_.n : contraction_.m),
+                 loads = (tiling_.rows() + tiling_.columns()) / area_ / 384;
+    return only_if(is_clustered(), grouped_cluster_penalty) + only_if(schedule_.swapped, grouped_swap_penalty * area_) +
+           only_if(!config_.is_fed(), drift_penalty * std::clamp(loads - 1, 0.0, 1.0) * std::min(rows / 256, 1.0));
   }
 
   // The more of the card multiplies, the lower its clock.
@@ -120,8 +130,9 @@ class Model {
     double lines = a_.loaded + tiling_.boxes * b_.loaded;
     for (const HopperConfig::Sidecar& sidecar : config_.sidecars) lines += sidecar.lines;
     return soft_maximum(tensor, tiling_.consumers * issued,
-                        issued + fed_batch * instructions / config_.batch +
-                            only_if(reading.run > 0, tensor / tiling_.consumers / 2),
+                        (issued + fed_batch * instructions / config_.batch +
+                         only_if(reading.run > 0, tensor / tiling_.consumers / 2)) /
+                            tiling_.shifts,
                         loaded_row * lines, memory_latency / (config_.stages - 1)) *
            (1 + only_if(is_resident(), resident_penalty));
   }

@@ -20,9 +20,9 @@ constexpr int most_inbox_bytes = 40 << 10;  // A larger one takes the stages' pl
 // `scales` are those that the scales' warp brings.
 void add_scales(HopperConfig::Operand& operand, const Scales& scales, const Contraction& contraction, int depth) {
   const int half = operand.rows / operand.halves;
-  const int granule = scales.block_rows >= max_extent ? half
-                      : operand.starts_anywhere       ? 1
-                                                      : static_cast<int>(std::gcd(scales.block_rows, half));
+  const int granule = scales.block_rows >= max_extent && !operand.is_gathered ? half
+                      : operand.starts_anywhere ? 1
+                                                : static_cast<int>(std::gcd(scales.block_rows, half));
   operand.scale_granule = granule % 16 == 0 ? granule : 1;
   operand.scale_count = operand.rows / operand.scale_granule;
   operand.scale_rows = std::min(scales.block_rows, std::int64_t{1} << 31);
@@ -34,6 +34,7 @@ std::optional<std::string> configure_operands(HopperConfig& config, const Contra
   config.a = {.rows = tiling.rows(), .halves = tiling.a_halves, .shares = tiling.cluster_n};
   config.b = {.rows = tiling.columns(), .halves = tiling.b_halves, .shares = tiling.cluster_m, .boxes = tiling.boxes};
   (swapped ? config.b : config.a).starts_anywhere = contraction.groups && contraction.groups->shares_rows();
+  (swapped ? config.b : config.a).is_gathered = contraction.gather.has_value();
   const int depth = tiling.step_depth(contraction.b.storage.type);
   for (const bool is_a : {true, false}) {
     const Source& source = is_a ? contraction.a : contraction.b;
@@ -80,6 +81,7 @@ void divide_shared_memory(HopperConfig& config, const Target& target) {
                                         : std::max(1, config.chunks() - output.held_chunks);
   const auto stages_beside = [&](int buffers) { return (available - buffers * buffer_bytes) / config.stage_bytes(); };
   config.stages = std::min(max_stages, std::max(stages_beside(burst), std::min(stages_beside(1), enough_stages)));
+  config.stages -= config.stages % tiling.shifts;
   output.buffers = std::min(config.chunks(), (available - config.stages * config.stage_bytes()) / buffer_bytes);
 }
 
@@ -91,6 +93,10 @@ std::optional<std::string> misfit(const HopperConfig& config, const Target& targ
     return "an operand whose lines run across K needs a multiple of 64 columns";
   if (config.multiplies_integers() && tiling.piece_columns % 16 != 0)
     return "wgmma has integer widths only in sixteens";
+  for (const HopperConfig::Operand& operand : {config.a, config.b})
+    if (operand.is_gathered && (operand.shares > 1 || tiling.consumers > 2 || operand.rows % 16 != 0 ||
+                                operand.rows > 8 * config.gathering_warps() * int{most_gathered_rows}))
+      return "the spare warps cannot gather this tile";
   if (tiling.result_rows() / config.a.shares > 256 || tiling.result_columns() / config.b.shares > 256)
     return "a TMA box holds at most 256 rows";
   return std::nullopt;
@@ -113,6 +119,12 @@ Search search_for(const Contraction& contraction) {
   const bool has_zeros =
       contraction.a.form.structure == Structure::triangular || contraction.b.form.structure == Structure::triangular;
   return contraction.written || has_zeros ? Search::triangle : Search::none;
+}
+
+// A lane of each of an SM's four schedulers has 512 registers for all of its warps.
+int HopperConfig::register_limit() const {
+  if (tiling.trades_registers()) return tiling.consumer_registers();
+  return std::min(248, 512 / divide_up(tiling.resident * threads() / 32, 4) / 8 * 8);
 }
 
 int HopperConfig::sidecar_bytes() const {

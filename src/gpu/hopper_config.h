@@ -1,6 +1,7 @@
 // A tiling, and all that follows from it for one contraction: the constants of a Hopper kernel.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +23,7 @@ struct Tiling {
   int teams = 1;                   // With 2, ping-pong.
   int a_halves = 1, b_halves = 1;  // 2 for a gated operand.
   int boxes = 1;                   // Of B, in a step.
+  int shifts = 1;                  // With 2, twice the consumers take the steps in turn.
   bool operator==(const Tiling&) const = default;
 
   // How many values of K a stage holds.
@@ -32,7 +34,7 @@ struct Tiling {
   int result_columns() const { return columns() / b_halves; }
   int cluster_size() const { return cluster_m * cluster_n; }
   // Consumers can take over the producers' registers only if those are a whole warpgroup.
-  bool trades_registers() const { return consumers * teams > 1; }
+  bool trades_registers() const { return consumers * teams > 1 && resident == 1 && shifts == 1; }
   // Of the 512 that a lane has for all the warps on its scheduler, where they are traded.
   int producer_registers() const { return consumers > 2 ? 32 : 40; }
   int consumer_registers() const { return consumers > 2 ? 160 : 232; }
@@ -56,7 +58,7 @@ struct HopperConfig {
     std::int64_t scale_rows = 1, steps_per_scale = 1;
     int line_bytes = step_bytes, boxes = 1;
     bool starts_anywhere = false;  // Its rows are those of groups.
-    bool has_window = false;
+    bool has_window = false, is_gathered = false;
     int triangle = 0, row_shift = 0, depth_shift = 0;  // 1 if all above the diagonal is 0, and -1 if all below.
 
     int bytes() const { return rows * boxes * line_bytes; }
@@ -104,11 +106,14 @@ struct HopperConfig {
   bool is_fed() const { return reading.feed != Feed::nothing; }
   bool multiplies_integers() const { return b.type == DataType::s8 || b.type == DataType::u8; }
   bool varies_in_depth() const { return grouping == Grouping::depth_ends || a.triangle != 0 || b.triangle != 0; }
-  // A warp each for the operands, the scales and the search.
+  // A warp each for the operands, the scales and the search; and what is left of a warpgroup gathers.
+  int busy_warps() const { return 1 + (a.scale_count + b.scale_count > 0 ? 1 : 0) + (search != Search::none ? 1 : 0); }
+  int gathering_warps() const { return a.is_gathered || b.is_gathered ? 4 - busy_warps() : 0; }
   int threads() const {
-    const bool needs_three = search != Search::none && a.scale_count + b.scale_count > 0;
-    return 32 * (warps() + (tiling.trades_registers() ? 4 : needs_three ? 3 : 2));
+    return 32 *
+           (warps() * tiling.shifts + (tiling.trades_registers() ? 4 : std::max(2, busy_warps() + gathering_warps())));
   }
+  int register_limit() const;  // Of a consumer.
   // Whether a tile's results wait in registers while the next is multiplied.
   bool holds_results() const { return !promotes() && role == Role::whole_tiles && tiling.teams == 1 && !plain; }
   int warps() const { return 4 * tiling.consumers * tiling.teams; }
@@ -120,7 +125,8 @@ struct HopperConfig {
   int sidecar_bytes() const;
   int stage_bytes() const;  // With its scales and barriers.
   int fixed_bytes() const {
-    return inbox_bytes + 8 + (search != Search::none ? int{queue_length * queue_place_bytes} : 0);
+    return inbox_bytes + (tiling.shifts - 1) * sum_bytes() + 8 +
+           (search != Search::none ? int{queue_length * queue_place_bytes} : 0);
   }
   int shared_bytes() const { return stages * stage_bytes() + staging_bytes() + fixed_bytes(); }
 };

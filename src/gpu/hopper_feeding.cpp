@@ -26,11 +26,14 @@ std::optional<std::string> fit_feeding(HopperConfig& config, const Contraction& 
   const bool is_sparse = config.reading.feed == Feed::positions;
   config.a.line_bytes = depth * bits_of(config.a.type) / (is_sparse ? 16 : 8);
   if (config.a.line_bytes > int{step_bytes}) return "a step of A is longer than a swizzled line";
+  if (config.tiling.shifts > 1 && contraction.batch_invariant) return "two shifts sum in another order";
   if (depth % run != 0) return fmt::format("a step is shorter than the {} values of K that are summed at a time", run);
 
   // The two sets of registers take turns, so a step has an even number of batches.
   const int instruction = config.instruction_depth();
-  config.batch = std::min({4, run / instruction, config.tiling.slabs * depth / instruction / 2});
+  const int most = config.tiling.columns() <= 64 && config.register_limit() > 160 ? 8 : 4;
+  config.batch = std::min({most, run / instruction, config.tiling.slabs * depth / instruction / 2});
+
   if (config.tiling.slabs * depth / instruction / config.batch > 16) return "its steps would be too long to compile";
 
   for (const SidecarSource& source : sidecars_of(contraction, config.reading)) {

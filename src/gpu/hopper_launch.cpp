@@ -21,7 +21,7 @@ class OperandBinder {
     shape_ = lines.map_shape(depth, (config.k_major ? config.rows / config.halves : depth) / config.shares);
     shape_.fetches_256_bytes = fetching.in_wide_pieces;
     shape_.rounds_to_tf32 = config.type == DataType::f32;
-    shape_.has_window = config.has_window;
+    shape_.window = config.has_window ? depth : 0;
     edge_rows_ = config.has_edge_box() ? rows_ % config.rows : 0;
     second_shape_ = shape_;
     if (config.halves == 1) second_shape_.box[1] = edge_rows_;
@@ -49,6 +49,11 @@ class OperandBinder {
             .scales_come_in_fours = in_fours_};
   }
 
+  GatheredOperand gathered(const Bindings::Operand& operand) const {
+    return {operand.data, static_cast<int>(source_.storage.row_stride * shape_.element_bytes),
+            static_cast<u32>(shape_.extents[0] * shape_.element_bytes)};
+  }
+
  private:
   Source source_;
   u32 rows_, edge_rows_;
@@ -71,7 +76,8 @@ std::vector<EpilogueMap> epilogue_maps(const ChunkPlan& chunks, const HopperConf
       if (const Lines& lines = store.lines; store.map >= 0) {
         maps.push_back({store.argument, lines.along_rows ? lines.map_shape(store.box_columns, 16)
                                                          : lines.map_shape(16, store.box_columns)});
-        maps.back().shape.has_window = store.has_window;
+        TensorMapShape& shape = maps.back().shape;
+        if (store.has_window) shape.window = shape.box[1], shape.starts_early = true;
       }
   for (const RingInput& input : chunks.ring_inputs)
     maps.push_back(
@@ -136,6 +142,7 @@ class BoundLaunch final : public HopperLaunch {
         maps_(epilogue_maps(*setting.chunks, config)),
         sidecars_(sidecar_maps(contraction, config)),
         groups_(contraction.groups),
+        gather_(contraction.gather),
         entries_(contraction.batch_count),
         divided_(groups_ && !groups_->divides_rows() ? contraction.k
                  : setting.chunks->swapped           ? n_
@@ -179,6 +186,10 @@ class BoundLaunch final : public HopperLaunch {
       *next++ = encode_tensor_map(call.a.*data, shape);
       *batch_mask++ = shape.extents[2] > 1 ? ~0U : 0U;
     }
+    if (gather_) {
+      arguments.product.work.gather = bind_indices(call.bindings.gather, *gather_);
+      arguments.product.gathered = setting_.chunks->swapped ? b_.gathered(call.b) : a_.gathered(call.a);
+    }
     if (groups_) arguments.product.work.groups = bind_groups(*groups_, entries_, divided_, call.bindings);
     // The kernel declares only the maps that it has, so what follows them moves up.
     std::memmove(static_cast<void*>(std::max(next, arguments.maps + 1)), &arguments.epilogue, epilogue_bytes());
@@ -196,6 +207,7 @@ class BoundLaunch final : public HopperLaunch {
   std::vector<EpilogueMap> maps_;
   std::vector<SidecarMap> sidecars_;
   std::optional<GroupTable> groups_;
+  std::optional<RowMap> gather_;
   std::int64_t entries_, divided_;  // The length of the axis that groups divide.
 };
 

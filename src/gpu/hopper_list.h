@@ -9,7 +9,7 @@ namespace stiletto::gpu {
 
 struct ListMember {
   const HopperLaunch* launch;
-  Call call;
+  const Call* call;
 };
 
 // `kernel` is the listed form of theirs. Members whose arguments no longer fit go into further launches.

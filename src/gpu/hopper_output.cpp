@@ -63,13 +63,6 @@ void choose_loop(HopperConfig& config, const Contraction& contraction, const Chu
   config.compact |= config.plain || chunks.fusion->scatters() || chunks.fusion->pass.written;
 }
 
-// A lane of each of an SM's four schedulers has 512 registers for all of its warps.
-int register_limit(const HopperConfig& config) {
-  const Tiling& tiling = config.tiling;
-  if (tiling.trades_registers()) return tiling.consumer_registers();
-  return std::min(248, 512 / divide_up(tiling.resident * config.threads() / 32, 4) / 8 * 8);
-}
-
 // The registers that a consumer needs for other things than sums and inputs: a rough count, on the safe side.
 int working_registers(const HopperConfig& config, const Contraction& contraction, const ChunkPlan& chunks) {
   // Under batch invariance, whether any tiling can serve must not depend on M, as the use of TMA does.
@@ -86,7 +79,7 @@ int fit_chunks(HopperConfig& config, const Contraction& contraction, const Chunk
   const int sums = tiling.slabs * tiling.columns() / 2;
   const int fed = config.reading.feed == Feed::decoded ? 10 * config.batch : 2 * config.batch;
   const int partial = (config.promotes() ? tiling.piece_columns / 2 : 0) + fed;
-  const int room = register_limit(config) - working_registers(config, contraction, chunks) - sums - partial;
+  const int room = config.register_limit() - working_registers(config, contraction, chunks) - sums - partial;
   // All of a plan's kernels must leave the partial results of reductions in the same places.
   const bool keeps_sums = config.role == Role::whole_tiles || chunks.fusion->reduces;
   const int freed = !keeps_sums ? partial + sums / 2 : config.plain ? partial : 0;
@@ -100,7 +93,8 @@ int fit_chunks(HopperConfig& config, const Contraction& contraction, const Chunk
 // A stage takes as many chunks as fit. The other team of a ping-pong would be held up by them.
 int input_stages(const HopperConfig& config, const ChunkPlan& chunks) {
   const Tiling& tiling = config.tiling;
-  if (chunks.ring_inputs.empty() || config.role != Role::whole_tiles || tiling.teams > 1 || config.varies_in_depth())
+  if (chunks.ring_inputs.empty() || config.role != Role::whole_tiles || tiling.teams * tiling.shifts > 1 ||
+      config.varies_in_depth())
     return 0;
   const int chunk_bytes = 64 * tiling.consumers * config.output.chunk_columns * chunks.ring_bytes;
   for (int count = (config.a.bytes() + config.b.bytes()) / chunk_bytes; count > 0; --count)
@@ -129,7 +123,7 @@ std::optional<std::string> fit_epilogue(HopperConfig& config, const Contraction&
   choose_loop(config, contraction, chunks);
   if (tiling.result_columns() % 16 != 0 && !config.holds_results())
     return "only the direct loop has overlapping chunks";
-  const int left = fit_chunks(config, contraction, chunks), limit = register_limit(config);
+  const int left = fit_chunks(config, contraction, chunks), limit = config.register_limit();
   if (left < 0) return fmt::format("needs about {} registers a thread, and has {}", limit - left, limit);
 
   output.words = chunks.words(output.chunk_columns);

@@ -25,7 +25,7 @@ class HopperPlan final : public Plan {
             .tensor_cores = true,
             .tile = {tiling.rows(), tiling.columns(), config.step_depth()},
             .cluster = {tiling.cluster_m, tiling.cluster_n, 1},
-            .warps = {4 * tiling.consumers * tiling.teams, 1, 1},
+            .warps = {4 * tiling.consumers * tiling.teams, 1, tiling.shifts},
             .instruction = {64, tiling.piece_columns, config.instruction_depth()},
             .stages = config.stages,
             .split_k = schedule_.split.mode,
@@ -54,10 +54,13 @@ class HopperPlan final : public Plan {
       listed_kernel_ = Kernel::load(lone_launch().listed_source(), target.gpu, lone_launch().shared_bytes());
     });
     std::vector<ListMember> list;
+    std::vector<Call> calls;
+    calls.reserve(members.size());
     list.reserve(members.size());
     for (const auto& [plan, bindings, workspace] : members) {
       const auto& member = dynamic_cast<const HopperPlan&>(*plan);
-      list.push_back({&member.lone_launch(), member.launches().call_of(*bindings, workspace, stream)});
+      list.push_back(
+          {&member.lone_launch(), &calls.emplace_back(member.launches().call_of(*bindings, workspace, stream))});
     }
     const GpuScope scope(target.gpu);
     enqueue_list(listed_kernel_, list, target);
@@ -66,10 +69,11 @@ class HopperPlan final : public Plan {
  private:
   const HopperLaunch& lone_launch() const { return dynamic_cast<const HopperLaunch&>(*launches().all().front()); }
 
-  // Empty unless the plan is one kernel that counts its way through whole tiles.
+  // Empty unless the plan is one kernel that counts its way through whole tiles, and may have all SMs.
   const std::string& listed_text() const {
     std::call_once(written_, [&] {
-      if (schedule_.search == Search::none && schedule_.split.mode == SplitK::none && launches().all().size() == 1)
+      if (!way_->target().limited && schedule_.search == Search::none && schedule_.split.mode == SplitK::none &&
+          launches().all().size() == 1)
         listed_text_ = lone_launch().listed_source().text;
     });
     return listed_text_;

@@ -44,6 +44,7 @@ std::vector<Candidate> candidates(const Ways& ways, double rows, const Target& t
   std::vector<Candidate> found;
   for (int w = 0; w < std::ssize(ways); ++w) {
     const HopperWay& way = *ways[w];
+    if (way.obstacle()) continue;
     const std::vector<HopperWay::Sample> samples = way.samples(rows);
     for (int t = 0; t < std::ssize(way.kernels()); ++t) {
       const HopperWay::Kernels& kernels = way.kernels()[t];
@@ -107,13 +108,11 @@ std::set<int> palette_for(const Ways& ways, const Contraction& product, const Ta
   });
 }
 
-// Batch invariance allows only one recipe, since each sums in its own order.
 Ways ways_for(const prepare::Preparation& plain, const Target& target, const PlanOptions& options,
               std::vector<Rejection>& rejections) {
   const std::vector<Route> routes = routes_for(plain.contraction(), rejections);
   Ways ways;
   for (const Recipe& recipe : recipes_for(plain)) {
-    if (plain.contraction().batch_invariant && !ways.empty()) break;
     const Contraction product = product_of(recipe.preparation.contraction());
     for (const bool swapped : {false, true}) {
       const auto reading = reading_of(oriented(product, swapped));

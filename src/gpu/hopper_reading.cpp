@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -98,6 +99,15 @@ std::optional<Feed> feed_of(const Preparation& preparation, bool swapped) {
   return reading.index() == 0 ? std::optional(std::get<Reading>(reading).feed) : std::nullopt;
 }
 
+// Whether the kernel's spare warps can gather A as it lies. They copy bits, and so cannot round F32.
+bool can_gather(const Contraction& c) {
+  const Storage& storage = c.a.storage;
+  if (!c.gather || c.gather->rows == 0 || bits_of(storage.type) < 8 || storage.type == DataType::f32 || c.a.positions)
+    return false;
+  const Lines lines(storage, 1, c.gather->rows, c.k);
+  return lines.along_rows && lines.tma_can_store() && lines.line_stride * lines.element_bytes < std::int64_t{1} << 31;
+}
+
 // Both operands in the narrowest type that holds their values. One that wgmma can take beside that stays as it is.
 std::optional<Preparation> fully_decoded(Preparation dense) {
   for (const Which which : {Which::a, Which::b}) dense.decompress(which);
@@ -117,6 +127,24 @@ std::optional<Preparation> fully_decoded(Preparation dense) {
     if (brings(Which::a) && brings(Which::b) && feed_of(decoded, false) == Feed::nothing) return decoded;
   }
   return std::nullopt;
+}
+
+std::vector<Recipe> typed_recipes(const Preparation& preparation) {
+  std::vector<Recipe> recipes = {{preparation}};
+  const Contraction& c = preparation.contraction();
+  const std::optional<Feed> straight = feed_of(preparation, false), swapped = feed_of(preparation, true);
+  if (straight == Feed::nothing || straight == Feed::positions || swapped == Feed::positions) return recipes;
+
+  // The weights can be decoded in registers whatever they are, if the other operand has 16 bits.
+  const Which wider = bits_of(c.a.storage.type) < bits_of(c.b.storage.type) ? Which::b : Which::a;
+  if (const Source& other = source_of(c, wider);
+      bits_of(other.storage.type) <= 8 && !other.positions && holds_values(other, DataType::bf16)) {
+    Preparation widened = preparation;
+    widened.decode(wider, DataType::bf16);
+    recipes.push_back({widened, "_widened"});
+  }
+  if (std::optional<Preparation> decoded = fully_decoded(preparation)) recipes.push_back({*decoded, "_decoded"});
+  return recipes;
 }
 
 }  // namespace
@@ -175,28 +203,25 @@ std::vector<SidecarSource> sidecars_of(const Contraction& oriented, const Readin
   return sidecars;
 }
 
-std::vector<Recipe> recipes_for(Preparation preparation) {
-  preparation.gather_rows();
-  std::vector<Recipe> recipes = {{preparation}};
-  const Contraction& c = preparation.contraction();
-  const std::optional<Feed> straight = feed_of(preparation, false), swapped = feed_of(preparation, true);
-  if (straight == Feed::nothing || straight == Feed::positions || swapped == Feed::positions) return recipes;
-
-  // The weights can be decoded in registers whatever they are, if the other operand has 16 bits.
-  const Which wider = bits_of(c.a.storage.type) < bits_of(c.b.storage.type) ? Which::b : Which::a;
-  if (const Source& other = source_of(c, wider);
-      bits_of(other.storage.type) <= 8 && !other.positions && holds_values(other, DataType::bf16)) {
-    Preparation widened = preparation;
-    widened.decode(wider, DataType::bf16);
-    recipes.push_back({widened, "_widened"});
-  }
-  if (std::optional<Preparation> decoded = fully_decoded(preparation)) recipes.push_back({*decoded, "_decoded"});
+std::vector<Recipe> recipes_for(const Preparation& plain) {
+  Preparation gathered = plain;
+  gathered.gather_rows();
+  std::vector<Recipe> recipes = typed_recipes(gathered);
+  const auto serves = [](const Recipe& recipe) {
+    return feed_of(recipe.preparation, false) || feed_of(recipe.preparation, true);
+  };
+  // Each sums in an order of its own.
+  if (const auto first = std::ranges::find_if(recipes, serves);
+      plain.contraction().batch_invariant && first != recipes.end())
+    recipes.erase(first + 1, recipes.end());
+  if (can_gather(plain.contraction()) && serves(recipes.front())) recipes.push_back({plain, "_gathering"});
   return recipes;
 }
 
 void make_addressable(Preparation& preparation, const Reading& reading, bool swapped) {
   const Contraction product = product_of(preparation.contraction());
   for (const Which which : {Which::a, Which::b}) {
+    if (which == Which::a && product.gather) continue;
     const Lines lines = lines_of(source_of(product, which), product, which == Which::a ? product.m : product.n);
     // Only 16-bit wgmma can read lines that run across K, and a box cannot start at just any place in a line.
     const bool starts_anywhere = which == Which::a && product.groups && product.groups->shares_rows();

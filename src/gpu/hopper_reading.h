@@ -51,7 +51,7 @@ struct Recipe {
 };
 
 // Those worth trying. The first is the one that copies least.
-std::vector<Recipe> recipes_for(prepare::Preparation preparation);
+std::vector<Recipe> recipes_for(const prepare::Preparation& plain);
 
 // Adds the copies of what TMA cannot address, or wgmma cannot read in its major.
 void make_addressable(prepare::Preparation& preparation, const Reading& reading, bool swapped);

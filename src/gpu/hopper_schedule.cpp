@@ -99,10 +99,11 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
   return splits;
 }
 
-HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, bool swapped,
+HopperSchedule::HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, bool swaps,
                                const Target& target)
     : split(how),
       search(search_for(contraction)),
+      swapped(swaps),
       workers(worker_count(tiling, target)),
       parts_at_once(workers),
       a_streams(contraction.m > contraction.n && contraction.n <= std::int64_t{2} * tiling.columns()),

@@ -27,7 +27,7 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
                                  const PlanOptions& options);
 
 struct HopperSchedule {
-  HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, bool swapped,
+  HopperSchedule(const Contraction& contraction, const Tiling& tiling, const Split& how, bool swaps,
                  const Target& target);
 
   // Why it cannot be launched, if so.
@@ -39,6 +39,7 @@ struct HopperSchedule {
 
   Split split;
   Search search;
+  bool swapped;
   u32 workers;                // How many clusters of a persistent grid can run at once.
   u32 parts_at_once;          // And how many blocks that share tiles.
   bool a_streams, b_streams;  // That operand is large and read about once, so the time is that of memory.

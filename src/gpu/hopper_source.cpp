@@ -17,16 +17,16 @@ namespace {
 // TMA counts codes of under 8 bits in bytes.
 std::string operand_struct(char name, const HopperConfig::Operand& operand) {
   return fmt::format(R"(  struct {} {{
-    static constexpr bool k_major = {}, has_window = {};
+    static constexpr bool k_major = {}, has_window = {}, is_gathered = {};
     static constexpr u32 element_bytes = {}, rows = {}, halves = {}, shares = {}, line_bytes = {}, boxes = {};
     static constexpr u32 scale_count = {}, scale_granule = {}, scale_rows = {}, steps_per_scale = {};
     static constexpr int triangle = {}, row_shift = {}, depth_shift = {};
   }};
 )",
-                     name, operand.k_major, operand.has_window, divide_up(bits_of(operand.type), 8), operand.rows,
-                     operand.halves, operand.shares, operand.line_bytes, operand.boxes, operand.scale_count,
-                     operand.scale_granule, operand.scale_rows, operand.steps_per_scale, operand.triangle,
-                     operand.row_shift, operand.depth_shift);
+                     name, operand.k_major, operand.has_window, operand.is_gathered,
+                     divide_up(bits_of(operand.type), 8), operand.rows, operand.halves, operand.shares,
+                     operand.line_bytes, operand.boxes, operand.scale_count, operand.scale_granule, operand.scale_rows,
+                     operand.steps_per_scale, operand.triangle, operand.row_shift, operand.depth_shift);
 }
 
 std::string tiles_struct(const HopperConfig& config) {
@@ -69,14 +69,16 @@ std::string feeding_struct(const HopperConfig& config) {
   return fmt::format(R"(  struct Feeding {{
     static constexpr Format codes = {}, values = {};
     static constexpr u32 batch = {}, instruction_depth = {}, run = {};
-    static constexpr bool promotes = {}, has_scales = {}, folds_scales = {}, has_zero_points = {}, reads_vectors = {};
+    static constexpr bool promotes = {}, has_scales = {}, folds_scales = {};
+    static constexpr int zero_point_bits = {};
 {}  }};
   using Sidecars = List<{}>;
 )",
                      format_name(config.a.type), format_name(reading.values), config.batch, config.instruction_depth(),
                      config.promotes() ? reading.run : config.batch * config.instruction_depth(), config.promotes(),
-                     has(prepare::Part::scales), reading.folds_scales, has(prepare::Part::zero_points),
-                     !std::getenv("X_BYTES"), structs, fmt::join(names, ", "));
+                     has(prepare::Part::scales), reading.folds_scales,
+                     has(prepare::Part::zero_points) ? bits_of(config.sidecars.back().type) : 0, structs,
+                     fmt::join(names, ", "));
 }
 
 std::string output_struct(const ChunkPlan& chunks, const HopperConfig& config) {
@@ -112,7 +114,7 @@ std::string wgmma_function(const HopperConfig& config) {
   std::string options = config.multiplies_integers() ? "" : ", 1, 1";
   if (bits_of(config.b.type) == 16 && feed != Feed::decoded) options += fmt::format(", {:d}", !config.a.k_major);
   if (bits_of(config.b.type) == 16) options += fmt::format(", {:d}", !config.b.k_major);
-  for (int i = 0; i < (config.is_fed() ? config.batch : 4); ++i) {
+  for (int i = 0; i < (config.is_fed() ? std::min(config.batch, 4) : 4); ++i) {
     std::string sources = feed == Feed::decoded ? "{" : input('l', "a.quarters", i) + ", ";
     for (int j = 0; feed == Feed::decoded && j < 4; ++j)
       sources += input('r', "fed", 4 * i + j) + (j < 3 ? ", " : "}, ");
@@ -155,8 +157,11 @@ Entry entry_of(const HopperConfig& config) {
                                   : config.search == Search::triangle ? ", TriangleSearch<Config>"
                                                                       : "";
   const auto gemm = [&](std::string_view cursor, std::string_view consumer) {
-    return fmt::format("hopper_gemm<Config, {0}<Config>, {1}<Config, {0}<Config>, {2}>{3}>({4})", cursor, consumer,
-                       loop_of(config).type, search, config.is_listed ? "own_member<Config>(arguments)" : "arguments");
+    const std::string parts = fmt::format("Config, {}<Config>, {}", cursor, loop_of(config).type);
+    std::string consume = fmt::format("{}<{}>", consumer, parts);
+    if (config.tiling.shifts > 1) consume = fmt::format("consume_in_shifts<{}, {}>", parts, consume);
+    return fmt::format("hopper_gemm<Config, {}<Config>, {}{}>({})", cursor, consume, search,
+                       config.is_listed ? "own_member<Config>(arguments)" : "arguments");
   };
   switch (config.role) {
     case Role::whole_tiles:
@@ -178,8 +183,8 @@ KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config) 
   const bool sums_integers = config.multiplies_integers() && !config.promotes();
   const std::string members =
       fmt::format(R"(  using Arguments = HopperArguments<{}, {}>;
-  static constexpr int consumers = {}, slabs = {}, piece_columns = {}, cluster_m = {}, cluster_n = {}, teams = {};
-  static constexpr int stages = {}, lag = {}, inbox_bytes = {}, shared_bytes = {}, sidecar_bytes = {};
+  static constexpr int consumers = {}, slabs = {}, piece_columns = {}, cluster_m = {}, cluster_n = {}, teams = {}, shifts = {};
+  static constexpr int stages = {}, lag = {}, inbox_bytes = {}, shared_bytes = {}, sidecar_bytes = {}, gathering_warps = {};
   static constexpr int producer_registers = {}, consumer_registers = {};
   static constexpr u32 depth = {};
   static constexpr bool trades_registers = {}, splits_k = {}, swapped = {}, compact = {}, is_listed = {};
@@ -187,11 +192,14 @@ KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config) 
 )",
                   std::max<std::size_t>(chunks.maps + config.sidecars.size(), 1), chunks.fusion->arguments.size(),
                   tiling.consumers, tiling.slabs, tiling.piece_columns, tiling.cluster_m, tiling.cluster_n,
-                  tiling.teams, config.stages, config.lag, config.inbox_bytes, config.shared_bytes(),
-                  config.sidecar_bytes(), tiling.producer_registers(), tiling.consumer_registers(), config.step_depth(),
-                  tiling.trades_registers(), config.role != Role::whole_tiles, chunks.swapped, config.compact,
-                  config.is_listed, config.multiplies_integers(), sums_integers) +
+                  tiling.teams, tiling.shifts, config.stages, config.lag, config.inbox_bytes, config.shared_bytes(),
+                  config.sidecar_bytes(), config.gathering_warps(), tiling.producer_registers(),
+                  tiling.consumer_registers(), config.step_depth(), tiling.trades_registers(),
+                  config.role != Role::whole_tiles, chunks.swapped, config.compact, config.is_listed,
+                  config.multiplies_integers(), sums_integers) +
       tiles_struct(config) + feeding_struct(config) + operand_struct('A', config.a) + operand_struct('B', config.b) +
+      fmt::format("  using Gathered = {};\n", chunks.swapped ? 'B' : 'A') +
+
       output_struct(chunks, config) + wgmma_function(config) +
       epilogue_struct(chunks, config.output.chunk_columns, {config.output.input_stages > 0, sums_integers});
   const Entry entry = entry_of(config);

@@ -57,6 +57,10 @@ HopperWay::HopperWay(const Recipe& recipe, const Reading& reading, Route route, 
       chunks_(std::make_shared<const ChunkPlan>(route_.fusion, swapped)),
       preparation_(recipe.preparation),
       suffix_(recipe.suffix + std::string(route_.suffix())) {
+  if (preparation_.contraction().gather && !swapped && reading.feed != Feed::nothing) {
+    obstacle_ = "an operand cannot be both gathered and decoded";
+    return;
+  }
   make_addressable(preparation_, reading, swapped);
   contraction_ = oriented(product_of(preparation_.contraction()), swapped);
   // A copy of the weights is written by this very call.
@@ -81,14 +85,14 @@ HopperWay::HopperWay(const Recipe& recipe, const Reading& reading, Route route, 
   }
 }
 
-// The sizes of groups are not known, so some are taken to be smaller and some larger than the typical one.
+// The sizes of groups are not known. They may all be typical; or half of the rows may lie in a few large groups.
 std::vector<HopperWay::Sample> HopperWay::samples(double rows) const {
   const std::optional<GroupTable>& groups = contraction_.groups;
-  const auto with_rows = [&](double count, double weight) {
+  const auto with_rows = [&](double count, double weight, double share_of_groups = 1) {
     Sample sample{contraction_, weight};
     std::int64_t whole_rows = std::llround(std::ceil(count));
     if (groups && groups->divides_rows()) {
-      const auto entries = static_cast<double>(contraction_.batch_count);
+      const auto entries = share_of_groups * static_cast<double>(contraction_.batch_count);
       const std::int64_t multiple = groups->multiple, runs = divide_up(whole_rows, multiple);
       const bool are_labels = groups->kind == Grouping::row_labels;
       sample.sizes.batch_count = std::llround(std::ceil(entries * std::min(count, 1.0))) * (are_labels ? runs : 1);
@@ -100,8 +104,11 @@ std::vector<HopperWay::Sample> HopperWay::samples(double rows) const {
     return sample;
   };
   if (!groups || !groups->divides_rows()) return {with_rows(rows, 1)};
-  const double spread = std::min(rows / 2, 3 * std::sqrt(rows));
-  return {with_rows(rows, 0.7), with_rows(rows - spread, 0.15), with_rows(rows + spread, 0.15)};
+  if (groups->kind == Grouping::row_labels) return {with_rows(rows, 1)};
+  const double most =
+      groups->shares_rows() ? INFINITY : static_cast<double>(chunks_->swapped ? contraction_.n : contraction_.m);
+  const double large = std::max(0.5, std::min({8.0, static_cast<double>(contraction_.batch_count) / 2, most / rows}));
+  return {with_rows(rows, 0.6), with_rows(0.55 * rows, 0.4), with_rows(1.05 * large * rows, 0.4, 0.5 / large)};
 }
 
 HopperSchedule HopperWay::schedule(const Sample& sample, const Tiling& tiling, const Split& split) const {
@@ -137,6 +144,7 @@ std::string HopperWay::variant(const Tiling& tiling, const Split& split) const {
   std::string name = fmt::format("hopper_{}x{}x{}_{}x{}", tiling.rows(), tiling.columns(),
                                  tiling.step_depth(contraction_.b.storage.type), tiling.cluster_m, tiling.cluster_n);
   if (tiling.resident > 1) name += fmt::format("_resident{}", tiling.resident);
+  if (tiling.shifts > 1) name += "_shifts";
   if (tiling.teams > 1)
     name += "_pingpong";
   else if (tiling.consumers == 1 && tiling.slabs > 1)

@@ -31,6 +31,11 @@ std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows) {
       add_widths({.consumers = 3, .boxes = boxes}, {32, 16});
       add_widths({.consumers = 1, .boxes = boxes}, {32, 16});
       add_widths({.consumers = 1, .resident = 2, .boxes = boxes}, {32, 16});
+      add_widths({.resident = 2, .boxes = boxes}, {16});
+      if (boxes == 1 || reading.feed != Feed::decoded) continue;
+      add_widths({.consumers = 1, .resident = 2, .boxes = boxes, .shifts = 2}, {16});
+      add_widths({.consumers = 1, .boxes = boxes, .shifts = 2}, {64, 32, 16});
+      add_widths({.boxes = boxes, .shifts = 2}, {16});
     }
     return tilings;
   }

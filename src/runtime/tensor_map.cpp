@@ -42,15 +42,15 @@ TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape) {
   std::array<std::uint64_t, 4> extents = {shape.extents[0], shape.extents[1], shape.extents[2]};
   std::array<std::uint64_t, 3> strides = {shape.stride_bytes[0], shape.stride_bytes[1]};
   const auto* start = static_cast<const char*>(data);
-  if (shape.has_window) {
-    extents = {extents[0], box[1], extents[1] + 1, extents[2]};
+  if (shape.window > 0) {
+    extents = {extents[0], shape.window, extents[1] + 1, extents[2]};
     strides = {strides[0], strides[0], strides[1]};
-    start -= box[1] * strides[0];
+    if (shape.starts_early) start -= shape.window * strides[0];
   }
   const cuda::Driver& driver = cuda::driver();
   TensorMap map = {};
   const cuda::Result result = driver.cuTensorMapEncodeTiled.unchecked(
-      &map, type, shape.has_window ? 4 : 3, start, extents.data(), strides.data(), box.data(), steps.data(),
+      &map, type, shape.window > 0 ? 4 : 3, start, extents.data(), strides.data(), box.data(), steps.data(),
       cuda::MapInterleave::none, swizzle, promotion, cuda::MapFill::zeros);
   if (result != cuda::Result::success)
     fail(Status::device_failed,
@@ -60,7 +60,7 @@ TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape) {
          shape.stride_bytes[1], box[0], box[1], shape.swizzle_bytes, driver.describe(result));
 
   // Drivers up to CUDA 13.1 can set a bit that is safe only for tensors of 128 KiB or more.
-  if (driver.version <= 13010 && (shape.has_window || span_bytes(shape) < std::uint64_t{128} * 1024))
+  if (driver.version <= 13010 && (shape.window > 0 || span_bytes(shape) < std::uint64_t{128} * 1024))
     map.opaque[1] &= ~(u64{1} << 21);
   return map;
 }

@@ -16,10 +16,12 @@ struct TensorMapShape {
   int swizzle_bytes = 0;                           // 0, 32, 64 or 128.
   bool fetches_256_bytes = false;                  // Into L2 at a time, instead of 128.
   bool rounds_to_tf32 = false;                     // F32, on its way to shared memory.
-  // Gives the map a fourth axis, before axis 1 and with its stride, which is only as long as a box. Starting a box part
-  // of the way along that cuts off its last lines, so a box can end where a group does. Axis 1 then counts from one box
-  // before the tensor.
-  bool has_window = false;
+  // Unless it is 0, the map has a fourth axis of this length, before axis 1 and with its stride. Moving a box part of
+  // the way out of that window cuts off lines, so a box can end where a group does.
+  std::uint32_t window = 0;
+  // Axis 1 counts from one window before the tensor, since a store's coordinates may not be negative. Not for loads,
+  // which touch the map's first address when they make up zeros.
+  bool starts_early = false;
 };
 
 // Call inside a GpuScope.

@@ -72,12 +72,23 @@ struct HopperWork {
   u32 band_width;               // In patches, where groups have orders of their own.
   u32 first_cluster, clusters;  // This product's part of a grid that serves several.
   GroupArguments groups;
+  IndexArgument gather;
+};
+
+// See kernels/gathering_loader.cuh. Rows start on 16 bytes, and their length in bytes is a multiple of that.
+inline constexpr u32 most_gathered_rows = 16;
+
+struct GatheredOperand {
+  const void* data;
+  int row_bytes;
+  u32 length;
 };
 
 struct HopperProduct {
   HopperOperand a, b;
   HopperWork work;
   void* slots;  // For the sums of parts.
+  GatheredOperand gathered;
 };
 
 template <int Maps, int Inputs>

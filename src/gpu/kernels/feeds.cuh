@@ -19,7 +19,10 @@ class Decoder {
   static constexpr u32 per_register = 32 / to.bits, field_bits = per_register * from.bits;
 
  public:
-  static constexpr int registers = 4 * Feeding::batch;
+  static constexpr int per_instruction = 4, registers = per_instruction * Feeding::batch;
+  // Whether the registers hold quarters of the values, which the loop makes up for.
+  static constexpr bool quarters = field_bits == 8 && to.bits == 16 && !from.is_float() && Feeding::promotes &&
+                                   !Feeding::folds_scales && Feeding::zero_point_bits < to.mantissa_bits;
 
   explicit Decoder(u32 warp) : row_(16 * warp + lane_row()) {}
 
@@ -53,10 +56,10 @@ class Decoder {
   // The lane's quarter of the codes from `byte` on.
   u32 field(u32 start, u32 byte) const {
     const u32 bit = threadIdx.x % 4 * field_bits;
-    if constexpr (field_bits == 8 && Feeding::reads_vectors) {
+    if constexpr (field_bits == 8) {
       const uint4 words = shared_at<uint4>(address(start, 0, byte / 16 * 16));
       const u32 word = byte % 16 == 0 ? words.x : byte % 16 == 4 ? words.y : byte % 16 == 8 ? words.z : words.w;
-      return __byte_perm(word, 0, 0x4440 + threadIdx.x % 4);
+      return __byte_perm(word, 0, quarters ? 0x4040 + threadIdx.x % 4 * 0x0101 : 0x4440 + threadIdx.x % 4);
     } else if constexpr (field_bits % 8 == 0) {
       return shared_at<Word<field_bits>>(address(start, bit / 8, byte));
     } else {
@@ -72,16 +75,16 @@ class Decoder {
     } else if constexpr (to.bits == 8) {
       return widen_four<from, to>(codes);
     } else {
+      float zero_point = 0;
+      if constexpr (Feeding::zero_point_bits > 0)
+        zero_point = Sidecar<Config, typename Feeding::ZeroPoints>::value(stage, step, band, row, depth);
       u32 pair;
-      if constexpr (from.is_float()) {
+      if constexpr (from.is_float())
         pair = widen_float_pair<from, to>(codes);
-      } else if constexpr (Feeding::has_zero_points) {
-        using ZeroPoints = typename Feeding::ZeroPoints;
-        pair = widen_integer_pair<from, to, ZeroPoints::format.bits>(
-            codes, Sidecar<Config, ZeroPoints>::value(stage, step, band, row, depth));
-      } else {
-        pair = widen_integer_pair<from, to, 0>(codes, 0);
-      }
+      else if constexpr (quarters)
+        pair = quarter_nibbles<from, to>(codes, zero_point);
+      else
+        pair = widen_integer_pair<from, to, Feeding::zero_point_bits>(codes, zero_point);
       if constexpr (Feeding::folds_scales)
         pair = Pair<to>::multiply(
             pair, Pair<to>::of(Sidecar<Config, typename Feeding::Scales>::value(stage, step, band, row, depth)));
@@ -100,7 +103,8 @@ class Positions {
   using Words = Sidecar<Config, typename Feeding::Positions>;
 
  public:
-  static constexpr int registers = Feeding::batch;
+  static constexpr int per_instruction = 1, registers = Feeding::batch;
+  static constexpr bool quarters = false;
 
   explicit Positions(u32 warp) : row_(16 * warp + lane_row()) {}
 

@@ -15,6 +15,7 @@ struct IndexArgument {
   u32 extent;
   bool is_wide;
 
+  const void* address_of(u32 i) const { return static_cast<const u8*>(data) + i * stride * (is_wide ? 8 : 4); }
   i64 operator[](u32 i) const {
     return is_wide ? static_cast<const i64*>(data)[i * stride] : static_cast<const int*>(data)[i * stride];
   }

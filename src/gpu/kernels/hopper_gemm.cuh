@@ -2,11 +2,12 @@
 //
 //   global --TMA--> ring of shared stages --wgmma--> registers --epilogue--> staging --TMA--> global
 //
-// The first warpgroups multiply and two more warps load, so the next tile arrives while this one ends, and this one is
-// stored while the next is multiplied. The planner guarantees K > 0, operands that TMA can address, and work for every
-// block.
+// The first warpgroups multiply and a few more warps load, so the next tile arrives while this one ends, and this one
+// is stored while the next is multiplied. The planner guarantees K > 0, operands that TMA can address, and work for
+// every block.
 #pragma once
 
+#include "gpu/kernels/gathering_loader.cuh"
 #include "gpu/kernels/operand_loader.cuh"
 #include "gpu/kernels/result_writer.cuh"
 #include "gpu/kernels/scale_loader.cuh"
@@ -35,7 +36,7 @@ const typename Config::Arguments& own_member(const ListArguments<typename Config
 // `Consume` multiplies what `Cursor` steps through. If that is a queue, `Search` fills it.
 template <class Config, class Cursor, auto Consume, class Search = void>
 void hopper_gemm(const typename Config::Arguments& arguments) {
-  constexpr u32 operand_warp = 4 * Config::consumers * Config::teams, scale_warp = operand_warp + 1;
+  constexpr u32 operand_warp = 4 * Config::consumers * Config::teams * Config::shifts, scale_warp = operand_warp + 1;
   constexpr u32 search_warp = scale_warp + (SharedLayout<Config>::scale_bytes > 0 ? 1 : 0);
   const u32 warp = warp_index();
 
@@ -44,10 +45,11 @@ void hopper_gemm(const typename Config::Arguments& arguments) {
       if (operand.edge > 0) prefetch_tensor_map(operand.map);
       if (operand.edge_rows > 0 || halves > 1) prefetch_tensor_map(operand.second_map);
     };
-    prefetch_maps(arguments.product.a, Config::A::halves);
-    prefetch_maps(arguments.product.b, Config::B::halves);
+    if (!Config::A::is_gathered) prefetch_maps(arguments.product.a, Config::A::halves);
+    if (!Config::B::is_gathered) prefetch_maps(arguments.product.b, Config::B::halves);
 #pragma unroll
-    for (int map = 0; map < Config::Output::maps + Config::Sidecars::size; ++map) prefetch_tensor_map(arguments.maps[map]);
+    for (int map = 0; map < Config::Output::maps + Config::Sidecars::size; ++map)
+      prefetch_tensor_map(arguments.maps[map]);
   }
   if (threadIdx.x == 0) {
     if constexpr (Config::Tiles::are_queued) QueuePlace<Config>::initialize_barriers();
@@ -60,6 +62,9 @@ void hopper_gemm(const typename Config::Arguments& arguments) {
     if constexpr (Config::trades_registers) shrink_registers<Config::producer_registers>();
     if (warp == operand_warp) {
       if (elect_one()) load_operands<Config, typename Cursor::ForOneThread>(arguments);
+    } else if (warp > search_warp) {
+      if constexpr (Config::gathering_warps > 0)
+        gather_rows<Config, Cursor>(arguments.product, threadIdx.x - 32 * (search_warp + 1));
     } else if (warp == search_warp) {
       if constexpr (Config::Tiles::are_queued) queue_tiles<Config, Search>(arguments);
     } else if constexpr (SharedLayout<Config>::scale_bytes > 0) {

@@ -15,16 +15,21 @@ class TileShare {
  public:
   TileShare(const HopperOperand& operand, const Corner& corner, u32 row, u32 share, u16 receivers)
       : head_start(operand.head_start),
-        bytes((row < operand.edge ? Operand::rows : operand.edge_rows) * Operand::boxes * Operand::line_bytes),
+        bytes((Operand::is_gathered ? 0
+               : row < operand.edge ? Operand::rows
+                                    : operand.edge_rows) *
+              Operand::boxes * Operand::line_bytes),
         map_(row < operand.edge ? operand.map : operand.second_map),
         second_map_(operand.second_map),
         batch_(corner.batch & operand.batch_mask),
- start_(corner.start), end_(corner.end),
+        start_(corner.start),
+        end_(corner.end),
         row_(row),
         share_(share),
         receivers_(receivers) {}
 
   void load(u32 tile, u32 step, u32 barrier) const {
+    if constexpr (Operand::is_gathered) return;
     for_each_box(step, [&](const TensorMap& map, u32 offset, auto at) {
       if constexpr (Operand::shares == 1)
         load_box(tile + offset, map, at, barrier);
@@ -63,11 +68,13 @@ class TileShare {
 #pragma unroll
         for (u32 square = 0; square < half_rows; square += 64) {
           const u32 offset = (start + square + first) * step_bytes;
-          const BoxOrigin at{row_ + square, (Operand::has_window ? start_ : 0) + step * depth + first, batch_};
-          if constexpr (Operand::has_window)
-            visit(map, offset, WindowOrigin(at, end_, depth / Operand::shares));
-          else
-            visit(map, offset, at);
+          if constexpr (Operand::has_window) {
+            // A short step's zeros come first, in both operands alike.
+            const u32 from = start_ + step * depth, zeros = depth - lines_before(end_, from, depth);
+            visit(map, offset, WindowOrigin{row_ + square, first - zeros, from, batch_});
+          } else {
+            visit(map, offset, BoxOrigin{row_ + square, step * depth + first, batch_});
+          }
         }
       }
     }
@@ -129,7 +136,8 @@ class TileLoader {
 
   template <class Visit>
   void for_each_sidecar_box(u32 step, Visit visit) const {
-    Config::Sidecars::for_each([&]<class Part>(Part) { Sidecar<Config, Part>::for_each_box(arguments_, corner_, step, visit); });
+    Config::Sidecars::for_each(
+        [&]<class Part>(Part) { Sidecar<Config, Part>::for_each_box(arguments_, corner_, step, visit); });
   }
 
   void load_sidecars(const Stage<Config>& stage, u32 step) const {

@@ -29,6 +29,10 @@ class Pieces {
 
   explicit Pieces(u32 warp) : warp_(warp) {}
 
+  static void add(float& sum, float part) {
+    sum = Config::sums_integers ? __uint_as_float(__float_as_uint(sum) + __float_as_uint(part)) : sum + part;
+  }
+
   // From the tile's corner.
   u32 warp_row(u32 band) const { return band * band_rows + warp_ * 16; }
   static constexpr u32 column(u32 piece) { return piece % across * Config::piece_columns; }
@@ -68,14 +72,14 @@ class Pieces {
  private:
   static constexpr u32 band_rows = 64 * Config::consumers;
 
-  // Groups of eight lines follow each other, under a swizzle as wide as a line. An operand that is not K-major also gives the
-  // distance between its squares.
+  // Groups of eight lines follow each other, under a swizzle as wide as a line. An operand that is not K-major also
+  // gives the distance between its squares.
   template <class Operand>
   static Descriptors describe(u32 address) {
     constexpr u32 quarter = (Operand::k_major ? 32 : 16 * step_bytes) / 16;
     constexpr u32 square_distance = Operand::k_major ? 0 : 64 * step_bytes / 16;
     constexpr u64 swizzle = step_bytes / Operand::line_bytes, group_distance = 8 * Operand::line_bytes / 16;
- constexpr u64 high = swizzle << 62 | group_distance << 32;
+    constexpr u64 high = swizzle << 62 | group_distance << 32;
     const u32 low = address + (square_distance << 16);
     return {{high | low, high | (low + quarter), high | (low + 2 * quarter), high | (low + 3 * quarter)}};
   }

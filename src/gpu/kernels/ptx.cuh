@@ -120,6 +120,7 @@ void load_if(bool present, const void* from, Item& item) {
   }
 }
 
+inline void prefetch_into_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 inline void prefetch_into_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // ---- Asynchronous copies of a few words
@@ -131,6 +132,15 @@ void copy_words_async(u32 to, const void* from, bool present) {
                :
                : "r"(to), "l"(from), "n"(Bytes), "r"(present ? Bytes : 0)
                : "memory");
+}
+
+// Likewise 16 bytes that are not read again, and so pass L1 by.
+inline void copy_line_piece_async(u32 to, const void* from, bool present) {
+  asm volatile(
+      "{.reg .pred absent; setp.eq.b32 absent, %2, 0; cp.async.cg.shared.global.L2::128B [%0], [%1], 16, absent;}"
+      :
+      : "r"(to), "l"(from), "r"(int{present})
+      : "memory");
 }
 
 // Counts as one of the arrivals that the barrier was initialised with.
@@ -147,15 +157,13 @@ struct BoxOrigin {
   u32 x, y, z;
 };
 
-// In a map with a window (runtime/tensor_map.h): a box from line `y` on, of which only those before `end` exist.
+// In a map with a window, which runtime/tensor_map.h explains.
 struct WindowOrigin {
-  WindowOrigin(BoxOrigin at, u32 end, u32 window) : x(at.x), z(at.z) {
-    const u32 lines = min(end - min(at.y, end), window);
-    inside = window - lines, y = at.y + lines;
-  }
-
   u32 x, inside, y, z;
 };
+
+// How many of a window's lines from `first` on come before `end`.
+inline u32 lines_before(u32 end, u32 first, u32 window) { return min(end - min(first, end), window); }
 
 inline void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
@@ -225,7 +233,7 @@ void wait_for_box_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
-// TMA reads shared memory through the async proxy, which a barrier alone does not order after ordinary stores.
+// TMA and wgmma read shared memory through the async proxy, which a barrier alone does not order after ordinary stores.
 inline void publish_shared_writes_to_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // ---- Shared memory
@@ -266,6 +274,13 @@ inline void commit_multiplies() { asm volatile("wgmma.commit_group.sync.aligned;
 template <int Pending>
 void wait_for_multiplies() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// A loop that is never entered, since `count` is never all ones. The assembler moves no instruction across it, and
+// would otherwise put a wait for wgmma before the work that is meant to fill that time.
+inline void keep_order(u32 count) {
+  asm volatile("{.reg .pred p; setp.eq.u32 p, %0, ~0; again: @p nanosleep.u32 0; @p bra again;}" ::"r"(count)
+               : "memory");
 }
 
 // The compiler does not know that wgmma writes its sums late. This keeps their uses below the wait that precedes it.

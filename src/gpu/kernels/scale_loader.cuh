@@ -5,6 +5,7 @@
 #pragma once
 
 #include "gpu/kernels/arguments.cuh"
+#include "gpu/kernels/gathering_loader.cuh"
 #include "gpu/kernels/stage_ring.cuh"
 #include "runtime/dependent_launch.cuh"
 
@@ -15,16 +16,25 @@ namespace stiletto::gpu {
 template <class Operand, bool InFours>
 class TileScales {
  public:
-  TileScales(const HopperOperand& operand, u32 batch, u32 first_row, u32 step, bool exist)
+  TileScales(const HopperOperand& operand, const HopperWork& work, const Corner& tile, u32 first_row, u32 step,
+             bool exist)
       : row_stride_(operand.scales.row_stride),
         column_stride_(operand.scales.column_stride),
         second_half_(operand.second_scales),
         row_(first_row + lane_index() * width * Operand::scale_granule),
         rows_left_(exist ? static_cast<int>(operand.rows - row_) : 0),
-        from_(operand.scales.at<float>(batch, row_ / Operand::scale_rows, step / Operand::steps_per_scale)) {}
+        from_(operand.scales.at<float>(tile.batch, Operand::is_gathered ? 0 : row_ / Operand::scale_rows,
+                                       step / Operand::steps_per_scale)) {
+    if constexpr (Operand::is_gathered)
+#pragma unroll
+      for (u32 turn = 0; turn != turns; ++turn) sources_[turn] = gathered_row(work, row_ + 32 * turn, tile);
+  }
 
   void load(u32 to) const {
-    load_half(to, from_);
+    if constexpr (Operand::is_gathered)
+      load_gathered(to);
+    else
+      load_half(to, from_);
     if constexpr (Operand::halves > 1) load_half(to + 4 * count, from_ + second_half_);
   }
 
@@ -40,7 +50,7 @@ class TileScales {
   }
 
   static constexpr u32 count = Operand::scale_count / Operand::halves;
-  static constexpr bool gains_by_fours = count > 32 && Operand::scale_rows == 1;
+  static constexpr bool gains_by_fours = count > 32 && Operand::scale_rows == 1 && !Operand::is_gathered;
 
  private:
   static constexpr u32 width = InFours && gains_by_fours ? 4 : 1, per_turn = 32 * width;
@@ -59,6 +69,15 @@ class TileScales {
     }
   }
 
+  void load_gathered(u32 to) const {
+#pragma unroll
+    for (u32 turn = 0; turn != turns; ++turn)
+      if (const u32 i = 32 * turn + lane_index(); count % 32 == 0 || i < count)
+        copy_words_async<4>(to + 4 * i, from_ + static_cast<u32>(sources_[turn]) / Operand::scale_rows * row_stride_,
+                            sources_[turn] >= 0);
+  }
+
+  int sources_[turns > 0 ? turns : 1];
   i64 row_stride_, column_stride_, second_half_;
   u32 row_;
   int rows_left_;
@@ -69,8 +88,8 @@ template <class Config, bool InFours, class Cursor>
 void load_scales_of_tile(const HopperProduct& product, const Cursor& work, const Corner& corner, Stage<Config>& stage) {
   const u32 first = work.first_step(), steps = work.steps();
   const bool exist = !Config::Tiles::vary_in_depth || first < product.work.k_steps;  // Not those of an empty group.
-  TileScales<typename Config::A, InFours> a(product.a, corner.batch, corner.row, first, exist);
-  TileScales<typename Config::B, InFours> b(product.b, corner.batch, corner.column, first, exist);
+  TileScales<typename Config::A, InFours> a(product.a, product.work, corner, corner.row, first, exist);
+  TileScales<typename Config::B, InFours> b(product.b, product.work, corner, corner.column, first, exist);
   wait_for_previous_kernel();  // Returns at once from the second tile on.
 #pragma unroll 1
   for (u32 i = 1; i <= steps; ++i, stage.advance()) {

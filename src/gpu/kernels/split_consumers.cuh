@@ -26,10 +26,6 @@ struct Partials {
                           quad / quads_per_half * Pieces<Config>::partner_distance);
   }
 
-  static void add(float& sum, float part) {
-    sum = Config::sums_integers ? __uint_as_float(__float_as_uint(sum) + __float_as_uint(part)) : sum + part;
-  }
-
   // The parts of an item lie `pitch` apart. Several are in flight at a time, as many as fit in 64 registers.
   static void add_up_and_write(Writer& writer, const Corner& corner, u32 chunk, const float4* item, u32 parts,
                                u64 pitch) {
@@ -43,6 +39,7 @@ struct Partials {
         const float4 loaded =
             batch == 1 || part < parts ? (item + lane_index() + part * pitch)[i % quads * 32] : float4{};
         float* four = sums + i % quads * 4;
+        constexpr auto add = Pieces<Config>::add;
         add(four[0], loaded.x), add(four[1], loaded.y), add(four[2], loaded.z), add(four[3], loaded.w);
       }
     }

@@ -20,11 +20,13 @@ struct SharedLayout {
   static constexpr u32 stage_bytes = a_bytes + Config::B::boxes * Config::B::rows * step_bytes;
   static constexpr u32 a_scale_bytes = round_up(Config::A::scale_count * 4, 16);
   static constexpr u32 scale_bytes = a_scale_bytes + round_up(Config::B::scale_count * 4, 16);
+  static constexpr u32 copying_warps = (scale_bytes > 0 ? 1 : 0) + Config::gathering_warps;
 
   static constexpr u32 staging = Config::stages * stage_bytes;
   // Where a cluster that splits K collects its sums: in room of its own, or else where the stages were.
   static constexpr u32 inbox = Config::inbox_bytes > 0 ? staging + Config::Output::staging_bytes : 0;
-  static constexpr u32 sidecars = staging + Config::Output::staging_bytes + Config::inbox_bytes;
+  static constexpr u32 handover = staging + Config::Output::staging_bytes + Config::inbox_bytes;
+  static constexpr u32 sidecars = handover + (Config::shifts - 1) * Config::A::rows * Config::B::rows * 4;
   static constexpr u32 scales = sidecars + Config::stages * Config::sidecar_bytes;
   static constexpr u32 queue = scales + Config::stages * scale_bytes;
   static constexpr u32 full_barriers = queue + (Config::Tiles::are_queued ? queue_length * queue_place_bytes : 0);
@@ -41,7 +43,7 @@ class Stage {
  public:
   // One thread calls this, before the cluster synchronises.
   static void initialize_barriers() {
-    constexpr u32 loaders = Shared::scale_bytes > 0 ? 1 + 32 : 1;  // The thread that drives TMA, and the scales' warp.
+    constexpr u32 loaders = 1 + 32 * Shared::copying_warps;  // One thread drives TMA.
     for (Stage stage; stage.lap_ == 0; stage.advance()) {
       initialize_barrier(stage.full_barrier(), loaders);
       initialize_barrier(stage.empty_barrier(), Config::consumers * 4 * (own_releases + Cluster<Config>::size - 1));
@@ -50,6 +52,7 @@ class Stage {
     publish_barriers();
   }
 
+  u32 index() const { return index_; }
   u32 offset() const { return index_ * Shared::stage_bytes; }
   u32 a() const { return Shared::address(offset()); }
   u32 b() const { return a() + Shared::a_bytes; }
@@ -59,7 +62,11 @@ class Stage {
   u32 full_barrier() const { return Shared::address(Shared::full_barriers + index_ * 8); }
 
   void expect(u32 bytes) const { arrive_and_expect(full_barrier(), bytes); }
-  void wait_until_full() const { wait_for_phase(full_barrier(), lap_); }
+  void wait_until_full() const {
+    wait_for_phase(full_barrier(), lap_);
+    if constexpr (Config::gathering_warps > 0)
+      publish_shared_writes_to_tma();  // The copying lanes never learn when to.
+  }
   void wait_until_empty() const { wait_for_phase(empty_barrier(), lap_ ^ 1); }
 
   // Each consumer warp calls this once it has read all that it needs.
@@ -82,7 +89,6 @@ class Stage {
   }
 
   void skip(u32 steps) {
-    if (steps == 0) return;
     lap_ ^= (index_ + steps) / Config::stages % 2;
     index_ = (index_ + steps) % Config::stages;
   }

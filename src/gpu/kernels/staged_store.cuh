@@ -49,10 +49,13 @@ class StagedStore {
       const u32 column = chunk.column + box * Store::box_columns;
       const u32 from = buffer + Store::first_byte + box * Boxes::box_bytes;
       const BoxOrigin at = Store::row_major ? BoxOrigin{column, row, batch} : BoxOrigin{row, column, batch};
-      if constexpr (Store::has_window)
-        store_box(map, Store::row_major ? WindowOrigin(at, chunk.rows, chunk_rows) : WindowOrigin(at, chunk.columns, Store::box_columns), from);
-      else
+      if constexpr (Store::has_window) {
+        constexpr u32 window = Store::row_major ? chunk_rows : Store::box_columns;
+        const u32 lines = lines_before(Store::row_major ? chunk.rows : chunk.columns, at.y, window);
+        store_box(map, WindowOrigin{at.x, window - lines, at.y + lines, at.z}, from);
+      } else {
         store_box(map, at, from);
+      }
     }
   }
 

@@ -17,7 +17,7 @@ template <class Config>
 class QueuePlace {
  public:
   static void initialize_barriers() {
-    constexpr u32 warps = 4 * Config::consumers * Config::teams + (SharedLayout<Config>::scale_bytes > 0 ? 1 : 0);
+    constexpr u32 warps = 4 * Config::consumers * Config::teams * Config::shifts + SharedLayout<Config>::copying_warps;
     for (QueuePlace place; place.turn_ < queue_length; place = place.next()) {
       initialize_barrier(place.full_barrier(), 1);
       initialize_barrier(place.empty_barrier(), 32 * warps + 1);

@@ -20,8 +20,7 @@ class GroupSearch {
         scan_(work_.groups, counter_) {
     wait_for_previous_kernel();
     // The scan's loads depend on each other, so the table is fetched at one go.
-    if (const u32 index = 16 * lane_index(); Tiles::group_kind != GroupKind::labels && index < work_.groups.count)
-      asm volatile("" ::"l"(work_.groups.table[index]));
+    if constexpr (Tiles::group_kind != GroupKind::labels) fetch_indices(work_.groups.table, 0, work_.groups.count);
   }
 
   QueuedTile at(u32 position) {
@@ -37,6 +36,10 @@ class GroupSearch {
     corner.start = span.first, corner.end = span.end;
     if constexpr (Tiles::of_row_groups) {
       (Config::swapped ? corner.column : corner.row) += span.first;
+      if constexpr (Config::gathering_warps > 0)
+        fetch_indices(work_.gather, Config::swapped ? corner.column : corner.row, span.end);
+      if constexpr (Config::Epilogue::mask.scatters)
+        fetch_indices(work_.groups.scatter, Config::swapped ? corner.column : corner.row, span.end);
       return {corner, 0, work_.k_steps};
     } else {
       // An empty group takes one step, in which TMA finds nothing and makes up zeros.
@@ -47,6 +50,11 @@ class GroupSearch {
   }
 
  private:
+  // Brings the first 256 into L1, for whoever needs them next.
+  static void fetch_indices(const IndexArgument& indices, u32 first, u32 end) {
+    if (const u32 index = first + 8 * lane_index(); index < end) prefetch_into_l1(indices.address_of(index));
+  }
+
   // "Down" runs along the problem's rows.
   struct Counter {
     static constexpr u32 height = Config::swapped ? Patch::columns : Patch::rows;

@@ -19,7 +19,7 @@ struct Pair {
     if constexpr (is_f16)
       asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
     else if constexpr (has_only_fma)
-      x = fused(y, power_of_two(0) | twice(0x8000), x);
+      x = multiply_add(y, power_of_two(0) | twice(0x8000), x);
     else
       asm("sub.rn.bf16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
     return x;
@@ -29,19 +29,22 @@ struct Pair {
     if constexpr (is_f16)
       asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
     else if constexpr (has_only_fma)
-      x = fused(x, y, twice(0x8000));
+      x = multiply_add(x, y, twice(0x8000));
     else
       asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
     return x;
   }
 
- private:
-  static constexpr bool has_only_fma = __CUDA_ARCH__ < 900;  // For BF16.
-
-  static u32 fused(u32 x, u32 y, u32 addend) {
-    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(addend));
+  static u32 multiply_add(u32 x, u32 y, u32 z) {
+    if constexpr (is_f16)
+      asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
+    else
+      asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
     return x;
   }
+
+ private:
+  static constexpr bool has_only_fma = __CUDA_ARCH__ < 900;  // For BF16.
 };
 
 // (x & mask) ^ flips, which the compiler would make two instructions if both are constants.
@@ -82,6 +85,21 @@ u32 widen_integer_pair(u32 codes, float zero_point) {
     if constexpr (!from.is_signed) return Halves::subtract(values, Halves::of(zero_point - 128));
   }
   return ZeroBits > 0 ? Halves::subtract(values, Halves::of(zero_point)) : values;
+}
+
+// Saves 4-bit integers an instruction. Their byte comes in both halves, and each keeps its nibble where it lies. The
+// upper one reaches into BF16's exponent, which counts in even steps only from 0 to 1. No factor of BF16 brings that
+// back to whole numbers, so the results are quarters of the values.
+template <Format from, Format to>
+u32 quarter_nibbles(u32 doubled, float zero_point) {
+  using Halves = Pair<to>;
+  constexpr u32 base = Halves::power_of_two(to.mantissa_bits), signs = from.sign_bit() * 0x00100001;
+  // F16's upper half has a power of two of its own.
+  constexpr u32 bases = Halves::is_f16 ? base - (4 << 26) : base & 0xffff;
+  constexpr u32 factors = (Halves::power_of_two(-2) & 0xffff) | Halves::power_of_two(Halves::is_f16 ? -2 : 127) << 16;
+  const float zero = from.sign_bit() + zero_point;
+  const u32 offsets = encode_two<to>(((1 << to.mantissa_bits) + zero) / -4, ((Halves::is_f16 ? 64 : 0) + zero) / -4);
+  return Halves::multiply_add(mask_and_flip(doubled, 0x00f0000f, bases | signs), factors, offsets);
 }
 
 template <Format from, Format to>
