@@ -153,6 +153,7 @@ class BoundLaunch final : public HopperLaunch {
 
   KernelSource source() const override { return hopper_source(*setting_.chunks, config_); }
   unsigned shared_bytes() const override { return shape_.shared_bytes; }
+  const HopperSetting& setting() const override { return setting_; }
   const HopperWork& work() const override { return work_; }
   const LaunchShape& shape() const override { return shape_; }
 

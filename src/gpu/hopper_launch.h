@@ -23,6 +23,7 @@ class HopperLaunch : public Launch {
 
   virtual void fill(Arguments& arguments, const Call& call) const = 0;
   virtual std::size_t argument_bytes() const = 0;
+  virtual const HopperSetting& setting() const = 0;
   virtual const HopperWork& work() const = 0;
   virtual const LaunchShape& shape() const = 0;
   virtual KernelSource listed_source() const = 0;

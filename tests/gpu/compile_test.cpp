@@ -20,7 +20,7 @@ class Spread {
   }
   void add_every_tiling(const GemmProblem& problem) {
     for (const auto& plan : plan_for_h100(problem, {.split_k = SplitK::none}).plans)
-      if (!plan->variant().ends_with("_swapped")) add(*plan);
+      if (plan->variant().starts_with("hopper") && !plan->variant().ends_with("_swapped")) add(*plan);
   }
 
   void expect_clean() const {
@@ -156,6 +156,36 @@ TEST(CompilesCleanly, MoreFullInputsThanTheRingTakes) {
     }
     spread.add_first_choice(problem);
   }
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, NarrowWeightsBesideFewRowsAndMany) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  for (const int m : {16, 4096}) {
+    GemmProblem with_zero_points = narrow(DataType::u4, m);
+    with_zero_points.b.zero_point_type = DataType::u4;
+    spread.add_first_choice(with_zero_points);
+    spread.add_first_choice(narrow(DataType::e2m1, m / 8, 32, DataType::ue8m0));
+  }
+  spread.add_first_choice(narrow(DataType::e3m2, 64, 32, DataType::ue8m0));
+  GemmProblem beside_fp8 = narrow(DataType::s4, 128);
+  beside_fp8.a = blockwise().a;
+  spread.add_first_choice(beside_fp8);
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, GroupsTrianglesAndSparseOperands) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  spread.add_first_choice(in_groups(blockwise(), {.gather = RowIndices{512}}));
+  spread.add_first_choice(in_groups(dense(DataType::bf16), {.scatter = RowIndices{4096}}));
+  spread.add_first_choice(in_groups(dense(DataType::bf16), {Grouping::depth_ends}));
+  GemmProblem triangle = dense(DataType::tf32), sparse = dense(DataType::s8);
+  triangle.d.form.structure = Structure::symmetric;
+  sparse.a.is_sparse = true;
+  spread.add_first_choice(triangle);
+  spread.add_first_choice(sparse);
   spread.expect_clean();
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "gpu/hopper_launch.h"
+#include "gpu/hopper_way.h"
 #include "gpu/palette.h"
 #include "gpu/problems.h"
 
@@ -84,6 +86,41 @@ TEST(Planner, RepacksOnlyWhatTmaOrWgmmaCannotRead) {
   Contraction misaligned = lower(dense(DataType::bf16, 256, 512, 128));
   misaligned.a.storage.alignment = 8;
   EXPECT_EQ(workspace(misaligned), 256U * 128 * 2);
+}
+
+TEST(Planner, ReadsNarrowSparseAndGatheredOperandsWhereTheyLie) {
+  GemmProblem rows_of_scales = narrow(DataType::u4, 16), sparse = dense(DataType::bf16),
+              across_k = dense(DataType::bf16);
+  rows_of_scales.b.scales->layout = Layout::column_major, rows_of_scales.b.zero_point_type = DataType::u4;
+  sparse.a.is_sparse = true;
+  across_k.a.layout = Layout::column_major, across_k.b.layout = Layout::row_major;
+  for (const GemmProblem& problem :
+       {narrow(DataType::s4, 1), narrow(DataType::s4, 4096), narrow(DataType::e2m1, 16, 32, DataType::ue8m0),
+        rows_of_scales, sparse, in_groups(narrow(DataType::s2, 64)),
+        in_groups(blockwise(), {.gather = RowIndices{512}}), in_groups(across_k, {Grouping::depth_ends})}) {
+    const auto chosen = plan_for_h100(problem, {.split_k = SplitK::none}).plans.front();
+    EXPECT_EQ(chosen->describe().engine, "hopper") << chosen->variant();
+    EXPECT_EQ(chosen->workspace_bytes(), 0U) << chosen->variant();
+    EXPECT_EQ(chosen->sources().size(), 1U) << chosen->variant();
+  }
+}
+
+// Weights that are promised constant are loaded before the previous kernel has ended, which a copy of them may not be.
+TEST(Planner, TakesNoHeadStartOnWeightsThatItCopies) {
+  const auto stages_loaded_early = [](std::int64_t k) {
+    const Contraction contraction = lower(dense(DataType::bf16, 16, 4096, k));
+    const PlanOptions options{.constant_weights = true};
+    const Target target(h100_properties(), options);
+    std::vector<Rejection> unused;
+    const HopperWay way({{contraction, target.site()}}, {.values = DataType::bf16},
+                        routes_for(contraction, unused).front(), true, target, options);
+    const auto& kernels = *std::ranges::find(way.kernels(), Tiling{.piece_columns = 16}, &HopperWay::Kernels::tiling);
+    LaunchList::Contents plan;
+    way.fill_in(plan, kernels, way.schedule(way.samples(16).front(), kernels.tiling, {}));
+    return dynamic_cast<const HopperLaunch&>(*plan.launches.front()).setting().a.head_start.loaded;
+  };
+  EXPECT_GT(stages_loaded_early(4096), 0U);
+  EXPECT_EQ(stages_loaded_early(4097), 0U);
 }
 
 TEST(Planner, SwapsAndSplitsAThinProblem) {

@@ -16,6 +16,19 @@ inline GemmProblem blockwise(std::int64_t block_m = 1, std::int64_t block_n = 12
   return problem;
 }
 
+// BF16 activations by weights with a scale for each `depth` values of a row.
+inline GemmProblem narrow(DataType weights, std::int64_t m, std::int64_t depth = 128,
+                          DataType scales = DataType::bf16) {
+  GemmProblem problem = dense(DataType::bf16, m);
+  problem.b = {weights, Layout::column_major, BlockScales{{depth, 1}, Layout::row_major, scales}};
+  return problem;
+}
+
+inline GemmProblem in_groups(GemmProblem problem, const Groups& groups = {}) {
+  problem.batch_count = 8, problem.groups = groups;
+  return problem;
+}
+
 inline GemmProblem with_bias_and_gelu(GemmProblem problem) {
   problem.epilogue = "gelu_tanh(acc + bias)";
   problem.inputs = {{"bias", DataType::bf16, InputShape::per_column}};
