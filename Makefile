@@ -9,7 +9,7 @@ FLAGS = -DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache) $(CMAKE_FLAGS)
 FLAGS_WITH_PYTHON = -DSTILETTO_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python $(FLAGS)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 PACKAGES := g++ ccache cmake ninja-build libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
-            libblas-test libgmock-dev libgtest-dev libmpfr-dev librapidcheck-dev
+            libblas-test libgmock-dev libgtest-dev libmpfr-dev libopenblas0-pthread librapidcheck-dev
 
 .PHONY: all configure packages demo test test-packaging fuzz lint format clean
 .NOTPARALLEL:

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "library/warming.h"
 #include "profiler/flags.h"
+#include "profiler/group_sizes.h"
 #include "profiler/help.h"
 #include "quantize/checks.h"
 #include "quantize/job.h"
@@ -18,7 +19,8 @@ using profiler::Case;
 constexpr std::string_view help = R"(Usage: stiletto compile [--name[=value]...]
 
 Fills the kernel cache with what gemm, apply and the Python package need for a problem with any number of rows from 1
-to its M, which is 8192 by default. It plans for GPU 0, or for an H100 SXM if there is none.
+to its M, which is 8192 by default; or only for its M, where a matrix is square or groups have listed or counted rows.
+It plans for GPU 0, or for an H100 SXM if there is none.
 
 The problems are described as for 'stiletto profile --help': by an operation's arguments, and by --operation (gemm by
 default), --shapes, --epilogue, --input, --sm-count and --tuned. Besides:
@@ -35,7 +37,7 @@ constexpr std::int64_t example_rows = 4;
 
 struct Job {
   Case example;
-  std::int64_t max_m;
+  std::optional<std::int64_t> max_m;  // Nothing if the example is the only call.
 };
 
 void check_flags(const Words& words) {
@@ -46,18 +48,30 @@ void check_flags(const Words& words) {
         fail(Status::invalid_argument, "{}: compile runs nothing, and takes only flags that describe problems", word);
 }
 
+Job job_of(const profiler::Options& options, const profiler::OperationKind& operation, profiler::Settings settings) {
+  profiler::Settings as_asked = settings;
+  const Case whole = options.describe(operation, as_asked);
+  profiler::require_one_product(whole, "compile");
+  const GemmProblem& problem = whole.problem();
+  const bool is_square =
+      problem.a.form.structure != Structure::general || problem.d.form.structure != Structure::general;
+  if (is_square || (problem.groups && problem.groups->expected_rows != 0) ||
+      !std::holds_alternative<std::int64_t>(as_asked.value("m")))
+    return {whole, std::nullopt};
+  settings.set("m", example_rows);
+  return {options.describe(operation, settings), settings.is_given("m") ? problem.m : default_max_m};
+}
+
 // Problems that differ only in M become one.
 std::vector<Job> jobs_of(const profiler::Options& options) {
-  const bool gives_m = !options.shapes.empty() || options.arguments.contains(profiler::find_argument("m"));
   const profiler::Sweep sweep = options.sweeps().front();
   std::vector<Job> jobs;
   for (std::int64_t index = 0; index < sweep.size(); ++index) {
-    profiler::Settings settings = sweep[index];
-    const std::int64_t m = std::exchange(settings.get<std::int64_t>("m"), example_rows);
-    Job job{options.describe(sweep.operation(), settings), gives_m ? m : default_max_m};
+    Job job = job_of(options, sweep.operation(), sweep[index]);
     const auto same = std::ranges::find_if(jobs, [&](const Job& other) {
-      return other.example.problem == job.example.problem && other.example.planning == job.example.planning &&
-             other.example.beta == job.example.beta;
+      return other.example.products == job.example.products && other.example.planning == job.example.planning &&
+             other.example.beta == job.example.beta && other.example.alpha == job.example.alpha &&
+             other.max_m.has_value() == job.max_m.has_value();
     });
     if (same == jobs.end()) {
       jobs.push_back(std::move(job));
@@ -79,12 +93,12 @@ KernelSource quantizing_kernel(DataType from, const OperandView& a, int compute_
 }
 
 NeededKernels kernels_of(const Job& job, std::optional<DataType> activations, const GpuProperties& card) {
-  const GemmProblem& problem = job.example.problem;
+  const GemmProblem& problem = job.example.problem();
   Request request = request_for(problem, job.example.planning);
   request.options.any_m = true;
-  const profiler::Workload example(problem, Device::host(),
-                                   {.beta = job.example.beta, .values = Distribution::constant(0)});
-  NeededKernels kernels = kernels_for_any_m(request, example.arguments(), job.max_m, &card);
+  const profiler::Workload example(job.example, Device::host(), {.values = Distribution::constant(0)});
+  NeededKernels kernels = job.max_m ? kernels_for_any_m(request, example.arguments(), *job.max_m, &card)
+                                    : kernels_for_call(request, example.arguments(), card);
   if (activations) {
     const KernelSource source = quantizing_kernel(*activations, example.arguments().a, card.compute_capability);
     kernels[cache_key(source)] = {source};
@@ -97,9 +111,9 @@ void compile_all(const std::vector<Job>& jobs, std::optional<DataType> activatio
   NeededKernels kernels;
   for (const Job& job : jobs) {
     NeededKernels needed = kernels_of(job, activations, card);
-    const GemmProblem& problem = job.example.problem;
-    fmt::print("n={}{}, m from 1 to {}: {} kernels\n", problem.n,
-               problem.has_product ? fmt::format(", k={}", problem.k) : "", job.max_m, needed.size());
+    const GemmProblem& problem = job.example.problem();
+    fmt::print("n={}{}, {}: {} kernels\n", problem.n, problem.has_product ? fmt::format(", k={}", problem.k) : "",
+               job.max_m ? fmt::format("m from 1 to {}", *job.max_m) : fmt::format("m={}", problem.m), needed.size());
     kernels.merge(needed);
   }
   precompile(kernels);

@@ -63,12 +63,6 @@ void read_output(std::string_view text, Request& request) {
   request.outputs.emplace_back(text);
 }
 
-std::complex<double> read_factor(std::string_view text) {
-  if (!text.ends_with('i') && !text.ends_with('j')) return profiler::read_number(text);
-  const Scalar value = parse_scalar(text, DataType::cf64);
-  return {value.real(), value.imaginary()};
-}
-
 template <class Enumeration>
 Enumeration read_name(std::string_view text, std::span<const std::string_view> names) {
   return static_cast<Enumeration>(profiler::read_choice(text, {names.begin(), names.end()}));
@@ -115,8 +109,9 @@ std::optional<Words> parse(const Words& words, Request& request) {
   line.add_text("c", "FILE", "[M, N] or a batch of them", request.c);
   line.add_type("c-type", "Convert it to this type as it is read", request.c_type);
   line.add("alpha", "NUMBER", "1 by default; it may be complex, as in 1.5-2i",
-           [&](std::string_view text) { request.alpha = read_factor(text); });
-  line.add("beta", "NUMBER", "Needed with --c", [&](std::string_view text) { request.beta = read_factor(text); });
+           [&](std::string_view text) { request.alpha = profiler::read_complex_number(text); });
+  line.add("beta", "NUMBER", "Needed with --c",
+           [&](std::string_view text) { request.beta = profiler::read_complex_number(text); });
   add_product_flags(line, request);
   line.add_text("epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", request.epilogue);
   line.add("input", "NAME=FILE|NUMBER", "An input of the epilogue; one flag for each",

@@ -54,6 +54,13 @@ NeededKernels kernels_for_any_m(const Request& request, const GemmArguments& exa
   return kernels;
 }
 
+NeededKernels kernels_for_call(const Request& request, const GemmArguments& arguments, const GpuProperties& card) {
+  NeededKernels kernels;
+  const auto plan = plan_of(request, arguments, &card);
+  for (const KernelSource& source : plan->sources()) kernels.try_emplace(cache_key(source), NeededKernel{source, plan});
+  return kernels;
+}
+
 void precompile(const NeededKernels& kernels) {
   std::vector<KernelSource> sources;
   for (const auto& [key, kernel] : kernels) sources.push_back(kernel.source);

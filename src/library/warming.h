@@ -23,6 +23,9 @@ using NeededKernels = std::map<std::string, NeededKernel>;  // By their keys in 
 NeededKernels kernels_for_any_m(const Request& request, const GemmArguments& example, std::int64_t max_m,
                                 const GpuProperties* card = nullptr);
 
+// Those of this very call.
+NeededKernels kernels_for_call(const Request& request, const GemmArguments& arguments, const GpuProperties& card);
+
 void precompile(const NeededKernels& kernels);
 
 // What the public `warm_up` does.

@@ -72,12 +72,15 @@ class Matmul {
       : translation_(translation),
         copies_(copies.begin(), copies.end()),
         handle_(make_owned(api().create, api().destroy)),
-        descriptor_(make_owned(api().create_descriptor, api().destroy_descriptor, ComputeType::f32, ElementType::f32)),
+        descriptor_(make_owned(api().create_descriptor, api().destroy_descriptor, translation.compute_type,
+                               element_type(translation.factor_type))),
         first_(make_layout(translation.first.stored, translation.computed.batch_count)),
         second_(make_layout(translation.second.stored, translation.computed.batch_count)),
         result_(make_layout(translation.result, translation.computed.batch_count)),
         first_scales_(translation.first, copies),
         second_scales_(translation.second, copies),
+        alpha_(copies.front().alpha, translation.factor_type),
+        beta_(copies.front().beta, translation.factor_type),
         workspace_(allocate(copies.front().d.device, workspace_bytes)) {
     set(DescriptorAttribute::transpose_a, translation.first.transpose);
     set(DescriptorAttribute::transpose_b, translation.second.transpose);
@@ -105,8 +108,7 @@ class Matmul {
       check(api().set_preference(preference.get(), attribute, &value, sizeof value), "a preference");
     };
     prefer(PreferenceAttribute::max_workspace_bytes, bytes);
-    // The other schemes round the partial sums of a split K to D's type, and so solve an easier problem.
-    prefer(PreferenceAttribute::reduction_schemes, ReductionScheme::compute_type);
+    prefer(PreferenceAttribute::reduction_schemes, translation_.reductions);
 
     std::vector<Heuristic> heuristics(count);
     int found = 0;
@@ -126,11 +128,9 @@ class Matmul {
     const GpuScope scope(arguments.d.device.index);
     point_at(copy);
     const auto data_of = [&](const Factor& factor) { return (factor.is_our_a ? arguments.a : arguments.b).data.data; };
-    const auto alpha = static_cast<float>(arguments.alpha.real());
-    const auto beta = static_cast<float>(arguments.c ? arguments.beta.real() : 0);
-    const void* c = arguments.c && beta != 0 ? arguments.c->data : arguments.d.data;
-    return api().matmul(handle_.get(), descriptor_.get(), &alpha, data_of(translation_.first), first_.get(),
-                        data_of(translation_.second), second_.get(), &beta, c, result_.get(), arguments.d.data,
+    const void* c = arguments.c && arguments.beta != 0.0 ? arguments.c->data : arguments.d.data;
+    return api().matmul(handle_.get(), descriptor_.get(), alpha_.data(), data_of(translation_.first), first_.get(),
+                        data_of(translation_.second), second_.get(), beta_.data(), c, result_.get(), arguments.d.data,
                         result_.get(), &algorithm, workspace_.get(), workspace_bytes, stream);
   }
 
@@ -159,12 +159,17 @@ class Matmul {
   Owned<Descriptor> descriptor_;
   Owned<MatrixLayout> first_, second_, result_;
   ScaleCopies first_scales_, second_scales_;
+  Number alpha_, beta_;
   std::shared_ptr<void> workspace_;
 };
 
+void require(Device device) {
+  if (!device.is_cuda()) fail(Status::unavailable, "cuBLAS needs a GPU");
+  api();
+}
+
 PeerGemm plan(const GemmProblem& problem, std::span<const GemmArguments> copies, int sm_limit) {
   const Device device = copies.front().d.device;
-  if (!device.is_cuda()) fail(Status::unavailable, "cuBLAS needs a GPU");
   const Translation translation = translate(problem);
 
   const GpuScope scope(device.index);
@@ -191,6 +196,6 @@ PeerGemm plan(const GemmProblem& problem, std::span<const GemmArguments> copies,
 }  // namespace
 }  // namespace cublaslt
 
-const Peer cublas = {"cublas", "cuBLAS", cublaslt::plan};
+const Peer cublas = {"cublas", "cuBLAS", cublaslt::plan, cublaslt::require, cublaslt::stand_in_for};
 
 }  // namespace stiletto::peers

@@ -16,12 +16,23 @@ struct MatrixLayout;
 struct Preference;
 
 enum class Result : std::uint32_t { success = 0, invalid_value = 7, architecture_mismatch = 8, not_supported = 15 };
-enum class ElementType : std::uint32_t { f32 = 0, f16 = 2, bf16 = 14, e4m3 = 28, e5m2 = 29 };
-enum class ComputeType : std::uint32_t { f32 = 68 };
-enum class Transpose : std::uint32_t { no = 0, yes = 1 };
+enum class ElementType : std::uint32_t {
+  f32 = 0,
+  f64 = 1,
+  f16 = 2,
+  s8 = 3,
+  cf32 = 4,
+  cf64 = 5,
+  s32 = 10,
+  bf16 = 14,
+  e4m3 = 28,
+  e5m2 = 29
+};
+enum class ComputeType : std::uint32_t { f16 = 64, f32 = 68, f64 = 70, s32 = 72, tf32 = 77 };
+enum class Transpose : std::uint32_t { no = 0, yes = 1, conjugated = 2 };
 enum class ScaleMode : std::uint32_t { scalar = 0, outer_vector = 3, vector_128 = 4, block_128x128 = 5 };
 enum class Epilogue : std::uint32_t { none = 1, relu = 2, bias = 4, relu_bias = 6, gelu = 32, gelu_bias = 36 };
-enum class ReductionScheme : std::uint32_t { compute_type = 2 };
+enum class ReductionScheme : std::uint32_t { compute_type = 2, any = 7 };
 
 // A comment gives the type of an attribute's value where its name does not.
 enum class DescriptorAttribute : std::uint32_t {

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "epilogue/parser.h"
+#include "epilogue/precision.h"
+#include "numeric/types.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
 
@@ -13,18 +15,25 @@ namespace {
 
 constexpr std::int64_t scale_block = 128;
 
-ElementType element_type(DataType type) {
-  constexpr std::pair<DataType, ElementType> types[] = {{DataType::f32, ElementType::f32},
-                                                        {DataType::f16, ElementType::f16},
-                                                        {DataType::bf16, ElementType::bf16},
-                                                        {DataType::e4m3, ElementType::e4m3},
-                                                        {DataType::e5m2, ElementType::e5m2}};
-  for (const auto& [ours, theirs] : types)
-    if (ours == type) return theirs;
-  fail(Status::not_supported, "cuBLASLt is not compared in {}", name_of(type));
-}
+bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
+bool is_fp8(const GemmProblem& problem) { return is_fp8(problem.a.type) && is_fp8(problem.b.type); }
 
-bool is_fp8(const GemmProblem& problem) { return bits_of(problem.a.type) == 8; }
+// F32 stands in for three TF32 products, and four multiplications for three.
+void choose_arithmetic(Translation& translation) {
+  GemmProblem& problem = translation.computed;
+  const DataType parts = row_of(problem.a.type).part_type, sums = epilogue::sums_of(problem);
+  if (problem.math == Math::three_tf32 || problem.math == Math::three_products) problem.math = Math::standard;
+  if (parts == DataType::tf32 || problem.math == Math::tf32) translation.compute_type = ComputeType::tf32;
+  if (sums == DataType::f64) translation.compute_type = ComputeType::f64;
+  if (sums == DataType::f16 && problem.d.type == sums) translation.compute_type = ComputeType::f16;
+  if (sums == DataType::s32 && row_of(problem.d.type).is_integer()) translation.compute_type = ComputeType::s32;
+
+  const bool result_holds_sums = row_of(problem.d.type).part_type == sums;
+  if (result_holds_sums || sums == DataType::f64) translation.factor_type = sums;
+  if (is_complex(problem.a.type)) translation.factor_type = sums == DataType::f64 ? DataType::cf64 : DataType::cf32;
+  // Otherwise the other schemes round the partial sums of a split K to D's type, and so solve an easier problem.
+  if (result_holds_sums) translation.reductions = ReductionScheme::any;
+}
 
 // Blocks here have K along their columns, for B too.
 Block along_k(Block block, bool is_a) { return is_a ? block : Block{block.columns, block.rows}; }
@@ -54,9 +63,15 @@ Factor factor_of(const GemmProblem& problem, bool is_a) {
   const bool k_contiguous = operand.layout == (is_a ? Layout::row_major : Layout::column_major);
   const bool is_first = is_a == (problem.d.layout == Layout::column_major);
   const ElementType type = element_type(operand.type);
+  const bool is_transposed = k_contiguous == is_first,
+             is_conjugated = operand.form.conjugated && is_complex(operand.type);
+  if (is_conjugated && !is_transposed)
+    fail(Status::not_supported, "cuBLASLt conjugates {} only if its layout is not that of D", is_a ? "A" : "B");
   return {.is_our_a = is_a,
           .stored = k_contiguous ? Matrix{type, problem.k, length} : Matrix{type, length, problem.k},
-          .transpose = k_contiguous == is_first ? Transpose::yes : Transpose::no};
+          .transpose = is_conjugated   ? Transpose::conjugated
+                       : is_transposed ? Transpose::yes
+                                       : Transpose::no};
 }
 
 struct Activation {
@@ -86,6 +101,7 @@ std::vector<std::string> fusable_sums(const GemmProblem& problem) {
 }
 
 void translate_epilogue(const GemmProblem& problem, Translation& translation) {
+  if (problem.epilogue.empty()) return;
   const auto graph_of = [&](const std::string& text) {
     GemmProblem with_text = problem;
     with_text.epilogue = text;
@@ -108,6 +124,42 @@ void translate_epilogue(const GemmProblem& problem, Translation& translation) {
 
 }  // namespace
 
+ElementType element_type(DataType type) {
+  constexpr std::pair<DataType, ElementType> types[] = {
+      {DataType::f64, ElementType::f64},   {DataType::f32, ElementType::f32},    {DataType::tf32, ElementType::f32},
+      {DataType::f16, ElementType::f16},   {DataType::bf16, ElementType::bf16},  {DataType::e4m3, ElementType::e4m3},
+      {DataType::e5m2, ElementType::e5m2}, {DataType::s8, ElementType::s8},      {DataType::s32, ElementType::s32},
+      {DataType::cf32, ElementType::cf32}, {DataType::ctf32, ElementType::cf32}, {DataType::cf64, ElementType::cf64}};
+  for (const auto& [ours, theirs] : types)
+    if (ours == type) return theirs;
+  fail(Status::not_supported, "cuBLASLt is not compared in {}", name_of(type));
+}
+
+std::optional<StandIn> stand_in_for(const GemmProblem& problem) {
+  GemmProblem dense = plain_problem(problem);
+  for (Operand* operand : {&dense.a, &dense.b, &dense.d}) operand->form = {.conjugated = operand->form.conjugated};
+  if (problem.adds_transpose) dense.k *= 2;
+  dense.adds_transpose = false;
+
+  const auto has_f32_scales = [](const Operand& operand) {
+    return operand.scales && operand.scales->type == DataType::f32;
+  };
+  const DataType a = problem.a.type, b = problem.b.type;
+  if (is_fp8(problem) && has_f32_scales(problem.a) && has_f32_scales(problem.b) && !problem.groups) {
+    dense.a.scales = problem.a.scales;
+    dense.b.scales = problem.b.scales;
+  } else if (!is_fp8(problem) && (a != b || bits_of(a) < 8 || problem.a.scales || problem.b.scales)) {
+    const DataType wider = bits_of(a) < bits_of(b) ? b : a;
+    dense.a.type = dense.b.type = dense.d.type = bits_of(wider) >= 16 ? wider : DataType::bf16;
+    if (dense.c) dense.c->type = dense.d.type;
+    dense.math = Math::standard;
+  }
+  if (dense == problem) return std::nullopt;
+  return StandIn{dense, fmt::format("_dense_{}", identifier_of(dense.b.type)),
+                 fmt::format("ran a plain {} GEMM of {} x {} x {}{}", name_of(dense.b.type), dense.m, dense.n, dense.k,
+                             dense.batch_count == 1 ? "" : fmt::format(" in a batch of {}", dense.batch_count))};
+}
+
 Translation translate(const GemmProblem& problem) {
   if (!problem.has_product) fail(Status::not_supported, "cuBLASLt runs no epilogue without a product");
   const auto [smallest, largest] = std::minmax({problem.m, problem.n, problem.k, problem.batch_count});
@@ -121,6 +173,7 @@ Translation translate(const GemmProblem& problem) {
                           .result = {element_type(problem.d.type), problem.m, problem.n},
                           .fast_accumulation = problem.fast_accumulation && is_fp8(problem),
                           .computed = problem};
+  choose_arithmetic(translation);
   if (problem.a.scales || problem.b.scales) {
     const auto [a_mode, b_mode] = scale_modes(problem);
     translation.first.scale_mode = a_mode;

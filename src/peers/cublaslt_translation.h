@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "peers/cublaslt_api.h"
+#include "peers/peer.h"
 #include "stiletto/arguments.h"
 #include "stiletto/problem.h"
 
@@ -33,8 +34,16 @@ struct Translation {
   Epilogue epilogue = Epilogue::none;
   std::optional<ElementType> bias_type;  // Only where it is not the result's.
   bool fast_accumulation;
+  ComputeType compute_type = ComputeType::f32;
+  DataType factor_type = DataType::f32;  // Of alpha and beta.
+  ReductionScheme reductions = ReductionScheme::compute_type;
   GemmProblem computed;  // As PeerGemm::problem.
 };
+
+ElementType element_type(DataType type);
+
+// As Peer::stand_in: the dense product in the activations' type, which is what a user without Stiletto would run.
+std::optional<StandIn> stand_in_for(const GemmProblem& problem);
 
 // Throws Status::not_supported for what cuBLASLt's interface cannot express.
 Translation translate(const GemmProblem& problem);

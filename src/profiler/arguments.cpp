@@ -4,6 +4,7 @@
 
 #include "epilogue/graph.h"
 #include "numeric/names.h"
+#include "problem/names.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 
@@ -34,14 +35,38 @@ TensorChoice read_tensor(std::string_view text) {
   return tensor;
 }
 
+// "[MxNxK][MxNxK]...", perhaps in the quotes that it has in a CSV.
+std::vector<Shape> read_shapes(std::string_view text) {
+  if (text.size() >= 2 && text.starts_with('\'') && text.ends_with('\'')) text = text.substr(1, text.size() - 2);
+  std::vector<Shape> shapes;
+  while (!text.empty()) {
+    const std::size_t end = text.find(']');
+    if (!text.starts_with('[') || end == std::string_view::npos)
+      fail(Status::invalid_argument, "'{}' is not a list of sizes; write [MxNxK][MxNxK]...", text);
+    shapes.push_back(read_shape(text.substr(1, end - 1)));
+    text.remove_prefix(end + 1);
+  }
+  return shapes;
+}
+
+template <std::size_t Count>
+Words with_names(const std::string_view (&names)[Count], const Words& others = {}) {
+  Words all(std::begin(names), std::end(names));
+  all.insert(all.end(), others.begin(), others.end());
+  return all;
+}
+
 void read_item(const Argument& argument, std::string_view text, ValueList& values) {
   switch (argument.kind) {
     case Kind::size:
     case Kind::count: read_range(text, values); break;
-    case Kind::number: values.add(read_number(text)); break;
+    case Kind::number: values.add(read_complex_number(text)); break;
     case Kind::boolean: values.add(read_boolean(text)); break;
     case Kind::tensor: values.add(read_tensor(text)); break;
     case Kind::choice: values.add(usual_spelling(argument.choices[read_choice(text, argument.choices)])); break;
+    case Kind::type: values.add(means_any(text) ? "*" : name_of(parse_data_type(text))); break;
+    case Kind::shapes: values.add(read_shapes(text)); break;
+    case Kind::path: values.add(text); break;
   }
 }
 
@@ -52,7 +77,17 @@ std::string to_string(const Value& value) {
     const std::string_view type = tensor.type ? name_of(*tensor.type) : tensor.is_void ? "void" : "*";
     return fmt::format("{}:{}", type, tensor.layout ? name_of(*tensor.layout) : "*");
   };
-  return std::visit(epilogue::Match{tensor_text, [](const auto& plain) { return fmt::format("{}", plain); }}, value);
+  const auto number_text = [](const std::complex<double>& number) {
+    return number.imag() == 0 ? fmt::format("{}", number.real()) : fmt::format("{}{:+}i", number.real(), number.imag());
+  };
+  const auto shapes_text = [](const std::vector<Shape>& shapes) {
+    std::string text;
+    for (const auto& [m, n, k] : shapes) text += fmt::format("[{}x{}x{}]", m, n, k);
+    return text;
+  };
+  return std::visit(epilogue::Match{tensor_text, number_text, shapes_text, [](std::monostate) { return std::string(); },
+                                    [](const auto& plain) { return fmt::format("{}", plain); }},
+                    value);
 }
 
 void ValueList::add(const Value& first, std::int64_t count, std::int64_t step) {
@@ -70,6 +105,7 @@ std::string_view Argument::name() const { return usual_spelling(spellings); }
 
 void Argument::read(std::string_view text, ValueList& values) const {
   for (const std::string_view item : split(text, ',')) {
+    if (item.empty() && !text.empty()) fail(Status::invalid_argument, "an item is empty; leave out its comma");
     read_item(*this, item, values);
     if (!help.empty()) continue;
     if (to_string(values[values.size() - 1]) != default_text || item.find(':') != std::string_view::npos)
@@ -87,14 +123,56 @@ const std::vector<Argument>& all_arguments() {
       {"scale_vec_size_m|scale-vec-size-m", Kind::count, "1", "Rows of A that share a scale"},
       {"scale_vec_size_n|scale-vec-size-n", Kind::count, "128", "Columns of B that share a scale"},
       {"scale_vec_size_k|scale-vec-size-k", Kind::count, "128", "Values along K that share a scale"},
-      {"A", Kind::tensor, "*", "By default B's type, or else bf16, or fe4m3 where there are scales; row"},
-      {"B", Kind::tensor, "*", "By default A's type; column"},
+      {"A", Kind::tensor, "*", "By default B's type, or else bf16 or what the other arguments call for; row"},
+      {"B", Kind::tensor, "*", "By default A's type, with K contiguous"},
       {"C", Kind::tensor, "*", "By default void if beta is 0, or else like D"},
-      {"D", Kind::tensor, "*", "By default like C, or else A's type, or bf16 for FP8; row"},
-      {"alpha|epilogue::alpha", Kind::number, "1", "Multiplies A * B"},
+      {"D", Kind::tensor, "*", "By default like C, or else the wider of A and B, but at least bf16, or s32; row"},
+      {"E", Kind::tensor, "*", "The positions of the kept values, which are u32"},
+      {"alpha|epilogue::alpha", Kind::number, "1", "Multiplies A * B; complex as in 1.5-2i"},
       {"beta|epilogue::beta", Kind::number, "0", "Multiplies C"},
+      {"gemm_kind",
+       Kind::choice,
+       "universal",
+       "Planar: real and imaginary parts lie apart",
+       {"universal|<Universal>|gemm|<Gemm>", "planar_complex|<PlanarComplex>",
+        "planar_complex_array|<PlanarComplexArray>", "spgemm|<Sparse>", "grouped|<Grouped>"}},
+      {"accum|accumulator-type", Kind::type, "*", "Of the sums; f16 asks for F16 sums of F16 operands"},
+      {"math", Kind::choice, "standard", "How products are taken and summed", with_names(math_names)},
+      {"conjugate", Kind::choice, "none", "Which complex operands are conjugated", {"none", "a", "b", "both"}},
+      {"pointer_arrays|pointer-arrays", Kind::boolean, "false", "Arrays hold the address of each entry of the batch"},
       {"use_pdl|use-pdl", Kind::boolean, "true", "Programmatic dependent launch"},
-      {"scales", Kind::choice, "none", "F32 scales of A and B", {"none", "tensor", "row_column"}},
+      {"scales",
+       Kind::choice,
+       "none",
+       "Scales of those operands that have at most 8 bits",
+       {"none", "tensor", "row_column", "blockwise", "block_scaled"}},
+      {"group_size|group-size", Kind::count, "0", "Narrow weights: values of a column of B that share a scale"},
+      {"scale_type|scale-type", Kind::type, "*", "Of those scales, or of block scales"},
+      {"zero_points|zero-points", Kind::boolean, "false", "B has a zero point with each scale"},
+      {"activation_order|activation-order", Kind::boolean, "false", "B's rows are stored in another order, as by GPTQ"},
+      {"sparse_operand|sparse-operand", Kind::choice, "a", "Which operand is sparse", {"a", "b"}},
+      {"side_mode", Kind::choice, "left", "Where A stands", {"left|Left", "right|Right"}},
+      // In the order of Triangle.
+      {"fill_mode", Kind::choice, "lower", "The triangle that is used", {"lower|Lower", "upper|Upper"}},
+      {"diag_type", Kind::choice, "nonunit", "A unit diagonal is not read", {"nonunit|NonUnit", "unit|Unit"}},
+      {"blas_mode",
+       Kind::choice,
+       "symmetric",
+       "Hermitian conjugates as it transposes",
+       {"symmetric|Symmetric", "hermitian|Hermitian"}},
+      {"num_groups|num-groups", Kind::count, "8", "Groups whose mean size is m x n x k"},
+      {"problem-sizes", Kind::shapes, "", "The size of each group"},
+      {"problem-sizes-file", Kind::path, "", "The same, with one MxNxK a line"},
+      {"grouping", Kind::choice, "list", "Unrelated products, or groups whose sizes lie on the device",
+       with_names(grouping_names, {"list"})},
+      {"size_distribution|size-distribution",
+       Kind::choice,
+       "even",
+       "How the groups share m, or under depth_ends k",
+       {"even", "random", "zipf"}},
+      {"group_multiple|group-multiple", Kind::count, "1", "Their shares are rounded up to a multiple of this"},
+      {"gather", Kind::boolean, "false", "Rows of A are read through a random permutation"},
+      {"scatter", Kind::boolean, "false", "Rows of D are written through one"},
       {"fast_accumulation|fast-accumulation", Kind::boolean, "false", "FP8 sums stay in the narrower accumulator"},
       {"batch_invariant|batch-invariant", Kind::boolean, "false", "A row's bits do not depend on M"},
       {"constant_weights|constant-weights", Kind::boolean, "false", "B may be loaded before the previous kernel ends"},
@@ -106,7 +184,9 @@ const std::vector<Argument>& all_arguments() {
        {"automatic", "none", "serial|<serial>", "parallel|<parallel>", "stream"}},
       {"split_k_slices|split-k-slices", Kind::count, "0", "Into how many slices; 0 is any number, and 1 is no split"},
 
-      {"gemm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
+      {"rank_k_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
+      {"trmm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
+      {"symm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
       {"raster_order|raster-order",
        Kind::choice,
        "heuristic",
@@ -126,9 +206,13 @@ const Argument* find_argument(std::string_view spelling) {
   return nullptr;
 }
 
-Value& Settings::value_of(std::string_view name) {
-  for (Entry& entry : entries_)
-    if (entry.argument->name() == name) return entry.value;
+bool Settings::has(std::string_view name) const {
+  return std::ranges::any_of(entries_, [&](const Entry& each) { return each.argument->name() == name; });
+}
+
+Settings::Entry& Settings::entry(std::string_view name) {
+  for (Entry& each : entries_)
+    if (each.argument->name() == name) return each;
   fail(Status::invalid_argument, "this operation has no argument --{}", name);
 }
 

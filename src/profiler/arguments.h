@@ -1,13 +1,16 @@
 // The flags that describe a problem. Each takes a list of values, and a sweep is the product of the lists.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "profiler/text.h"
 #include "stiletto/tensor.h"
 
 namespace stiletto::profiler {
@@ -21,7 +24,9 @@ struct TensorChoice {
   bool is_void = false;
 };
 
-using Value = std::variant<std::int64_t, double, bool, std::string_view, TensorChoice>;
+// The last stands for an argument that others have left without a meaning.
+using Value = std::variant<std::int64_t, std::complex<double>, bool, std::string_view, TensorChoice, std::vector<Shape>,
+                           std::monostate>;
 
 // As the command line reads it.
 std::string to_string(const Value& value);
@@ -43,7 +48,7 @@ class ValueList {
 };
 
 struct Argument {
-  enum class Kind { size, count, number, boolean, tensor, choice };
+  enum class Kind { size, count, number, boolean, tensor, choice, type, shapes, path };
 
   std::string_view spellings;  // The name, which is also the column's title, then the aliases: "m|problem-size::m".
   Kind kind;
@@ -72,13 +77,26 @@ class Settings {
 
   const std::vector<Entry>& entries() const { return entries_; }
 
+  bool has(std::string_view name) const;
+
+  // These throw if the operation has no such argument.
   template <class Type>
   Type& get(std::string_view name) {
-    return std::get<Type>(value_of(name));
+    return std::get<Type>(entry(name).value);
   }
+  const Value& value(std::string_view name) { return entry(name).value; }
+  std::int64_t integer(std::string_view name) { return get<std::int64_t>(name); }
+  std::string_view word(std::string_view name) { return get<std::string_view>(name); }
+  // For an argument whose choices are in the order of an enumeration.
+  template <class Enumeration>
+  Enumeration choice(std::string_view name) {
+    return static_cast<Enumeration>(read_choice(word(name), entry(name).argument->choices));
+  }
+  bool is_given(std::string_view name) { return entry(name).given; }
+  void set(std::string_view name, Value value) { entry(name).value = std::move(value); }
 
  private:
-  Value& value_of(std::string_view name);
+  Entry& entry(std::string_view name);
 
   std::vector<Entry> entries_;
 };

@@ -10,6 +10,7 @@
 #include "library/naming.h"
 #include "library/operation_state.h"
 #include "library/tuning.h"
+#include "profiler/group_sizes.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
@@ -76,7 +77,8 @@ void print_epilogue(const GemmProblem& problem, std::string_view kernel, std::st
 }
 
 void explain_case(const Case& described, const Options& options) {
-  const GemmProblem& problem = described.problem;
+  require_one_product(described, "--explain");
+  const GemmProblem& problem = described.problem();
   const PlanOptions planning = checked(described.planning, problem);
   const Contraction contraction = lower(problem);
   const GpuProperties* card = card_for(options);

@@ -14,7 +14,7 @@ constexpr std::string_view lacking_flags =
     "enable-best-kernel-for-fixed-shape|enable-kernel-performance-search|verification-providers|verification-required|"
     "epsilon|nonzero-floor|junit-output|sort-results|sort-results-flops-per-sec|"
     "sort-results-flops-per-byte|print-kernel-before-running|report-not-run|library-algo-mode|library-algos|"
-    "op_class|opcode-class|accum|accumulator-type|stages|threadblock-stages|min_cc|max_cc|minimum-compute-capability|"
+    "op_class|opcode-class|stages|threadblock-stages|min_cc|max_cc|minimum-compute-capability|"
     "maximum-compute-capability|error-on-no-match";
 // Each of these ends in m, n or k.
 constexpr std::string_view lacking_shape_flags =
@@ -68,15 +68,11 @@ void read_input(std::string_view text, Options& options) {
 
 // "MxNxK,..."
 void read_shapes(std::string_view text, Options& options) {
-  for (const std::string_view shape : split(text, ',')) {
-    const Words sizes = split(shape, 'x');
-    if (sizes.size() != 3) fail(Status::invalid_argument, "'{}' is not a shape; write MxNxK", shape);
-    options.shapes.push_back({read_integer(sizes[0], 0), read_integer(sizes[1], 0), read_integer(sizes[2], 0)});
-  }
+  for (const std::string_view shape : split(text, ',')) options.shapes.push_back(read_shape(shape));
 }
 
 void read_peers(std::string_view text, Options& options) {
-  const peers::Peer* const known[] = {&peers::cublas};
+  const peers::Peer* const known[] = {&peers::cublas, &peers::openblas};
   Words names;
   for (const peers::Peer* peer : known) names.push_back(peer->flag_value);
   for (const std::string_view name : split(text, ',')) {
@@ -113,7 +109,7 @@ void read_iterations(std::string_view text, Options& options) {
 }
 
 constexpr Flag flags[] = {
-    {"operation|function", "NAME", "By default each kind of GEMM that takes the given arguments",
+    {"operation|function", "NAME", "By default each product that takes the given arguments",
      [](std::string_view text, Options& options) { options.operation = &operation_named(text); }},
     {"shapes", "MxNxK,...", "These sizes, in place of every combination of --m, --n and --k", read_shapes},
     {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", read_epilogue},
@@ -129,7 +125,7 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) { options.planning.sm_limit = read_count(text); }},
     {"tuned", "", "Use what 'stiletto tune' stored; on by default",
      [](std::string_view text, Options& options) { options.planning.tuned = read_boolean(text); }},
-    {"compare", "cublas", "Verify and time this peer too", read_peers},
+    {"compare", "cublas,openblas", "Verify and time this peer too, on a GPU or on the CPU", read_peers},
     {"mode", "NAME", "profile; dry_run or enumerate, which only list kernels; trace, which does not time", read_mode},
     {"explain", "", "Print the plans in place of running; =h100 plans for that card, as it does without a GPU",
      [](std::string_view text, Options& options) {

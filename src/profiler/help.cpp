@@ -15,9 +15,14 @@ std::string placeholder_of(const Argument& argument) {
     case Argument::Kind::number: return "NUMBERS";
     case Argument::Kind::boolean: return "true,false";
     case Argument::Kind::tensor: return "TYPE[:LAYOUT]";
+    case Argument::Kind::type: return "TYPES";
+    case Argument::Kind::shapes: return "[MxNxK][MxNxK]...";
+    case Argument::Kind::path: return "FILES";
     case Argument::Kind::choice: break;
   }
-  return join(argument.choices, ",");
+  Words choices;
+  for (const std::string_view choice : argument.choices) choices.push_back(usual_spelling(choice));
+  return join(choices, ",");
 }
 
 std::string describe(const OperationKind& operation) {
@@ -25,7 +30,8 @@ std::string describe(const OperationKind& operation) {
   for (const Argument* argument : operation.arguments()) {
     if (argument->help.empty()) continue;
     std::string help(argument->help);
-    if (argument->kind != Argument::Kind::tensor) help += fmt::format(" ({})", argument->default_text);
+    if (!argument->default_text.empty() && argument->default_text != "*")
+      help += fmt::format(" ({})", argument->default_text);
     text += help_entry(argument->name(), placeholder_of(*argument), help);
   }
   return text;
@@ -45,7 +51,8 @@ std::string help_text(const OperationKind* operation) {
   for (const Flag& flag : all_flags()) text += help_entry(usual_spelling(flag.spellings), flag.placeholder, flag.help);
   text +=
       "\nThe arguments below take comma lists, and every combination is run. An item of INTEGERS may be a range,\n"
-      "first:last[:step]. LAYOUT is row or column; 'stiletto info' lists the types.\n";
+      "first:last[:step]. LAYOUT is row, column, or an interleaved one such as nk32;\n"
+      "'stiletto info' lists the types.\n";
   for (const OperationKind& each : all_operations())
     if (operation == nullptr || operation == &each) text += describe(each);
   return text + "\nExit status: 0 if all went well, 1 for a wrong result or a failed run, 2 if nothing could run.\n";

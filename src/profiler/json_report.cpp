@@ -26,6 +26,10 @@ Json or_null(const std::optional<Type>& value) {
 
 Json arguments_json(const Settings& settings) {
   const epilogue::Match convert = {[](const TensorChoice& tensor) { return Json(to_string(tensor)); },
+                                   [](const std::complex<double>& number) {
+                                     return number.imag() == 0 ? Json(number.real()) : Json(to_string(Value(number)));
+                                   },
+                                   [](std::monostate) { return Json(); },
                                    [](const auto& plain) { return Json(plain); }};
   Json json = Json::object();
   for (const Settings::Entry& entry : settings.entries())

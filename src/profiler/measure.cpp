@@ -6,12 +6,16 @@
 #include <memory>
 #include <optional>
 
+#include "library/backend.h"
+#include "library/product_list.h"
 #include "problem/counts.h"
+#include "profiler/counts.h"
 #include "profiler/peer_contender.h"
 #include "profiler/row_sample.h"
 #include "profiler/saved_tensors.h"
 #include "reference/verify.h"
-#include "stiletto/error.h"
+#include "runtime/fail.h"
+#include "runtime/memory.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -30,21 +34,50 @@ void record_fault(const Error& error, Row& row) {
   row.note = error.what();
 }
 
-// Runs `launch` once into a poisoned output, and says in `row` whether that solves `problem`.
-void check_launch(const Launch& launch, const Workload& workload, const GemmProblem& problem,
-                  const GemmArguments& arguments, bool verify, Row& row) {
+// A copy of each output, if the product is to leave some of their elements alone.
+std::vector<Tensor> outputs_to_keep(const GemmProblem& problem, const GemmArguments& arguments) {
+  std::vector<Tensor> copies;
+  const bool leaves_rows = problem.groups && problem.groups->kind == Grouping::row_counts;
+  if (leaves_rows || problem.d.form.structure != Structure::general)
+    for (const TensorView& output : outputs_in(arguments))
+      copy(output, copies.emplace_back(output.type, output.shape, Layout::row_major, output.device));
+  return copies;
+}
+
+// How a launch is checked.
+struct Check {
+  bool verifies = true;
+  bool samples_rows = false;
+  const GemmProblem* as_computed = nullptr;  // By a peer, which may also write the other triangle.
+};
+
+// Runs `launch` once into a poisoned output, and says in `row` whether that solves the workload's problems.
+void check_launch(const Launch& launch, const Workload& workload, const Check& check, Row& row) {
   workload.poison_output();
+  const std::vector<Tensor> kept = check.verifies && check.as_computed == nullptr
+                                       ? outputs_to_keep(workload.problem(), workload.arguments())
+                                       : std::vector<Tensor>();
   launch(0, nullptr);
   synchronize(workload.device());
   row.disposition = Disposition::not_verified;
-  if (!verify) return;
+  if (!check.verifies) return;
 
-  const bool on_tensor_cores = !row.description || row.description->tensor_cores;
-  const reference::Verdict verdict = reference::verify(
-      problem, arguments, on_tensor_cores ? reference::Accumulation::tensor_cores : reference::Accumulation::f32);
-  row.disposition = verdict.passed ? Disposition::passed : Disposition::incorrect;
-  row.verification = verdict.summary;
-  if (!verdict.passed) row.note = "the result is wrong: " + verdict.summary;
+  const bool on_tensor_cores = row.description ? row.description->tensor_cores : workload.device().is_cuda();
+  const Case& work = workload.work();
+  for (std::size_t index = 0; index < work.products.size() && row.ran_well(); ++index) {
+    const GemmProblem& problem = check.as_computed != nullptr ? *check.as_computed : work.products[index];
+    const GemmArguments& arguments = workload.products()[index];
+    const RowSample checked = check.samples_rows ? sample_rows(problem, arguments) : RowSample{problem, arguments};
+    const bool is_whole = checked.problem.m == problem.m;
+    const reference::Verdict verdict =
+        reference::verify(checked.problem, checked.arguments,
+                          on_tensor_cores ? reference::Accumulation::tensor_cores : reference::Accumulation::f32,
+                          is_whole ? std::vector<TensorView>(kept.begin(), kept.end()) : std::vector<TensorView>());
+    row.disposition = verdict.passed ? Disposition::passed : Disposition::incorrect;
+    row.verification = (work.is_list() ? fmt::format("product {}: ", index) : "") + verdict.summary;
+    if (!verdict.passed) row.note = "the result is wrong: " + row.verification;
+    if (!is_whole) row.verification += fmt::format(", in a sample of {} rows", checked.problem.m);
+  }
 }
 
 void save_if_asked(const Workload& workload, Saving saving, Row& row) {
@@ -59,21 +92,20 @@ void save_if_asked(const Workload& workload, Saving saving, Row& row) {
 }
 
 // A second verification, where it takes no more than a few hundredths of a second.
-bool whole_numbers_are_cheap(const GemmProblem& problem, Device device) {
+bool whole_numbers_are_cheap(const Case& work, Device device) {
   const std::int64_t max_flops = device.is_cuda() ? 20'000'000'000 : 500'000'000;
-  return flop_count(problem) <= max_flops && byte_count(problem, 1) <= 16'000'000;
+  return flops_of(work) <= max_flops && bytes_of_tensors(work) <= 16'000'000;
 }
 
 // Their sums are exact, so a fault that is small enough to hide among rounding errors shows.
-void check_on_whole_numbers(const OurKernel& kernel, const GemmProblem& problem, WorkloadOptions data, Saving saving,
-                            Row& row) {
-  const int largest = bits_of(problem.a.type) < 16 ? 1 : 3;
+void check_on_whole_numbers(const OurKernel& kernel, const Case& work, WorkloadOptions data, Saving saving, Row& row) {
+  const int largest = bits_of(work.problem().a.type) < 16 ? 1 : 3;
   data.values = Distribution::whole_numbers(-largest, largest);
   data.scales = Distribution::whole_numbers(1, 2);
   data.copy_count = 1;
-  const Workload workload(problem, kernel.device, data);
+  const Workload workload(work, kernel.device, data);
   Row second = row;
-  check_launch(kernel.bind(workload), workload, workload.problem(), workload.arguments(), true, second);
+  check_launch(kernel.bind(workload), workload, {}, second);
   if (second.ran_well()) return;
   row = second;
   row.note = "on whole numbers, " + row.note;
@@ -84,15 +116,11 @@ void enter_ours(const OurKernel& kernel, const Workload& workload, const Workloa
                 Contender& contender) {
   try {
     contender.launch = kernel.bind(workload);
-    const RowSample checked = options.quick_verification ? sample_rows(workload.problem(), workload.arguments())
-                                                         : RowSample{workload.problem(), workload.arguments()};
-    check_launch(contender.launch, workload, checked.problem, checked.arguments, options.verification, contender.row);
-    if (options.verification && checked.problem.m != workload.problem().m)
-      contender.row.verification += fmt::format(", in a sample of {} rows", checked.problem.m);
+    check_launch(contender.launch, workload, {options.verification, options.quick_verification}, contender.row);
     save_if_asked(workload, options.saving, contender.row);
     if (contender.row.disposition == Disposition::passed && !options.quick_verification &&
-        whole_numbers_are_cheap(workload.problem(), workload.device()))
-      check_on_whole_numbers(kernel, workload.problem(), data, options.saving, contender.row);
+        whole_numbers_are_cheap(workload.work(), workload.device()))
+      check_on_whole_numbers(kernel, workload.work(), data, options.saving, contender.row);
   } catch (const Error& error) {
     record_fault(error, contender.row);
   }
@@ -104,33 +132,55 @@ Contender try_peer(const peers::Peer& peer, const Workload& workload, const Opti
     const PeerContender best = peer_contender(peer, workload, options);
     contender.row.kernel = best.name;
     contender.launch = best.launch;
-    check_launch(best.launch, workload, best.problem, workload.arguments(),
-                 options.verification && !options.quick_verification, contender.row);
+    check_launch(best.launch, workload,
+                 {.verifies = options.verification && !options.quick_verification, .as_computed = &best.problem},
+                 contender.row);
   } catch (const Error& error) {
     record_fault(error, contender.row);
   }
   return contender;
 }
 
-// A peer that cannot do the epilogue still gives a bound: the bare GEMM is less work.
-Contender enter_peer(const peers::Peer& peer, const Workload& workload, WorkloadOptions data, const Options& options) {
-  Contender fused = try_peer(peer, workload, options);
-  GemmProblem problem = workload.problem();
-  if (fused.row.ran_well() || problem.epilogue.empty() || !problem.has_product) return fused;
-  fused.launch = {};  // Frees its workspace.
-
-  // The epilogue's outputs may have no room for the bare result. The seed gives A, B and C the same values again.
-  problem.epilogue.clear();
-  problem.inputs.clear();
-  problem.extra_outputs.clear();
+// The same on tensors of its own, for a problem that stands in for the workload's.
+Contender try_peer_on(const peers::StandIn& stand_in, const peers::Peer& peer, const Workload& workload,
+                      WorkloadOptions data, const Options& options) {
+  const Case& asked = workload.work();
+  const bool is_update = stand_in.problem.d.form.structure != Structure::general;
   data.copy_count = workload.copy_count();
-  const auto bare_workload = std::make_shared<const Workload>(problem, workload.device(), data);
-  Contender bare = try_peer(peer, *bare_workload, options);
-  bare.own_workload = bare_workload;
-  bare.row.kernel += "_without_epilogue";
-  if (bare.row.ran_well())
-    bare.row.note = fmt::format("{} ran the bare GEMM, without the epilogue: {}", peer.name, fused.row.note);
-  return bare;
+  if (stand_in.keeps_values) data.originals = &workload.arguments();
+  const auto own_workload = std::make_shared<const Workload>(Case{.products = {stand_in.problem},
+                                                                  .alpha = asked.alpha,
+                                                                  .beta = asked.beta,
+                                                                  .b_is_a = asked.b_is_a && is_update},
+                                                             workload.device(), data);
+  Contender contender = try_peer(peer, *own_workload, options);
+  contender.own_workload = own_workload;
+  contender.row.kernel += stand_in.suffix;
+  if (contender.row.ran_well()) contender.row.note = fmt::format("{} {}", peer.name, stand_in.note);
+  return contender;
+}
+
+// A peer that cannot do the epilogue still gives a bound: the bare GEMM is less work.
+Contender enter_peer(const peers::Peer& peer, const Workload& workload, const WorkloadOptions& data,
+                     const Options& options) {
+  peer.require(workload.device());
+  const std::optional<peers::StandIn> stand_in =
+      workload.work().is_list() || !workload.problem().has_product ? std::nullopt : peer.stand_in(workload.problem());
+  // The shapes of an epilogue's inputs may not suit a stand-in, and its outputs may have no room for the bare result.
+  peers::StandIn bare = stand_in.value_or(peers::StandIn{workload.problem()});
+  const bool has_epilogue = !bare.problem.epilogue.empty() && bare.problem.has_product && !workload.work().is_list();
+  if (!stand_in) {
+    Contender fused = try_peer(peer, workload, options);
+    if (fused.row.ran_well() || !has_epilogue) return fused;
+    bare.note = "ran the bare GEMM, without the epilogue: " + fused.row.note;
+  } else if (has_epilogue) {
+    bare.note += ", without the epilogue";
+  }
+  if (has_epilogue) bare.suffix += "_without_epilogue";
+  bare.problem.epilogue.clear();
+  bare.problem.inputs.clear();
+  bare.problem.extra_outputs.clear();
+  return try_peer_on(bare, peer, workload, data, options);
 }
 
 void time_those_that_ran_well(std::vector<Contender>& contenders, const Workload& workload, const Options& options) {
@@ -163,13 +213,12 @@ void add_speedups(std::vector<Row>& rows) {
 
 void run_contenders(const Case& problem, std::span<const OurKernel> kernels, const Options& options,
                     const std::function<void(const std::string&)>& warn, std::vector<Contender>& contenders) {
-  const GemmProblem& sizes = problem.problem;
-  const bool timed = options.times() && std::min({sizes.m, sizes.n, sizes.batch_count}) > 0;
+  const bool timed = options.times() && std::ranges::any_of(problem.products, [](const GemmProblem& sizes) {
+                       return std::min({sizes.m, sizes.n, sizes.batch_count}) > 0;
+                     });
   WorkloadOptions data = options.data;
-  data.alpha = problem.alpha;
-  data.beta = problem.beta;
   if (!timed) data.copy_count = 1;
-  const Workload workload(problem.problem, kernels.front().device, data);
+  const Workload workload(problem, kernels.front().device, data);
 
   for (const peers::Peer* peer : options.peers) {
     try {
@@ -188,6 +237,22 @@ void run_contenders(const Case& problem, std::span<const OurKernel> kernels, con
 OurKernel kernel_of(const Operation& operation) {
   return {operation.name(), operation.kernel(), operation.device(),
           [operation](const Workload& workload) { return launch_of(operation, workload); }};
+}
+
+OurKernel kernel_of_list(const Case& list, const KernelFilter& filter) {
+  const auto planned = std::make_shared<const ProductList>(list.products, list.planning);
+  const auto largest = std::ranges::max_element(list.products, {}, flop_count);
+  const Operation::State& leader = (*planned)[largest - list.products.begin()];
+  const std::string name = leader.name + "_list";
+  if (!filter.passes(name))
+    fail(Status::not_supported, "a list has one plan, {}, which does not pass --kernels and --ignore-kernels", name);
+  return {name, leader.kernel, device_of(leader.options), [planned](const Workload& workload) -> Launch {
+            const std::size_t bytes = planned->checked(workload.products()).workspace_bytes;
+            return
+                [planned, &workload, bytes, workspace = allocate(workload.device(), bytes)](int copy, Stream stream) {
+                  planned->run(workload.products(copy), stream, {workspace.get(), bytes});
+                };
+          }};
 }
 
 std::vector<Row> measure(const Case& problem, std::span<const OurKernel> kernels, const Options& options,

@@ -1,36 +1,28 @@
-// The operations that can be profiled: which arguments each has, and what problem they describe.
+// The operations that can be profiled: which arguments each has, and what it runs.
 #pragma once
 
-#include <string>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
 #include "profiler/arguments.h"
-#include "profiler/text.h"
-#include "stiletto/planning.h"
-#include "stiletto/problem.h"
+#include "profiler/case.h"
+#include "profiler/counts.h"
 
 namespace stiletto::profiler {
 
-struct EpilogueOptions {
-  std::string text;
-  Words inputs;  // As --input has them, because their sizes follow from each problem's.
-};
-
-struct Case {
-  GemmProblem problem;
-  double alpha = 1, beta = 0;
-  PlanOptions planning = {};  // An operation's `describe` sets the fields that are arguments.
-};
-
+// The lists of arguments are names with commas between them.
 struct OperationKind {
   std::string_view spellings;
   std::string_view reported_kind;  // In the CSV's column OperationKind.
   std::string_view help;
-  std::string_view columns;  // Its arguments in the order of the CSV, where the first varies fastest in a sweep,
-  std::string_view extras;   // and those for which cutlass_profiler has no column.
-  // Also fills in what the settings leave open, so that a report shows what was run.
-  Case (*describe)(Settings& settings, const EpilogueOptions& epilogue);
+  std::string_view columns;      // Its arguments in the order of the CSV, where the first varies fastest in a sweep,
+  std::string_view extras = {};  // and those for which cutlass_profiler has no column, but for what all products take.
+  std::string_view empty_columns = {};
+  std::string_view ignored = {};  // Sizes that it has not, but that scripts pass.
+  std::string_view cues = {};     // If any, and if it is not named, it runs only when one of these is given.
+  Case (*describe)(Settings& settings);
+  std::int64_t (*bytes)(const Case& work) = bytes_of_tensors;
   bool has_product = true;  // One without runs only if it is named.
 
   std::string_view name() const;
@@ -38,6 +30,7 @@ struct OperationKind {
   bool takes(const Argument& argument) const;
 };
 
+// In the order in which they run.
 const std::vector<OperationKind>& all_operations();
 
 // Throws for an unknown name.

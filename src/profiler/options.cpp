@@ -4,6 +4,7 @@
 
 #include "epilogue/usage.h"
 #include "profiler/flags.h"
+#include "profiler/input_flag.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
@@ -33,21 +34,43 @@ void read_word(std::string_view text, Options& options) {
   }
 }
 
-// The first given argument that `operation` lacks, if any.
-const Argument* foreign_argument(const OperationKind& operation, const GivenArguments& given) {
-  for (const auto& [argument, values] : given)
-    if (!operation.takes(*argument)) return argument;
-  return nullptr;
+bool is_listed(const Argument& argument, std::string_view list) {
+  return std::ranges::count(split(list, ','), argument.name()) > 0;
+}
+
+// What keeps `operation` from running with these options; empty if nothing.
+std::string obstacle_to(const OperationKind& operation, const Options& options) {
+  for (const char* size : {"m", "n", "k"})
+    if (!options.shapes.empty() && !operation.takes(*find_argument(size)))
+      return fmt::format("--shapes gives {}, which {} has not; ", size, operation.name());
+  for (const auto& [argument, values] : options.arguments)
+    if (!operation.takes(*argument) && !(options.operation != nullptr && is_listed(*argument, operation.ignored)))
+      return fmt::format("{} has no argument --{}; ", operation.name(), argument->name());
+  return "";
+}
+
+bool runs_unnamed(const OperationKind& operation, const Options& options) {
+  const auto is_cue = [&](const auto& given) { return is_listed(*given.first, operation.cues); };
+  return operation.has_product && (operation.cues.empty() || std::ranges::any_of(options.arguments, is_cue));
+}
+
+void add_epilogue(GemmProblem& problem, const EpilogueOptions& epilogue) {
+  problem.epilogue = epilogue.text;
+  for (const std::string_view flag : epilogue.inputs) {
+    EpilogueInput& input = problem.inputs.emplace_back(parse_input_flag(flag, problem.m, problem.n));
+    if (input.shape == InputShape::full) input.layout = problem.d.layout;
+  }
 }
 
 }  // namespace
 
 Case Options::describe(const OperationKind& kind, Settings& settings) const {
-  Case described = kind.describe(settings, epilogue);
+  Case described = kind.describe(settings);
+  for (GemmProblem& product : described.products) add_epilogue(product, epilogue);
   described.planning.backend = planning.backend;
   described.planning.sm_limit = planning.sm_limit;
   described.planning.tuned = planning.tuned;
-  settings.get<TensorChoice>("D").type = outputs_of(described.problem).front().type;
+  settings.get<TensorChoice>("D").type = outputs_of(described.problem()).front().type;
   return described;
 }
 
@@ -70,12 +93,15 @@ std::vector<Sweep> Options::sweeps() const {
   std::vector<Sweep> result;
   std::string reasons;
   for (const OperationKind& candidate : all_operations()) {
-    if (operation != nullptr ? operation != &candidate : !candidate.has_product) continue;
-    if (const Argument* foreign = foreign_argument(candidate, arguments)) {
-      reasons += fmt::format("{} has no argument --{}; ", candidate.name(), foreign->name());
-    } else {
-      result.emplace_back(candidate, arguments, shapes);
-    }
+    if (operation != nullptr ? operation != &candidate : !runs_unnamed(candidate, *this)) continue;
+    const std::string obstacle = obstacle_to(candidate, *this);
+    reasons += obstacle;
+    if (!obstacle.empty()) continue;
+    result.emplace_back(candidate, arguments, shapes);
+    for (const auto& [argument, values] : arguments)
+      if (!candidate.takes(*argument))
+        fmt::print(stderr, "stiletto: {} has no argument --{}; going on without it\n", candidate.name(),
+                   argument->name());
   }
   if (result.empty()) fail(Status::invalid_argument, "{}--help lists each operation's arguments", reasons);
   return result;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -24,6 +25,11 @@ enum class Saving { never, incorrect, always };
 
 struct IterationFlags {
   std::optional<std::int64_t> warmup, timed, milliseconds, minimum, pause_milliseconds, rounds;
+};
+
+struct EpilogueOptions {
+  std::string text;
+  Words inputs;  // As --input has them, because their sizes follow from each problem's.
 };
 
 struct Tag {

@@ -6,10 +6,9 @@
 #include <set>
 
 #include "library/precompile.h"
-#include "problem/counts.h"
+#include "profiler/counts.h"
 #include "profiler/explain.h"
 #include "profiler/help.h"
-#include "profiler/limits.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
 #include "profiler/output_file.h"
@@ -32,12 +31,19 @@ struct PlannedProblem {
   ProblemResult result;
   Settings as_asked;
   Case problem;
-  std::vector<Operation> operations;
+  std::vector<Operation> operations;  // None for a list.
+  std::vector<OurKernel> kernels;
 };
 
-std::string describe_device(const Operation& operation) {
-  if (operation.device().is_cuda()) return gpu_properties(operation.device().index).name;
+std::string describe_device(Device device) {
+  if (device.is_cuda()) return gpu_properties(device.index).name;
   return fmt::format("the CPU with {} thread{}", thread_count(), thread_count() == 1 ? "" : "s");
+}
+
+std::vector<OurKernel> kernels_of(const std::vector<Operation>& operations) {
+  std::vector<OurKernel> kernels(operations.size());
+  std::ranges::transform(operations, kernels.begin(), kernel_of);
+  return kernels;
 }
 
 void compile_ahead(const std::vector<PlannedProblem>& planned) {
@@ -79,15 +85,20 @@ class Run {
       ProblemResult result{.operation = &sweep.operation(), .number = index + 1, .settings = sweep[index]};
       try {
         const Case problem = options_.describe(sweep.operation(), result.settings);
-        std::vector<Operation> operations = tuner_ != nullptr
-                                                ? tuner_->candidates(problem)
-                                                : select_operations(problem.problem, problem.planning, options_.filter);
-        result.device = describe_device(operations.front());
-        result.bytes = byte_count(problem.problem, problem.beta);
-        result.flops = flop_count(problem.problem);
-        if (const Device device = operations.front().device(); device.is_cuda())
-          result.limit_seconds = limit_seconds(problem.problem, problem.beta, gpu_properties(device.index));
-        planned.push_back({std::move(result), sweep[index], problem, std::move(operations)});
+        std::vector<Operation> operations;
+        if (tuner_ != nullptr) {
+          operations = tuner_->candidates(problem);
+        } else if (!problem.is_list()) {
+          operations = select_operations(problem.problem(), problem.planning, options_.filter);
+        }
+        std::vector<OurKernel> kernels =
+            problem.is_list() ? std::vector{kernel_of_list(problem, options_.filter)} : kernels_of(operations);
+        const Device device = kernels.front().device;
+        result.device = describe_device(device);
+        result.bytes = sweep.operation().bytes(problem);
+        result.flops = flops_of(problem);
+        if (device.is_cuda()) result.limit_seconds = limit_seconds(problem, gpu_properties(device.index));
+        planned.push_back({std::move(result), sweep[index], problem, std::move(operations), std::move(kernels)});
       } catch (const Error& error) {
         if (error.status() != Status::not_supported && error.status() != Status::invalid_argument) throw;
         if (error.status() == Status::invalid_argument) tally_.count_invalid_problem();
@@ -117,10 +128,11 @@ class Run {
   void run(PlannedProblem& planned) {
     ProblemResult& result = planned.result;
     const auto warn = [this](const std::string& message) { warn_once("", message); };
-    if (tuner_ != nullptr) planned.operations = tuner_->finalists(planned.problem, planned.operations);
-    std::vector<OurKernel> kernels(planned.operations.size());
-    std::ranges::transform(planned.operations, kernels.begin(), kernel_of);
-    result.rows = measure(planned.problem, kernels, options_, warn);
+    if (tuner_ != nullptr) {
+      planned.operations = tuner_->finalists(planned.problem, planned.operations);
+      planned.kernels = kernels_of(planned.operations);
+    }
+    result.rows = measure(planned.problem, planned.kernels, options_, warn);
     if (tuner_ != nullptr) tuner_->store_winner(planned.problem, planned.operations, result);
     for (Row& row : result.rows)
       if (row.is_ours() && (row.disposition == Disposition::incorrect || row.disposition == Disposition::failed))

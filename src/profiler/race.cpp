@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "problem/counts.h"
+#include "profiler/counts.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -25,7 +25,7 @@ std::vector<std::size_t> race(std::span<const Launch> contenders, const Workload
       .rounds = std::min(method.rounds, 3), .pause_seconds = method.pause_seconds / 8, .turn_seconds = 0.0005};
   if (method.launches) brief.launches = std::min<std::int64_t>(*method.launches, max_copies);
   const int copies =
-      flop_count(workload.problem()) >= flops_that_need_no_copies ? 1 : std::min(workload.copy_count(), max_copies);
+      flops_of(workload.work()) >= flops_that_need_no_copies ? 1 : std::min(workload.copy_count(), max_copies);
   const std::vector<Timing> timings = time_contenders(workload.device(), contenders, copies, brief);
   std::ranges::stable_sort(order, {}, [&](std::size_t position) { return timings[position].median; });
   return order;

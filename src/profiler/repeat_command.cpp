@@ -25,7 +25,8 @@ std::string repeat_command(const Options& options, const OperationKind& operatio
   };
   add("operation", operation.name());
   for (const auto& [argument, value, given] : settings.entries())
-    if (given || argument->kind == Argument::Kind::size) add(argument->name(), to_string(value));
+    if (given || (argument->kind == Argument::Kind::size && !settings.has("problem-sizes")))
+      add(argument->name(), to_string(value));
   for (const std::string_view text : options.words)
     if (const FlagWord word(text); is_spelled(word.name, flags_that_shape_a_result)) add(word.name, word.value(false));
   add("kernels", kernel);

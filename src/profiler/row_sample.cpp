@@ -1,11 +1,13 @@
 #include "profiler/row_sample.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <variant>
 #include <vector>
 
 #include "epilogue/parser.h"
+#include "problem/grouping.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto::profiler {
@@ -22,10 +24,33 @@ bool rows_stand_alone(const epilogue::Graph& graph) {
   return std::ranges::all_of(graph.nodes, [&](const epilogue::Node& node) { return std::visit(stands_alone, node); });
 }
 
+bool can_skip_rows(const GemmProblem& problem, const GemmArguments& arguments) {
+  const auto is_plain = [](const Operand& operand) {
+    return operand.form.structure == Structure::general && !operand.is_planar && !operand.has_pointers &&
+           (operand.layout == Layout::row_major || operand.layout == Layout::column_major);
+  };
+  const std::int64_t block_rows = problem.a.scales ? problem.a.scales->block.rows : 1;
+  const std::optional<Groups>& groups = problem.groups;
+  return is_plain(problem.a) && is_plain(problem.d) && (!problem.c || is_plain(*problem.c)) &&
+         (block_rows == 1 || block_rows == Block::whole) && !problem.a.zero_point_type && !arguments.gather &&
+         !arguments.scatter && (!groups || groups->kind != Grouping::row_labels);
+}
+
+// Each group keeps those of its rows that are in the sample.
+void sample_groups(RowSample& sample, const TensorView& groups, std::int64_t first, std::int64_t step) {
+  std::vector<double> ends = read_values(groups);
+  for (double& end : ends) end = std::ceil((end - static_cast<double>(first)) / static_cast<double>(step));
+  sample.ends = Tensor(groups.type, groups.shape, Layout::row_major, groups.device);
+  write_values(ends, sample.ends);
+  sample.arguments.groups = sample.ends;
+  sample.problem.groups = {sample.problem.groups.value().kind, groups.type};
+}
+
 // The views that have a row for each of the result's.
 std::vector<TensorView*> views_by_row(const GemmProblem& problem, GemmArguments& arguments) {
   std::vector<TensorView*> views = {&arguments.a.data, &arguments.d};
   if (arguments.a.scales) views.push_back(&*arguments.a.scales);
+  if (arguments.a.positions) views.push_back(&*arguments.a.positions);
   if (arguments.c) views.push_back(&*arguments.c);
   for (TensorView& output : arguments.extra_outputs) views.push_back(&output);
   for (const EpilogueInput& input : problem.inputs)
@@ -41,10 +66,8 @@ RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments
   // An odd step meets every place within a tile.
   constexpr std::int64_t least_rows = 128, longest_step = 31;
   const std::int64_t step = std::min((problem.m / least_rows - 1) | 1, longest_step);
-  const std::int64_t block_rows = problem.a.scales ? problem.a.scales->block.rows : 1;
   RowSample sample = {problem, arguments};
-  if (step <= 1 || (block_rows != 1 && block_rows != Block::whole) || !rows_stand_alone(epilogue::parse(problem)))
-    return sample;
+  if (step <= 1 || !can_skip_rows(problem, arguments) || !rows_stand_alone(epilogue::parse(problem))) return sample;
 
   sample.problem.m = divide_up(problem.m, step);
   for (TensorView* view : views_by_row(problem, sample.arguments)) {
@@ -54,6 +77,8 @@ RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments
     view->shape[-2] = sample.problem.m;
     view->strides[-2] *= step;
   }
+  if (arguments.groups && !divides_depth(problem))
+    sample_groups(sample, *arguments.groups, (problem.m - 1) % step, step);
   return sample;
 }
 

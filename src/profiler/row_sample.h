@@ -8,10 +8,12 @@ namespace stiletto::profiler {
 struct RowSample {
   GemmProblem problem;
   GemmArguments arguments;
+  Tensor ends = {};  // Of its groups.
 };
 
 // The same call of a Workload on evenly spaced rows, the last among them, so that every tile of a tall result is seen.
-// All the rows if there are few, if several share a scale, or if a row's result depends on its number or on other rows.
+// All the rows if there are few, if several share a scale, if a row's result depends on its number or on other rows, or
+// if the rows are not evenly spaced in memory.
 RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments);
 
 }  // namespace stiletto::profiler

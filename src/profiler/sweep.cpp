@@ -9,8 +9,6 @@ namespace stiletto::profiler {
 
 Sweep::Sweep(const OperationKind& operation, const GivenArguments& given, std::vector<Shape> shapes)
     : operation_(&operation), shapes_(std::move(shapes)), size_(std::max<std::int64_t>(std::ssize(shapes_), 1)) {
-  if (!shapes_.empty() && !operation.has_product)
-    fail(Status::invalid_argument, "--shapes gives a K, which {} has not; use --m and --n", operation.name());
   for (const Argument* argument : operation.arguments()) {
     Axis axis{.argument = argument, .given = given.contains(argument)};
     if (axis.given && argument->kind == Argument::Kind::size && !shapes_.empty())
@@ -34,16 +32,14 @@ Settings Sweep::operator[](std::int64_t index) const {
   if (shape != nullptr) index /= std::ssize(shapes_);
   std::vector<Settings::Entry> entries;
   for (const auto& [argument, values, given] : axes_) {
+    if (shape != nullptr && argument->kind == Argument::Kind::size) {
+      entries.push_back({argument, (*shape)[std::string_view("mnk").find(argument->name())], true});
+      continue;
+    }
     entries.push_back({argument, values[index % values.size()], given});
     index /= values.size();
   }
-  Settings settings(std::move(entries));
-  if (shape != nullptr) {
-    settings.get<std::int64_t>("m") = (*shape)[0];
-    settings.get<std::int64_t>("n") = (*shape)[1];
-    settings.get<std::int64_t>("k") = (*shape)[2];
-  }
-  return settings;
+  return Settings(std::move(entries));
 }
 
 }  // namespace stiletto::profiler

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -11,12 +10,12 @@
 namespace stiletto::profiler {
 
 using GivenArguments = std::map<const Argument*, ValueList>;
-using Shape = std::array<std::int64_t, 3>;  // M, N and K.
 
 // The product of an operation's argument lists. A problem is made when it is asked for.
 class Sweep {
  public:
-  // Throws if there are more than max_problems. Any `shapes` take the place of m, n and k, and vary fastest.
+  // Throws if there are more than max_problems. Any `shapes` take the place of m, n and k, which the operation must
+  // have, and vary fastest.
   Sweep(const OperationKind& operation, const GivenArguments& given, std::vector<Shape> shapes);
 
   const OperationKind& operation() const { return *operation_; }

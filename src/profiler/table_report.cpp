@@ -25,11 +25,15 @@ std::string figure(double value) {
 
 void add_arguments(const Settings& settings, std::vector<Cell>& cells) {
   using Kind = Argument::Kind;
+  constexpr std::size_t shapes_width = 32;
   for (const auto& [argument, value, given] : settings.entries()) {
     const Kind kind = argument->kind;
-    if (!given && kind != Kind::size && (kind != Kind::tensor || argument->name() == "C")) continue;
-    const bool is_word = kind == Kind::tensor || kind == Kind::choice;
-    cells.push_back({argument->name(), to_string(value), is_word ? 12U : 6U, !is_word});
+    const bool is_always_shown = is_spelled(argument->name(), "m|n|k|num_groups|A|B|D");
+    if ((!given && !is_always_shown) || std::holds_alternative<std::monostate>(value)) continue;
+    std::string text = to_string(value);
+    if (kind == Kind::shapes && text.size() > shapes_width) text.replace(shapes_width - 3, text.size(), "...");
+    const bool is_number = kind == Kind::size || kind == Kind::count || kind == Kind::number || kind == Kind::boolean;
+    cells.push_back({argument->name(), text, kind == Kind::shapes ? shapes_width : is_number ? 6 : 12, is_number});
   }
 }
 

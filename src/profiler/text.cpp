@@ -7,6 +7,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
+#include "stiletto/scalar.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -55,6 +56,20 @@ double read_number(std::string_view text) {
   const auto value = read_whole<double>(text);
   if (!value || !std::isfinite(*value)) fail(Status::invalid_argument, "'{}' is not a finite number", text);
   return *value;
+}
+
+std::complex<double> read_complex_number(std::string_view text) {
+  if (!text.ends_with('i') && !text.ends_with('j')) return read_number(text);
+  const Scalar value = parse_scalar(text, DataType::cf64);
+  if (!std::isfinite(value.real()) || !std::isfinite(value.imaginary()))
+    fail(Status::invalid_argument, "'{}' is not a finite number", text);
+  return {value.real(), value.imaginary()};
+}
+
+Shape read_shape(std::string_view text) {
+  const Words sizes = split(text, 'x');
+  if (sizes.size() != 3) fail(Status::invalid_argument, "'{}' is not a shape; write MxNxK", text);
+  return {read_integer(sizes[0], 0), read_integer(sizes[1], 0), read_integer(sizes[2], 0)};
 }
 
 bool read_boolean(std::string_view text) { return read_choice(text, {"false|0|f|<false>", "true|1|t|<true>"}) == 1; }

@@ -1,6 +1,8 @@
 // The values of flags. Each reader takes all of its text or throws Status::invalid_argument.
 #pragma once
 
+#include <array>
+#include <complex>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -12,6 +14,7 @@
 namespace stiletto::profiler {
 
 using Words = std::vector<std::string_view>;
+using Shape = std::array<std::int64_t, 3>;  // M, N and K.
 
 // Pieces may be empty; blanks around them are dropped.
 Words split(std::string_view text, char separator);
@@ -19,7 +22,9 @@ std::string join(const Words& words, std::string_view separator = ", ");
 
 std::int64_t read_integer(std::string_view text, std::int64_t min = std::numeric_limits<std::int64_t>::min(),
                           std::int64_t max = std::numeric_limits<std::int64_t>::max());
-double read_number(std::string_view text);  // Finite.
+double read_number(std::string_view text);                        // Finite.
+std::complex<double> read_complex_number(std::string_view text);  // "2", "1.5-2i"; finite.
+Shape read_shape(std::string_view text);                          // "MxNxK"
 bool read_boolean(std::string_view text);
 Backend read_backend(std::string_view text);
 

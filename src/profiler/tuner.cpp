@@ -7,6 +7,7 @@
 #include "library/operation_state.h"
 #include "library/tuning.h"
 #include "library/tuning_record.h"
+#include "profiler/group_sizes.h"
 #include "profiler/race.h"
 #include "runtime/fail.h"
 
@@ -28,12 +29,13 @@ Tuner::Tuner(const Options& options) : options_(options) {
 }
 
 std::vector<Operation> Tuner::candidates(const Case& problem) const {
+  require_one_product(problem, "tune");
   PlanOptions untuned = problem.planning;
   untuned.tuned = false;
   KernelFilter filter = options_.filter;
   if (filter.wanted.empty()) filter.wanted = {"*"};
-  std::vector<Operation> chosen = {Operation(problem.problem, untuned)};
-  for (const Operation& operation : select_operations(problem.problem, untuned, filter))
+  std::vector<Operation> chosen = {Operation(problem.problem(), untuned)};
+  for (const Operation& operation : select_operations(problem.problem(), untuned, filter))
     if (operation.name() != chosen.front().name() &&
         chosen.size() < options_.candidate_count.value_or(default_candidates))
       chosen.push_back(operation);
@@ -42,11 +44,8 @@ std::vector<Operation> Tuner::candidates(const Case& problem) const {
 
 std::vector<Operation> Tuner::finalists(const Case& problem, const std::vector<Operation>& candidates) const {
   if (candidates.size() <= finalist_count) return candidates;
-  WorkloadOptions data = options_.data;
-  data.alpha = problem.alpha;
-  data.beta = problem.beta;
   try {
-    const Workload workload(problem.problem, candidates.front().device(), data);
+    const Workload workload(problem, candidates.front().device(), options_.data);
     std::vector<Launch> launches;
     launches.reserve(candidates.size());
     for (const Operation& operation : candidates) launches.push_back(launch_of(operation, workload));
@@ -69,7 +68,7 @@ void Tuner::store_winner(const Case& problem, const std::vector<Operation>& fina
     best_seconds = row.timing->median;
   }
   if (!best) return;
-  const std::string key = tuning_key(problem.problem, checked(problem.planning, problem.problem));
+  const std::string key = tuning_key(problem.problem(), checked(problem.planning, problem.problem()));
   add_to_tuning_record({device_, {{key, {best->variant, best_seconds * 1e6}}}}, Keep::newer);
 
   best->record = tuning_record_path(device_);

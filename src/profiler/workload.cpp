@@ -1,14 +1,12 @@
 #include "profiler/workload.h"
 
 #include <algorithm>
-#include <map>
-#include <string>
-#include <variant>
+#include <utility>
 
-#include "epilogue/parser.h"
-#include "epilogue/usage.h"
 #include "numeric/types.h"
-#include "quantize/job.h"
+#include "problem/axes.h"
+#include "problem/validation.h"
+#include "profiler/input_data.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
 #include "runtime/memory.h"
@@ -17,6 +15,8 @@
 namespace stiletto::profiler {
 namespace {
 
+using Role = Slot::Role;
+
 constexpr std::size_t rotation_bytes = 150'000'000;  // Three times an H100's L2.
 // Limits for tiny problems, and for those whose output dwarfs their inputs and clears L2 by itself.
 constexpr std::size_t max_copies = 1024;
@@ -24,16 +24,17 @@ constexpr std::size_t max_rotation_bytes = 4'000'000'000;
 constexpr double max_bytes = 0x1p56;                  // Beyond any machine, and far from overflow.
 constexpr double input_value = 0.75, seed_value = 7;  // Of an epilogue's input that is passed by value.
 
-std::size_t checked_bytes(DataType type, const Extents& shape) {
-  double estimate = 1;
-  std::size_t bits = bits_of(type);
-  for (const std::int64_t length : shape) {
-    estimate *= static_cast<double>(length);
-    bits *= length;
-  }
-  if (estimate > max_bytes / 64)
-    fail(Status::out_of_memory, "a tensor of {:.3g} elements does not fit in memory; use smaller sizes", estimate);
-  return divide_up(bits, 8);
+Extents shape_of(const Slot& slot, std::int64_t batch_count) {
+  if (slot.is_of_groups()) return {slot.rows};
+  if (slot.is_batched()) return {batch_count, slot.rows, slot.columns};
+  if (slot.role != Role::input || slot.varies_by_row()) return {slot.rows, slot.columns};
+  return slot.varies_by_column() ? Extents{slot.columns} : Extents{};
+}
+
+// The kernels that decode weights read their scales and zero points where they lie, if the lines start on 16 bytes.
+int pitch_multiple_of(const Slot& slot) {
+  const bool is_decoded = slot.is_zero_points() || (slot.is_block_scales() && slot.type != DataType::f32);
+  return is_decoded && slot.is_matrix() ? 128 / bits_of(slot.type) : slot.pitch_multiple;
 }
 
 // Places tensors one after another. Without memory it only measures.
@@ -41,21 +42,26 @@ class Arena {
  public:
   Arena(std::byte* memory, Device device) : memory_(memory), device_(device) {}
 
-  TensorView place(DataType type, const Extents& shape, Layout layout) {
-    const std::byte* data = memory_ != nullptr ? memory_ + used_ : nullptr;
-    used_ += round_up(checked_bytes(type, shape), 256);
-    return packed_view(data, type, shape, layout, device_);
+  TensorView place(const Slot& slot, std::int64_t batch_count, Pieces& pieces) {
+    const Extents shape = shape_of(slot, batch_count);
+    Extents padded = shape;
+    const Layout layout = shape.rank() < 2 ? Layout::row_major : slot.layout;
+    if (const int multiple = pitch_multiple_of(slot); multiple > 1) {
+      std::int64_t& pitch = padded[matrix_layout(layout).value_or(MatrixLayout{}).is_row_major ? -1 : -2];
+      pitch = round_up(pitch, multiple);
+    }
+    TensorView view = packed_view(nullptr, slot.is_planar ? row_of(slot.type).part_type : slot.type, padded, layout);
+    const std::size_t bytes = byte_span(view).size();
+    view = {take(bytes), slot.type, shape, view.strides, device_, view.interleave};
+    if (slot.is_planar) pieces.imaginary = take(bytes);
+    return view;
   }
 
-  TensorView place(const OutputDescription& output, std::int64_t batch_count) {
-    TensorView view = {memory_ != nullptr ? memory_ + used_ : nullptr,
-                       output.type,
-                       {batch_count, output.rows, output.columns},
-                       {output.batch_stride, output.row_stride, output.column_stride},
-                       device_};
-    const std::size_t packed = checked_bytes(view.type, view.shape);  // It refuses sizes that could overflow.
-    used_ += round_up(std::max(packed, byte_span(view).size()), 256);
-    return view;
+  void* take(std::size_t bytes) {
+    if (static_cast<double>(used_) + static_cast<double>(bytes) > max_bytes)
+      fail(Status::out_of_memory, "a tensor of {} bytes does not fit in memory; use smaller sizes", bytes);
+    const std::size_t start = std::exchange(used_, used_ + round_up(std::max<std::size_t>(bytes, 1), 256));
+    return memory_ != nullptr ? memory_ + start : nullptr;
   }
 
   std::size_t used() const { return used_; }
@@ -66,84 +72,81 @@ class Arena {
   std::size_t used_ = 0;
 };
 
-OperandView place_operand(Arena& arena, const Operand& operand, const Extents& shape) {
-  const TensorView data = arena.place(operand.type, shape, operand.layout);
-  if (!operand.scales) return data;
-  const auto& [block, layout, type] = *operand.scales;
-  return {data, arena.place(type, quantization::shape_of_scales(shape, block), layout), block};
+void place_source(Arena& arena, const Slot& slot, std::int64_t batch_count, GemmArguments& arguments) {
+  if (slot.shape == InputShape::value) {
+    if (slot.role == Role::input) arguments.inputs[slot.input_name] = slot.is_seed ? seed_value : input_value;
+    return;
+  }
+  OperandView &a = arguments.a, &b = arguments.b;
+  Pieces& pieces = slot.role == Role::a ? a.pieces : slot.role == Role::b ? b.pieces : arguments.c_pieces;
+  const TensorView view = arena.place(slot, batch_count, pieces);
+  const std::pair<Role, std::optional<TensorView>*> optional_views[] = {{Role::a_scales, &a.scales},
+                                                                        {Role::a_zero_points, &a.zero_points},
+                                                                        {Role::a_tensor_scale, &a.tensor_scale},
+                                                                        {Role::a_order, &a.order},
+                                                                        {Role::a_positions, &a.positions},
+                                                                        {Role::b_scales, &b.scales},
+                                                                        {Role::b_zero_points, &b.zero_points},
+                                                                        {Role::b_tensor_scale, &b.tensor_scale},
+                                                                        {Role::b_order, &b.order},
+                                                                        {Role::b_positions, &b.positions},
+                                                                        {Role::groups, &arguments.groups},
+                                                                        {Role::gather, &arguments.gather},
+                                                                        {Role::scatter, &arguments.scatter},
+                                                                        {Role::c, &arguments.c}};
+  for (const auto& [role, field] : optional_views)
+    if (role == slot.role) *field = view;
+  if (slot.role == Role::a) a.data = view;
+  if (slot.role == Role::b) b.data = view;
+  if (slot.role == Role::input) arguments.inputs[slot.input_name] = view;
 }
 
-Inputs::mapped_type place_input(Arena& arena, const EpilogueInput& input, const GemmProblem& problem, bool is_seed) {
-  const std::int64_t columns = input.columns != 0 ? input.columns : problem.n;
-  switch (input.shape) {
-    case InputShape::value: break;
-    case InputShape::scalar: return arena.place(input.type, {}, Layout::row_major);
-    case InputShape::per_column: return arena.place(input.type, {columns}, Layout::row_major);
-    case InputShape::per_row: return arena.place(input.type, {problem.m, 1}, Layout::row_major);
-    case InputShape::full: return arena.place(input.type, {problem.batch_count, problem.m, columns}, input.layout);
-    case InputShape::table: return arena.place(input.type, {input.rows, columns}, input.layout);
+GemmArguments place_sources(Arena& arena, const Case& work, const GemmProblem& problem, std::span<const Slot> slots) {
+  GemmArguments arguments{.alpha = work.alpha, .beta = work.beta};
+  for (const Slot& slot : slots) {
+    if (slot.role == Role::b && work.b_is_a) {
+      arguments.b = arguments.a.transposed();
+    } else if (slot.role != Role::output) {
+      place_source(arena, slot, problem.batch_count, arguments);
+    }
   }
-  return is_seed ? seed_value : input_value;
-}
-
-GemmArguments place_inputs(Arena& arena, const GemmProblem& problem, const epilogue::Usage& usage,
-                           const WorkloadOptions& options) {
-  GemmArguments arguments{.alpha = options.alpha, .beta = options.beta};
-  if (problem.has_product) {
-    arguments.a = place_operand(arena, problem.a, {problem.batch_count, problem.m, problem.k});
-    arguments.b = place_operand(arena, problem.b, {problem.batch_count, problem.k, problem.n});
+  for (const auto& [view, operand] : {std::pair{&arguments.a, &problem.a}, {&arguments.b, &problem.b}}) {
+    view->form = operand->form;
+    if (operand->scales) view->block = operand->scales->block;
   }
-  if (problem.c)
-    arguments.c = arena.place(problem.c->type, {problem.batch_count, problem.m, problem.n}, problem.c->layout);
-  for (const EpilogueInput& input : problem.inputs)
-    arguments.inputs[input.name] = place_input(arena, input, problem, usage.seeds.contains(input.name));
   return arguments;
 }
 
-void place_outputs(Arena& arena, std::span<const OutputDescription> outputs, std::int64_t batch_count,
-                   GemmArguments& arguments) {
-  arguments.d = arena.place(outputs.front(), batch_count);
-  for (const OutputDescription& output : outputs.subspan(1))
-    arguments.extra_outputs.push_back(arena.place(output, batch_count));
+void place_outputs(Arena& arena, std::span<const Slot> slots, std::int64_t batch_count, GemmArguments& arguments) {
+  arguments.d = arena.place(slots.front(), batch_count, arguments.d_pieces);
+  for (const Slot& slot : slots.subspan(1))
+    if (slot.role == Role::output)
+      arguments.extra_outputs.push_back(arena.place(slot, batch_count, arguments.d_pieces));
 }
 
-// For each index, the rows of the shortest table that it looks into.
-std::map<std::string, std::int64_t> index_limits(const GemmProblem& problem) {
-  const epilogue::Graph graph = epilogue::parse(problem);
-  std::map<std::string, std::int64_t> limits;
-  for (const epilogue::Node& node : graph.nodes) {
-    const auto* lookup = std::get_if<epilogue::Lookup>(&node);
-    if (lookup == nullptr) continue;
-    const std::int64_t rows = graph.inputs[lookup->table].rows;
-    std::int64_t& limit = limits.try_emplace(graph.inputs[lookup->index].name, rows).first->second;
-    limit = std::min(limit, rows);
-  }
-  return limits;
-}
-
-Distribution values_of_input(DataType type, const WorkloadOptions& options) {
-  if (type == DataType::b1) return Distribution::whole_numbers(0, 1);
-  return format_of(type).is_float() && !format_of(type).is_signed ? options.scales : options.values;
-}
-
-void fill_inputs(const GemmProblem& problem, const GemmArguments& arguments, const WorkloadOptions& options) {
-  std::uint64_t seed = options.seed;
-  if (problem.has_product) {
-    fill(arguments.a.data, options.values, seed++);
-    fill(arguments.b.data, options.values, seed++);
-  }
-  if (arguments.c) fill(*arguments.c, options.values, seed++);
-  if (arguments.a.scales) fill(*arguments.a.scales, options.scales, seed++);
-  if (arguments.b.scales) fill(*arguments.b.scales, options.scales, seed++);
-  const std::map<std::string, std::int64_t> limits = index_limits(problem);
-  for (const auto& [name, input] : arguments.inputs) {
-    const auto* tensor = std::get_if<TensorView>(&input);
-    if (tensor == nullptr) continue;
-    Distribution values = values_of_input(tensor->type, options);
-    if (const auto limit = limits.find(name); limit != limits.end())
-      values = {Distribution::Kind::uniform, 0, static_cast<double>(std::max<std::int64_t>(limit->second - 1, 0)), 0};
-    fill(*tensor, values, seed++);
-  }
+void add_pointer_arrays(const GemmProblem& problem, GemmArguments& arguments, Arena& arena, bool is_real) {
+  const auto add = [&](const Operand& operand, const TensorView& view, Pieces& pieces) {
+    if (!operand.has_pointers) return;
+    const std::size_t count = problem.batch_count, planes = operand.is_planar ? 2 : 1;
+    void* const array = arena.take(planes * count * sizeof(void*));
+    if (!is_real) return;
+    std::vector<void*> addresses;
+    for (const TensorView& plane : planes_of(view, pieces)) {
+      const std::int64_t bits = plane.strides[0] * bits_of(plane.type);
+      if (count > 1 && bits % 8 != 0)
+        fail(Status::not_supported, "an array of pointers needs entries of whole bytes; use even sizes");
+      for (std::size_t entry = 0; entry < count; ++entry)
+        addresses.push_back(static_cast<std::byte*>(plane.data) + entry * bits / 8);
+    }
+    copy_bytes(static_cast<const void*>(addresses.data()), Device::host(), array, view.device,
+               addresses.size() * sizeof(void*));
+    pieces.entries = static_cast<void* const*>(array);
+    if (operand.is_planar) pieces = {.entries = pieces.entries, .imaginary_entries = pieces.entries + count};
+  };
+  add(problem.a, arguments.a.data, arguments.a.pieces);
+  add(problem.b, arguments.b.data, arguments.b.pieces);
+  if (problem.c && arguments.c) add(*problem.c, *arguments.c, arguments.c_pieces);
+  add(problem.d, arguments.d, arguments.d_pieces);
 }
 
 // Two at least, so that one launch does not write where the one before it still does.
@@ -155,37 +158,50 @@ std::size_t copies_to_leave_cache(std::size_t input_bytes, std::size_t copy_byte
 
 }  // namespace
 
-Workload::Workload(const GemmProblem& problem, Device device, const WorkloadOptions& options)
-    : problem_(problem), device_(device) {
-  const std::vector<OutputDescription> outputs = outputs_of(problem);
-  const epilogue::Usage usage = epilogue::usage_of(problem.epilogue);
+Workload::Workload(Case work, Device device, const WorkloadOptions& options) : work_(std::move(work)), device_(device) {
+  const std::vector<GemmProblem>& problems = work_.products;
+  std::vector<ValidProblem> valid(problems.size());
+  std::ranges::transform(problems, valid.begin(), validate);
+  const auto add_copy = [&](Arena& arena) {
+    const std::size_t first = arguments_.size(), start = arena.used();
+    for (std::size_t index = 0; index < problems.size(); ++index)
+      arguments_.push_back(place_sources(arena, work_, problems[index], valid[index].slots));
+    input_bytes_ = arena.used() - start;
+    for (std::size_t index = 0; index < problems.size(); ++index)
+      place_outputs(arena, valid[index].slots, problems[index].batch_count, arguments_[first + index]);
+    output_bytes_ = arena.used() - start - input_bytes_;
+  };
+  const auto add_all_pointer_arrays = [&](Arena& arena, bool is_real) {
+    for (std::size_t index = 0; index < arguments_.size(); ++index)
+      add_pointer_arrays(problems[index % problems.size()], arguments_[index], arena, is_real);
+  };
+
   Arena measure(nullptr, device);
-  GemmArguments unplaced = place_inputs(measure, problem, usage, options);
-  const std::size_t input_bytes = measure.used();
-  place_outputs(measure, outputs, problem.batch_count, unplaced);
+  add_copy(measure);
   const std::size_t stride = measure.used();
+  add_all_pointer_arrays(measure, false);
   std::size_t count = options.copy_count;
-  if (count == 0) count = device.is_cuda() ? copies_to_leave_cache(input_bytes, stride) : 1;
-  if (static_cast<double>(stride) * static_cast<double>(count) > max_bytes)
+  if (count == 0) count = device.is_cuda() ? copies_to_leave_cache(input_bytes_, stride) : 1;
+  if (static_cast<double>(measure.used()) * static_cast<double>(count) > max_bytes)
     fail(Status::out_of_memory, "{} copies of {} bytes do not fit in memory; use fewer", count, stride);
 
   // One allocation, so that too little memory is found out before any of it is touched.
-  memory_ = allocate(device, stride * count);
+  memory_ = allocate(device, measure.used() * count);
   auto* const memory = static_cast<std::byte*>(memory_.get());
   Arena arena(memory, device);
-  copies_.reserve(count);
-  while (copies_.size() < count)
-    place_outputs(arena, outputs, problem.batch_count,
-                  copies_.emplace_back(place_inputs(arena, problem, usage, options)));
+  arguments_.clear();
+  arguments_.reserve(count * problems.size());
+  for (std::size_t copy = 0; copy < count; ++copy) add_copy(arena);
 
-  fill_inputs(problem, copies_.front(), options);
+  for (std::size_t index = 0; index < problems.size(); ++index)
+    fill_sources(work_, index, valid[index], arguments_[index], options);
   for (std::size_t done = 1; done < count && stride > 0; done *= 2)
     copy_bytes(memory, device, memory + done * stride, device, std::min(done, count - done) * stride);
+  add_all_pointer_arrays(arena, true);
 }
 
 void Workload::poison_output() const {
-  for (const TensorView& output : outputs_in(arguments()))
-    fill_bytes(output.data, device_, 0xff, byte_span(output).size());
+  fill_bytes(static_cast<std::byte*>(memory_.get()) + input_bytes_, device_, 0xff, output_bytes_);
 }
 
 std::vector<TensorView> outputs_in(const GemmArguments& arguments) {

@@ -1,12 +1,14 @@
-// The tensors of one problem, filled, in as many copies as honest timing needs.
+// The tensors of one case, filled, in as many copies as honest timing needs.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "profiler/case.h"
 #include "profiler/timing.h"
 #include "stiletto/operation.h"
 #include "tensor/fill.h"
@@ -14,35 +16,46 @@
 namespace stiletto::profiler {
 
 struct WorkloadOptions {
-  double alpha = 1, beta = 0;
-  // Tensor cores run faster on zeros and small whole numbers, which draw less power.
-  Distribution values = Distribution::gaussian(0, 1);
+  // By default normal, and over the whole range of an operand of integers: tensor cores run faster on zeros and small
+  // whole numbers, which draw less power.
+  std::optional<Distribution> values = {};
   Distribution scales = Distribution::uniform(0.5, 1.5);
   std::uint64_t seed = 2019;
   int copy_count = 0;  // 0: on a GPU, enough that the inputs do not stay in L2; on the host, one.
+  // A, B and C take the values that these stand for, unless they are sparse or in pieces.
+  const GemmArguments* originals = nullptr;
 };
 
-// Every tensor starts on 256 bytes. Inputs are tightly packed in the problem's layouts, and outputs have the strides of
-// `outputs_of` and the shape [batch, rows, columns]. All copies hold the same values.
+// Every tensor starts on 256 bytes, and is tightly packed in the problem's layout; only the lines of narrow scales and
+// of zero points are padded to 16 bytes. Outputs have both axes of a matrix. All copies hold the same values.
 class Workload {
  public:
-  Workload(const GemmProblem& problem, Device device, const WorkloadOptions& options = {});
+  Workload(Case work, Device device, const WorkloadOptions& options = {});
+  Workload(const GemmProblem& problem, Device device, const WorkloadOptions& options = {})
+      : Workload(Case{{problem}}, device, options) {}
 
-  const GemmProblem& problem() const { return problem_; }
+  const Case& work() const { return work_; }
   Device device() const { return device_; }
-  int copy_count() const { return static_cast<int>(copies_.size()); }
-  const GemmArguments& arguments(int copy = 0) const { return copies_[copy]; }
-  std::span<const GemmArguments> copies() const { return copies_; }
+  int copy_count() const { return static_cast<int>(arguments_.size() / work_.products.size()); }
+  std::span<const GemmArguments> products(int copy = 0) const {
+    return std::span(arguments_).subspan(copy * work_.products.size(), work_.products.size());
+  }
+
+  // For a case of one product.
+  const GemmProblem& problem() const { return work_.problem(); }
+  const GemmArguments& arguments(int copy = 0) const { return products(copy).front(); }
+  std::span<const GemmArguments> copies() const { return arguments_; }
 
   // Sets every bit of the first copy's outputs, which is NaN in a type that has one, so that an element that is not
   // written cannot pass for right.
   void poison_output() const;
 
  private:
-  GemmProblem problem_;
+  Case work_;
   Device device_;
   std::shared_ptr<void> memory_;
-  std::vector<GemmArguments> copies_;
+  std::size_t input_bytes_ = 0, output_bytes_ = 0;  // Of a copy, in this order.
+  std::vector<GemmArguments> arguments_;
 };
 
 // D, then the extra ones.

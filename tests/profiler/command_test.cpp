@@ -3,39 +3,20 @@
 #include <gmock/gmock.h>
 
 #include <functional>
-#include <future>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
-#include "profiler/profile.h"
+#include "support/commands.h"
 #include "support/gpu.h"
-#include "support/program.h"
 
 namespace stiletto {
 namespace {
 
 using nlohmann::json;
-using profiler::Words;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
-using Strings = std::vector<std::string>;
-
-Strings pieces(const std::string& text, char separator) {
-  Strings found;
-  std::istringstream stream(text + separator);
-  for (std::string piece; std::getline(stream, piece, separator);) found.push_back(piece);
-  return found;
-}
-
-// Cut at blanks; a '~' stands for a blank within a word.
-ProgramRun command(const std::string& line) {
-  Strings words = pieces(line, ' ');
-  for (std::string& word : words) std::ranges::replace(word, '~', ' ');
-  return run_program(words);
-}
 
 const std::string small = "--backend=cpu --operation=gemm --m=8 --n=16 --k=32 --profiling-iterations=1";
 const std::string main_command =
@@ -45,10 +26,8 @@ const std::string tile_columns =
     "op_class,accum,cta_m,cta_n,cta_k,cluster_m,cluster_n,cluster_k,cluster_m_fallback,cluster_n_fallback,"
     "cluster_k_fallback,stages,warps_m,warps_n,warps_k,inst_m,inst_n,inst_k,min_cc,max_cc";
 
-class Profile : public testing::Test {
+class Profile : public CommandTest {
  protected:
-  std::string path(const std::string& name) const { return folder_.path() / name; }
-
   // Expects success, and returns the JSON file's results.
   json results(const std::string& flags) {
     run = command("stiletto profile " + flags + " --json=" + path("results.json"));
@@ -56,25 +35,7 @@ class Profile : public testing::Test {
     return json::parse(read_file(path("results.json"))).at("results");
   }
 
-  Strings lines(const std::string& name) const {
-    Strings all = pieces(read_file(path(name)), '\n');
-    all.pop_back();
-    return all;
-  }
-
-  std::map<std::string, std::string> csv_row(const std::string& name, int row) const {
-    const Strings titles = pieces(lines(name).at(0), ',');
-    const Strings cells = pieces(lines(name).at(row), ',');
-    EXPECT_EQ(titles.size(), cells.size());
-    std::map<std::string, std::string> by_title;
-    for (std::size_t index = 0; index < titles.size(); ++index) by_title[titles[index]] = cells.at(index);
-    return by_title;
-  }
-
-  ProgramRun run;
-
- private:
-  ScratchFolder folder_;
+  CsvRow csv_row(const std::string& name, int row) const { return csv_rows(name).at(row - 1); }
 };
 
 // One argument's value in each row.
@@ -176,9 +137,10 @@ TEST_F(Profile, ReportsShowTheSplitThatRanAndNotTheOneAskedFor) {
 
 TEST_F(Profile, QuickVerificationSamplesTheRowsOfEveryTensor) {
   const json rows = results(
-      "--backend=cpu --mode=trace --quick-verification --shapes=1000x9x130 --beta=1 --batch_count=2 "
+      "--backend=cpu --operation=blockwise_gemm --mode=trace --quick-verification --shapes=1000x9x130 --beta=1 "
+      "--batch_count=2 "
       "--D=*:row,*:column --epilogue=acc*v+r+u --input=v=f32[m,1] --input=r=f16[m,n] --input=u=f16[n]");
-  EXPECT_EQ(rows.size(), 4);
+  EXPECT_EQ(rows.size(), 2);
   for (const json& row : rows) EXPECT_THAT(row["verification"].get<std::string>(), HasSubstr("a sample of 143 rows"));
 }
 
@@ -322,10 +284,9 @@ TEST_F(Profile, OneBadOutputPathLeavesTheOthersAlone) {
 TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
   const std::pair<std::string, std::string> cases[] = {
       {"--kernels=no_such_kernel", "passes --kernels=no_such_kernel\n  can run: stiletto_gemm"},
-      {"--A=f64", "a has type f64"},
-      {"--D=cf32", "has type cf32"},
+      {"--A=s16", "a has type s16"},
       {"--A=f17", "'f17' is not a data type"},
-      {"--A=f16 --scales=tensor", "scales need A and B in fe4m3 or fe5m2"},
+      {"--A=f16 --scales=tensor", "scales need A or B in a type of at most 8 bits"},
       {"--A=f16:colum", "did you mean 'column'?"},
       {"--A=void", "only C"},
       {"--C=void --beta=1", "--C is void"},
@@ -397,59 +358,6 @@ TEST_F(Profile, ExplainsAPlanForAnH100AndSavesItsKernel) {
   EXPECT_THAT(saved[".dot"], HasSubstr("digraph"));
 }
 
-TEST_F(Profile, TuningStoresWinnersThatCanBeMergedElsewhere) {
-  const auto tune_in = [&](const std::string& folder, const std::string& flags) {
-    const ScopedVariable variable("STILETTO_TUNING", path(folder).c_str());
-    run = command("stiletto tune " + flags);
-    return run.status;
-  };
-  ASSERT_EQ(tune_in("here", small + " --m=9 --json=" + path("out.json")), 0) << run.transcript();
-  const json report = json::parse(read_file(path("out.json")));
-  EXPECT_EQ(report.at("mean_tuning_gain"), 1);
-  EXPECT_EQ(report.at("results").at(1).at("tuning").at("gain"), 1);
-  ASSERT_EQ(tune_in("there", small + " --constant_weights"), 0) << run.transcript();
-  EXPECT_EQ(tune_in("there", "--merge " + path("here/cpu.tuning") + " " + path("out.json")), 2);
-  EXPECT_EQ(lines("there/cpu.tuning").size(), 2 + 1);
-  EXPECT_EQ(tune_in("there", "--merge " + path("here/cpu.tuning")), 0) << run.transcript();
-  EXPECT_EQ(lines("there/cpu.tuning").size(), 2 + 3);
-
-  for (const std::string& flags : Strings{"--merge", "--merge=x", small + " --verification-enabled=false"})
-    EXPECT_EQ(tune_in("here", flags), 2) << flags;
-  write_file_atomically(path("here/cpu.tuning"), "precious");
-  EXPECT_EQ(tune_in("here", small), 2);
-  EXPECT_THAT(run.err, HasSubstr("is not a tuning record"));
-  EXPECT_EQ(read_file(path("here/cpu.tuning")), "precious");
-}
-
-TEST_F(Profile, MergingWhatCannotBeReadEndsInStatusTwo) {
-  for (const std::string& unreadable : {path("missing.tuning"), path("")}) {
-    run = command("stiletto tune --merge " + unreadable);
-    EXPECT_EQ(run.status, 2) << run.transcript();
-    EXPECT_THAT(run.err, HasSubstr(unreadable));
-  }
-}
-
-TEST_F(Profile, TheTunedPlanIsTheOneThatRunsLaterOnTheGpu) {
-  SKIP_WITHOUT_HOPPER();
-  const ScopedVariable variable("STILETTO_TUNING", path("records").c_str());
-  const Words problem = {"--operation=gemm", "--shapes=16x512x2048", "--verbose=false"};
-  const std::string json_flag = "--json=" + path("out.json");
-  const auto rows_of = [&](auto command_function, Words words) {
-    words.insert(words.end(), problem.begin(), problem.end());
-    words.push_back(json_flag);
-    EXPECT_TRUE(command_function(words) == profiler::Outcome::success);
-    return json::parse(read_file(path("out.json"))).at("results");
-  };
-  const json finalists =
-      rows_of(profiler::tune, {"--candidates=8", "--rounds=1", "--sleep-duration=0", "--workspace-count=2"});
-  ASSERT_EQ(finalists.size(), 4);
-  const auto winner =
-      std::find_if(finalists.begin(), finalists.end(), [](const json& row) { return row.contains("tuning"); });
-  ASSERT_TRUE(winner != finalists.end());
-  EXPECT_EQ(rows_of(profiler::profile, {"--mode=dry_run"}).at(0).at("kernel"), winner->at("kernel"));
-  EXPECT_EQ(rows_of(profiler::profile, {"--mode=dry_run", "--tuned=false"}).at(0).at("kernel"), finalists[0]["kernel"]);
-}
-
 TEST(Program, TheCudaBackEndWithoutAGpuSaysWhy) {
   const ScopedVariable hidden("CUDA_VISIBLE_DEVICES", "-1");
   const ProgramRun run = command("stiletto profile --backend=cuda");
@@ -466,57 +374,6 @@ TEST(Program, DescribesItselfAndTheMachine) {
   const ProgramRun misspelled = command("stiletto profle");
   EXPECT_EQ(misspelled.status, 2);
   EXPECT_THAT(misspelled.err, HasSubstr("did you mean 'profile'?"));
-}
-
-// Most of a process's time goes to starting CUDA, loading cuBLASLt and compiling, so they all run at once.
-TEST_F(Profile, CublasIsComparedOnTheGpuInEveryLayoutScaleModeAndEpilogue) {
-  SKIP_WITHOUT_GPU();
-  struct Comparison {
-    std::string flags;
-    std::size_t problems;
-    std::string peer_note = {};
-  };
-  const std::string brief = " --compare=cublas --profiling-iterations=5 --sleep-duration=0 --workspace-count=2";
-  const std::string biased = "--operation=gemm --m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
-  const std::string fp8_sizes = " --m=256 --n=384 --k=640 --D=bf16:row,bf16:column";
-  std::vector<Comparison> comparisons = {
-      {"--operation=gemm --m=136 --n=264 --k=200 --A=bf16:row,bf16:column --B=*:row,*:column "
-       "--D=*:row,*:column --batch_count=1,3 --alpha=0.5 --beta=2" +
-           brief,
-       16},
-      {"--operation=gemm --m=33 --n=65 --k=129 --A=f16,f32" + brief, 2},
-      {biased + "silu(acc+bias)" + brief, 1, "cuBLAS ran the bare GEMM, without the epilogue"}};
-  if (gpu_properties(0).compute_capability == 90) {
-    comparisons.push_back({main_command, 1});
-    comparisons.push_back(
-        {"--scales=none,tensor,row_column --A=e4m3 --fast_accumulation=false,true" + fp8_sizes + brief, 12});
-    comparisons.push_back({"--scale_vec_size_m=1,128 --scale_vec_size_n=1,128" + fp8_sizes + brief, 8});
-  }
-  comparisons.push_back({biased + "gelu_tanh(acc+bias)" + brief, 1});
-
-  const ScopedVariable fewer_threads("STILETTO_THREADS", "8");
-  std::vector<std::future<ProgramRun>> runs(comparisons.size());
-  for (std::size_t index = 0; index < runs.size(); ++index)
-    runs[index] = std::async(std::launch::async, command,
-                             "stiletto profile " + comparisons[index].flags + " --json=" + path(std::to_string(index)));
-  for (std::size_t index = 0; index < runs.size(); ++index) {
-    const auto& [flags, problems, peer_note] = comparisons[index];
-    run = runs[index].get();
-    SCOPED_TRACE(flags + "\n" + run.transcript());
-    EXPECT_EQ(run.status, 0);
-    const json rows = json::parse(read_file(path(std::to_string(index)))).at("results");
-    EXPECT_EQ(rows.size(), 2 * problems);
-    for (json row : rows) {
-      const bool is_ours = row["provider"] == "stiletto";
-      EXPECT_EQ(row["disposition"], "passed") << row;
-      EXPECT_EQ(row["timing"]["rounds"], flags == main_command ? 9 : 1) << row;
-      EXPECT_EQ(row["speedup"].is_number(), is_ours) << row;
-      // Whether cuBLAS fuses an epilogue in blockwise FP8 depends on its version.
-      if (!is_ours && flags == main_command) continue;
-      const std::string note = row["note"];
-      EXPECT_EQ(note.substr(0, note.find(':')), is_ours ? "" : peer_note) << row;
-    }
-  }
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "profiler/counts.h"
 #include "profiler/input_flag.h"
-#include "profiler/limits.h"
 #include "profiler/outcome.h"
 #include "profiler/repeat_command.h"
 #include "runtime/fail.h"
@@ -42,7 +42,7 @@ std::vector<Row> rows_of(const std::vector<OurKernel>& kernels, const GemmProble
                          const peers::Peer* peer = nullptr) {
   Options options{.iterations = {.timed = 1}};
   if (peer != nullptr) options.peers = {peer};
-  return measure({problem}, kernels, options, [](const std::string& warning) { ADD_FAILURE() << warning; });
+  return measure({{problem}}, kernels, options, [](const std::string& warning) { ADD_FAILURE() << warning; });
 }
 
 Outcome outcome_of(const std::vector<Row>& rows) {
@@ -74,7 +74,7 @@ TEST(Measure, AWrongOutputIsNamedAndSavedBesideWhatWasExpected) {
   const ScratchFolder scratch;
   const std::filesystem::path before = std::filesystem::current_path();
   std::filesystem::current_path(scratch.path());
-  const auto rows = measure({problem}, std::vector{right_kernel(problem), forgetful, forgetful},
+  const auto rows = measure({{problem}}, std::vector{right_kernel(problem), forgetful, forgetful},
                             {.profiling = false, .saving = Saving::incorrect}, {});
   std::filesystem::current_path(before);
 
@@ -178,10 +178,54 @@ TEST(Measure, APeerThatFailsWhileBeingTimedDoesNotTakeUsWithIt) {
 
 TEST(Limit, IsTheLongerOfReadingAndMultiplyingOnAnH100Only) {
   GemmProblem problem = {.m = 8192, .n = 8192, .k = 8192, .a = plain.a, .b = plain.b, .d = plain.d};
-  EXPECT_NEAR(limit_seconds(problem, 0, h100_properties()).value_or(0), 1171e-6, 1e-6);
+  EXPECT_NEAR(limit_seconds({{problem}}, h100_properties()).value_or(0), 1171e-6, 1e-6);
   problem.m = 1;
-  EXPECT_NEAR(limit_seconds(problem, 0, h100_properties()).value_or(0), 43.8e-6, 0.1e-6);
-  EXPECT_FALSE(limit_seconds(problem, 0, {.name = "NVIDIA H200", .sm_count = 132}));
+  EXPECT_NEAR(limit_seconds({{problem}}, h100_properties()).value_or(0), 43.8e-6, 0.1e-6);
+  EXPECT_FALSE(limit_seconds({{problem}}, {.name = "NVIDIA H200", .sm_count = 132}));
+}
+
+TEST(Limit, FollowsTheTypesAndTheStructure) {
+  const auto microseconds = [](const Words& words) {
+    const Options options = parse_command_line(words);
+    Settings settings = options.sweeps().front()[0];
+    return 1e6 * limit_seconds(options.describe(*options.operation, settings), h100_properties()).value_or(0);
+  };
+  const std::pair<Words, double> over_dense_bf16[] = {
+      {{"--operation=gemm", "--A=tf32"}, 2},
+      {{"--operation=gemm", "--math=three_tf32"}, 6},
+      {{"--operation=gemm", "--A=cf64"}, 4 * 939.0 / 67},
+      {{"--operation=gemm", "--A=s8"}, 939.0 / 1833},
+      {{"--operation=gemm", "--group_size=128"}, 1},
+      {{"--operation=spgemm"}, 0.5},
+      {{"--operation=rank_k"}, 0.5},
+      {{"--operation=grouped_gemm", "--grouping=row_ends", "--size_distribution=zipf"}, 8}};
+  for (auto [words, ratio] : over_dense_bf16) {
+    words.insert(words.end(), {"--m=8192", "--n=8192", "--k=8192"});
+    EXPECT_NEAR(microseconds(words) / (1171 * ratio), 1, 1e-3) << words[0] << words[1];
+  }
+  // Half a byte for each weight and two for each scale; and nothing for an expert without rows.
+  EXPECT_NEAR(microseconds({"--operation=gemm", "--group_size=128", "--shapes=1x8192x8192"}), 12.2, 0.05);
+  EXPECT_NEAR(
+      microseconds({"--operation=grouped_gemm", "--grouping=row_ends", "--problem-sizes=[1x8192x8192][0x8192x8192]"}),
+      43.8, 0.1);
+}
+
+TEST(Measure, AKernelThatWritesTheOtherTriangleIsWrong) {
+  GemmProblem problem = plain;
+  problem.m = problem.n;
+  const Operation whole(problem, {.backend = Backend::cpu});
+  problem.d.form = {Structure::symmetric};
+  const auto rows = rows_of(
+      {kernel_that([&](const Launch&, const GemmArguments& arguments) { whole.run(arguments); }, problem)}, problem);
+  EXPECT_THAT(rows[0].note, HasSubstr("is not to be written"));
+}
+
+TEST(Measure, EveryProductOfAListIsVerified) {
+  const Case list = {.products = {plain, plain, plain}, .planning = {.backend = Backend::cpu}};
+  const OurKernel lazy = right_kernel();  // It runs only the first.
+  const auto rows = measure(list, std::vector{kernel_of_list(list, {}), lazy}, {.profiling = false}, {});
+  EXPECT_EQ(rows[0].disposition, Disposition::passed);
+  EXPECT_THAT(rows[1].note, HasSubstr("product 1: "));
 }
 
 TEST(Timing, ContendersTakeTurnsAndRotateThroughTheCopies) {

@@ -1,14 +1,17 @@
-// What can be known of the cuBLASLt peer without a GPU.
+// The peers. Most of what cuBLASLt is told can be checked without a GPU.
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <cstddef>
+#include <future>
 
 #include "peers/cublaslt_translation.h"
 #include "profiler/workload.h"
 #include "reference/verify.h"
+#include "support/commands.h"
 #include "support/errors.h"
+#include "support/gpu.h"
 #include "support/signatures.h"
 
 #if __has_include(<cublasLt.h>)
@@ -126,6 +129,111 @@ TEST(CublasLt, ItsGeluMayUseTheHardwaresTanhButNothingCoarser) {
   EXPECT_FALSE(passes("x = acc + b; gelu_tanh(x) + 0.5 * x * 0.005"));
 }
 
+TEST(CublasLt, ItsArithmeticFollowsTheTypes) {
+  using enum DataType;
+  const struct {
+    DataType operands, result;
+    Math math;
+    ComputeType compute;
+    DataType factors;
+  } cases[] = {{f32, f32, Math::three_tf32, ComputeType::f32, f32},
+               {f32, f32, Math::tf32, ComputeType::tf32, f32},
+               {ctf32, cf32, {}, ComputeType::tf32, cf32},
+               {cf64, cf64, {}, ComputeType::f64, cf64},
+               {f16, f16, Math::f16_sums, ComputeType::f16, f16},
+               {f16, f16, {}, ComputeType::f32, f32},
+               {s8, s32, {}, ComputeType::s32, s32},
+               {s8, s8, {}, ComputeType::s32, f32}};
+  for (const auto& [operands, result, math, compute, factors] : cases) {
+    const GemmProblem problem = {.m = 4, .n = 4, .k = 4, .a = {operands}, .b = {operands}, .d = {result}, .math = math};
+    EXPECT_FALSE(stand_in_for(problem)) << name_of(operands);
+    EXPECT_EQ(translate(problem).compute_type, compute) << name_of(operands);
+    EXPECT_EQ(translate(problem).factor_type, factors) << name_of(operands);
+  }
+}
+
+TEST(CublasLt, ADenseProductStandsInForNarrowWeightsAndGroups) {
+  GemmProblem dense = plain, experts = plain;
+  dense.batch_count = experts.batch_count = 3;
+  experts.m = 3 * dense.m;
+  experts.b = {DataType::u4, dense.b.layout, {{{32, 1}}}, DataType::u4};
+  experts.groups.emplace();
+  EXPECT_EQ(stand_in_for(experts).value().problem, dense);
+}
+
+using Peers = CommandTest;
+
+TEST_F(Peers, OpenBlasRunsEveryRoutineAndWidensNarrowTypes) {
+  const std::string common = "--backend=cpu --compare=openblas --m=9 --n=10 --k=35 --profiling-iterations=1 ";
+  rows_of("gemm", common + "--group_size=32");
+  if (run.err.find("libopenblas.so.0 was not found; install OpenBLAS") != std::string::npos) GTEST_SKIP() << run.err;
+  EXPECT_THAT(run.out, testing::HasSubstr("OpenBLAS multiplied the same values as plain matrices of f32"));
+  const char* const cases[][2] = {
+      {"gemm", "--A=f32,f64:column,e4m3 --B=*:row,*:column --D=*:row,*:column --beta=2 --m=1"},
+      {"gemm", "--A=cf32,cf64:column --conjugate=none,both --alpha=2i --batch_count=2"},
+      {"rank_k", "--A=cf32 --blas_mode=symmetric,hermitian --fill_mode=lower,upper --beta=2"},
+      {"rank_2k", "--A=cf64 --blas_mode=symmetric,hermitian --C=*:column --alpha=2i"},
+      {"trmm", "--A=f64 --side_mode=left,right --diag_type=unit,nonunit"},
+      {"symm", "--A=cf32 --side_mode=left,right --blas_mode=symmetric,hermitian"}};
+  for (const auto& [operation, flags] : cases) {
+    const auto rows = rows_of(operation, common + flags);
+    EXPECT_EQ(rows.at(1).at("Provider"), "OpenBLAS");
+    for (const CsvRow& row : rows) EXPECT_EQ(row.at("Disposition"), "passed") << run.transcript();
+  }
+}
+
+// Most of a process's time goes to starting CUDA, loading cuBLASLt and compiling, so they all run at once.
+TEST_F(Peers, CublasIsComparedOnTheGpuInEveryTypeLayoutScaleModeAndEpilogue) {
+  SKIP_WITHOUT_GPU();
+  struct Comparison {
+    std::string operation, flags;
+    std::size_t problems;
+    std::string suffix = {};  // Of the peer's kernel.
+  };
+  const std::string sizes = "--m=256 --n=384 --k=640 ", both_orders = " --D=bf16:row,bf16:column";
+  const std::string biased = "--m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
+  std::vector<Comparison> comparisons = {
+      {"gemm",
+       "--m=136 --n=264 --k=200 --A=bf16:row,bf16:column --B=*:row,*:column --D=*:row,*:column --batch_count=1,3 "
+       "--alpha=0.5 --beta=2",
+       16},
+      {"gemm", "--m=33 --n=65 --k=129 --A=f16,f32", 2},
+      {"gemm", sizes + "--A=tf32,f64,s8,cf32,cf64", 5},
+      {"gemm", sizes + "--group_size=128", 1, "_dense_bf16"},
+      {"grouped_gemm", sizes + "--grouping=row_ends --size_distribution=zipf", 1, "_dense_bf16"},
+      {"gemm", biased + "gelu_tanh(acc+bias)", 1},
+      {"gemm", biased + "silu(acc+bias)", 1, "_without_epilogue"}};
+  if (gpu_properties(0).compute_capability == 90) {
+    comparisons.push_back(
+        {"gemm", sizes + "--scales=none,tensor,row_column --A=e4m3 --fast_accumulation=false,true" + both_orders, 12});
+    comparisons.push_back(
+        {"blockwise_gemm", sizes + "--scale_vec_size_m=1,128 --scale_vec_size_n=1,128" + both_orders, 8});
+  }
+
+  const ScopedVariable fewer_threads("STILETTO_THREADS", "8");
+  std::vector<std::future<ProgramRun>> runs(comparisons.size());
+  for (std::size_t index = 0; index < runs.size(); ++index)
+    runs[index] = std::async(std::launch::async, command,
+                             "stiletto profile --compare=cublas --profiling-iterations=5 --sleep-duration=0 "
+                             "--workspace-count=2 --operation=" +
+                                 comparisons[index].operation + " " + comparisons[index].flags +
+                                 " --output=" + path(std::to_string(index)));
+  for (std::size_t index = 0; index < runs.size(); ++index) {
+    const auto& [operation, flags, problems, suffix] = comparisons[index];
+    run = runs[index].get();
+    SCOPED_TRACE(flags + "\n" + run.transcript());
+    EXPECT_EQ(run.status, 0);
+    const std::vector<CsvRow> rows = csv_rows(std::to_string(index) + "." + operation + ".csv");
+    EXPECT_EQ(rows.size(), 2 * problems);
+    for (const CsvRow& row : rows) {
+      EXPECT_EQ(row.at("Disposition"), "passed");
+      EXPECT_NE(row.at("GFLOPs"), "");
+      if (row.at("Provider") == "stiletto") continue;
+      EXPECT_THAT(row.at("Operation"), testing::MatchesRegex("cublaslt_heuristic_[0-9]+" + suffix));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stiletto::peers::cublaslt
 
@@ -169,11 +277,22 @@ TEST(CublasLt, DeclarationsMatchItsHeader) {
   SAME_VALUE(Result::architecture_mismatch, CUBLAS_STATUS_ARCH_MISMATCH);
   SAME_VALUE(Result::not_supported, CUBLAS_STATUS_NOT_SUPPORTED);
   SAME_VALUE(ElementType::f32, CUDA_R_32F);
+  SAME_VALUE(ElementType::f64, CUDA_R_64F);
+  SAME_VALUE(ElementType::s8, CUDA_R_8I);
+  SAME_VALUE(ElementType::s32, CUDA_R_32I);
+  SAME_VALUE(ElementType::cf32, CUDA_C_32F);
+  SAME_VALUE(ElementType::cf64, CUDA_C_64F);
   SAME_VALUE(ElementType::f16, CUDA_R_16F);
   SAME_VALUE(ElementType::bf16, CUDA_R_16BF);
   SAME_VALUE(ElementType::e4m3, CUDA_R_8F_E4M3);
   SAME_VALUE(ElementType::e5m2, CUDA_R_8F_E5M2);
   SAME_VALUE(ComputeType::f32, CUBLAS_COMPUTE_32F);
+  SAME_VALUE(ComputeType::f16, CUBLAS_COMPUTE_16F);
+  SAME_VALUE(ComputeType::f64, CUBLAS_COMPUTE_64F);
+  SAME_VALUE(ComputeType::s32, CUBLAS_COMPUTE_32I);
+  SAME_VALUE(ComputeType::tf32, CUBLAS_COMPUTE_32F_FAST_TF32);
+  SAME_VALUE(ReductionScheme::any, CUBLASLT_REDUCTION_SCHEME_MASK);
+  SAME_VALUE(Transpose::conjugated, CUBLAS_OP_C);
   SAME_VALUE(Transpose::no, CUBLAS_OP_N);
   SAME_VALUE(Transpose::yes, CUBLAS_OP_T);
   SAME_VALUE(ScaleMode::scalar, CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F);
