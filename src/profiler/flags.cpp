@@ -1,6 +1,7 @@
 #include "profiler/flags.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "profiler/input_flag.h"
 #include "runtime/fail.h"
@@ -9,11 +10,11 @@ namespace stiletto::profiler {
 namespace {
 
 constexpr std::string_view lacking_flags =
-    "device-info|devices|device|compute-capability|llc-capacity|kernels-file|testlist-file|providers|use-cuda-graphs|"
+    "device-info|devices|device|compute-capability|llc-capacity|kernels-file|testlist-file|use-cuda-graphs|"
     "error-if-nothing-is-profiled|initialization|initialization-enabled|initialization-provider|allocations|clock|"
-    "enable-best-kernel-for-fixed-shape|enable-kernel-performance-search|verification-providers|verification-required|"
-    "epsilon|nonzero-floor|junit-output|sort-results|sort-results-flops-per-sec|"
-    "sort-results-flops-per-byte|print-kernel-before-running|report-not-run|library-algo-mode|library-algos|"
+    "enable-best-kernel-for-fixed-shape|enable-kernel-performance-search|verification-required|"
+    "epsilon|nonzero-floor|sort-results|sort-results-flops-per-sec|"
+    "sort-results-flops-per-byte|report-not-run|library-algo-mode|library-algos|"
     "op_class|opcode-class|stages|threadblock-stages|min_cc|max_cc|minimum-compute-capability|"
     "maximum-compute-capability|error-on-no-match";
 // Each of these ends in m, n or k.
@@ -33,10 +34,12 @@ void read_patterns(std::string_view text, Words& patterns) {
 // "kind[,key:value...]", with cutlass_profiler's defaults: whole numbers, unless `scale` says otherwise.
 void read_distribution(std::string_view text, Options& options) {
   const Words parts = split(text, ',');
-  if (is_spelled(parts[0], "sequential|identity")) refuse("this distribution");
-  const bool uniform = read_choice(parts[0], {"uniform", "gaussian"}) == 0;
-  const Words keys = uniform ? Words{"min", "max", "scale"} : Words{"mean", "stddev", "scale"};
-  Distribution distribution = uniform ? Distribution::uniform(-4, 4) : Distribution::gaussian(0, 4);
+  if (parts[0] == "identity") refuse("this distribution");
+  const std::pair<Distribution, Words> kinds[] = {{Distribution::uniform(-4, 4), {"min", "max", "scale"}},
+                                                  {Distribution::gaussian(0, 4), {"mean", "stddev", "scale"}},
+                                                  {Distribution::sequential(0, 4), {"start", "delta"}}};
+  auto [distribution, keys] = kinds[read_choice(parts[0], {"uniform", "gaussian", "sequential"})];
+  const bool uniform = distribution.kind == Distribution::Kind::uniform;
   distribution.fraction_bits = 0;
   for (const std::string_view part : std::span(parts).subspan(1)) {
     const Words pair = split(part == "integer" ? "scale:0" : part, ':');
@@ -49,7 +52,7 @@ void read_distribution(std::string_view text, Options& options) {
       (key == 0 ? distribution.first : distribution.second) = read_number(pair[1]);
     }
   }
-  if (distribution.second < (uniform ? distribution.first : 0))
+  if (distribution.kind != Distribution::Kind::sequential && distribution.second < (uniform ? distribution.first : 0))
     fail(Status::invalid_argument, "{} is {}; it must be at least {}", keys[1], distribution.second,
          uniform ? "min" : "0");
   options.data.values = distribution;
@@ -79,6 +82,15 @@ void read_peers(std::string_view text, Options& options) {
     const peers::Peer* peer = known[read_choice(name, names)];
     if (std::ranges::count(options.peers, peer) == 0) options.peers.push_back(peer);
   }
+}
+
+// Whether Stiletto is among them.
+bool read_providers(std::string_view text) {
+  const Words providers = {"stiletto|cutlass|CUTLASS", "cublas|cuBLAS", "cudnn|cuDNN", "host|reference_host",
+                           "device|reference_device"};
+  bool has_ours = false;
+  for (const std::string_view name : split(text, ',')) has_ours |= read_choice(name, providers) == 0;
+  return has_ours;
 }
 
 void read_tags(std::string_view text, Options& options) {
@@ -126,6 +138,11 @@ constexpr Flag flags[] = {
     {"tuned", "", "Use what 'stiletto tune' stored; on by default",
      [](std::string_view text, Options& options) { options.planning.tuned = read_boolean(text); }},
     {"compare", "cublas,openblas", "Verify and time this peer too, on a GPU or on the CPU", read_peers},
+    {"providers", "NAMES", "For scripts: it must name stiletto or cutlass; only --compare adds peers",
+     [](std::string_view text, Options& /*options*/) {
+       if (!read_providers(text))
+         fail(Status::invalid_argument, "nothing would run; add stiletto, and name peers in --compare");
+     }},
     {"mode", "NAME", "profile; dry_run or enumerate, which only list kernels; trace, which does not time", read_mode},
     {"explain", "", "Print the plans in place of running; =h100 plans for that card, as it does without a GPU",
      [](std::string_view text, Options& options) {
@@ -135,11 +152,14 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) { options.kernel_folder = text; }},
     {"candidates", "COUNT", "For 'stiletto tune': race this many of the best predicted plans; 24 by default",
      [](std::string_view text, Options& options) { options.candidate_count = read_integer(text, 1); }},
-    {"dist", "KIND[,KEY:VALUE...]", "uniform (min, max, scale) or gaussian (mean, stddev, scale)", read_distribution},
+    {"dist", "KIND[,KEY:VALUE...]",
+     "uniform (min, max, scale), gaussian (mean, stddev, scale), sequential (start, delta)", read_distribution},
     {"seed", "NUMBER", "Of the data; 2019 by default",
      [](std::string_view text, Options& options) { options.data.seed = read_integer(text); }},
     {"verification-enabled", "", "Check each result against float64; on by default",
      read_switch<&Options::verification>},
+    {"verification-providers", "NAMES", "For scripts: float64 stands in for whichever are named",
+     [](std::string_view text, Options& /*options*/) { read_providers(text); }},
     {"quick-verification", "", "Check a sample of a tall result's rows, once, and no peer",
      read_switch<&Options::quick_verification>},
     {"save-workspace", "WHEN", "Write the tensors and the expected outputs: never, incorrect or always",
@@ -164,6 +184,9 @@ constexpr Flag flags[] = {
     {"tags", "COLUMN:VALUE,...", "Constant columns to lead with", read_tags},
     {"json", "FILE", "Write the results as JSON",
      [](std::string_view text, Options& options) { options.json_path = text; }},
+    {"junit-output", "FILE", "Write FILE.<operation>.junit.xml",
+     [](std::string_view text, Options& options) { options.junit_path = text; }},
+    {"print-kernel-before-running", "", "Name each problem's kernels first", read_switch<&Options::announces_kernels>},
     {"verbose", "", "Print the table; on by default", read_switch<&Options::verbose>},
     {"help", "", "Print this, or with --operation that operation's part", read_switch<&Options::help>},
     {"version", "", "Print the version", read_switch<&Options::version>},

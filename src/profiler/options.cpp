@@ -121,8 +121,8 @@ Options parse_command_line(const Words& words) {
   if (!options.kernel_folder.empty() && options.explain == Explain::no)
     fail(Status::invalid_argument, "--save-kernels saves what is explained; add --explain");
   if (options.explain != Explain::no &&
-      !(options.csv_path.empty() && options.json_path.empty() && options.peers.empty()))
-    fail(Status::invalid_argument, "--explain runs nothing; leave out --output, --json and --compare");
+      !(options.csv_path.empty() && options.json_path.empty() && options.junit_path.empty() && options.peers.empty()))
+    fail(Status::invalid_argument, "--explain runs nothing; leave out --output, --json, --junit-output and --compare");
   if (options.saving == Saving::incorrect && !options.verification)
     fail(Status::invalid_argument, "--save-workspace=incorrect needs verification; leave out --verification-enabled");
   if (options.saving != Saving::never && (!options.launches() || options.explain != Explain::no))

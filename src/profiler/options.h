@@ -57,8 +57,8 @@ struct Options {
   Saving saving = Saving::never;
   IterationFlags iterations;
 
-  std::string_view csv_path, json_path;
-  bool append = false, verbose = true;
+  std::string_view csv_path, json_path, junit_path;
+  bool append = false, verbose = true, announces_kernels = false;
   std::vector<Tag> tags;
 
   bool launches() const { return mode == Mode::profile || mode == Mode::trace; }

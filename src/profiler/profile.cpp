@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <set>
 
 #include "library/precompile.h"
@@ -112,6 +113,8 @@ class Run {
   void check_report_paths() const {
     if (!options_.csv_path.empty())
       for (const Sweep& sweep : sweeps_) OutputFile::check(csv_path_for(options_.csv_path, sweep.operation()));
+    if (!options_.junit_path.empty())
+      for (const Sweep& sweep : sweeps_) OutputFile::check(junit_path_for(options_.junit_path, sweep.operation()));
     if (!options_.json_path.empty()) OutputFile::check(std::string(options_.json_path));
   }
 
@@ -122,6 +125,8 @@ class Run {
     if (options_.verbose) reports_.push_back(make_table_report(options_));
     if (!options_.csv_path.empty())
       for (const Sweep& sweep : sweeps_) reports_.push_back(make_csv_report(options_, sweep.operation()));
+    if (!options_.junit_path.empty())
+      for (const Sweep& sweep : sweeps_) reports_.push_back(make_junit_report(options_, sweep.operation()));
     if (!options_.json_path.empty()) reports_.push_back(make_json_report(options_));
   }
 
@@ -132,6 +137,7 @@ class Run {
       planned.operations = tuner_->finalists(planned.problem, planned.operations);
       planned.kernels = kernels_of(planned.operations);
     }
+    if (options_.announces_kernels) announce(planned.kernels);
     result.rows = measure(planned.problem, planned.kernels, options_, warn);
     if (tuner_ != nullptr) tuner_->store_winner(planned.problem, planned.operations, result);
     for (Row& row : result.rows)
@@ -146,6 +152,12 @@ class Run {
       if (!row.repeat_command.empty()) fmt::print(stderr, "stiletto: to repeat it: {}\n", row.repeat_command);
       if (!row.saved_to.empty()) fmt::print(stderr, "stiletto: wrote the tensors to '{}'\n", row.saved_to);
     }
+  }
+
+  void announce(const std::vector<OurKernel>& kernels) const {
+    for (const OurKernel& kernel : kernels)
+      fmt::print("Profiling kernel for JUnit test {}: {}\n", options_.junit_path, kernel.name);
+    static_cast<void>(std::fflush(stdout));  // It is there to name a kernel that hangs.
   }
 
   // A sweep meets the same obstacle again and again.

@@ -13,6 +13,7 @@ namespace stiletto {
 namespace {
 
 using nlohmann::json;
+using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
@@ -253,6 +254,19 @@ TEST_F(Profile, TagsStayText) {
   EXPECT_EQ(json::parse(read_file(path("results.json")))["tags"]["quote"], "a\"b");
 }
 
+TEST_F(Profile, TheJunitFileHasACaseForEachRowAndMarksFailures) {
+  run = command("stiletto profile " + small +
+                " --m=1000000000000 --providers=cutlass --verification-providers=cublas,host "
+                "--print-kernel-before-running --dist=sequential,start:0,delta:-1 --tags=a:<\"\xff --junit-output=" +
+                path("out.xml"));
+  EXPECT_THAT(run.out, StartsWith("Profiling kernel for JUnit test " + path("out.xml") + ": stiletto_gemm_"));
+  EXPECT_THAT(lines("out.gemm.junit.xml"),
+              ElementsAre(StartsWith("<?xml"), R"(<testsuite name="cutlass_profiler">)",
+                          AllOf(StartsWith(R"(  <testcase name="&#60;&#34;\xff_gemm_stiletto_)"),
+                                HasSubstr(R"("run"><system-out>)")),
+                          HasSubstr(R"(<failure message="failed"/>)"), "</testsuite>"));
+}
+
 TEST_F(Profile, FiltersMatchPiecesInOrder) {
   EXPECT_EQ(results(small + " --kernels=nothing,~gemm*bf16*tnt --ignore-kernels=e4m3").at(0)["disposition"], "passed");
   const std::string common = "stiletto profile " + small;
@@ -293,7 +307,8 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--profiling-iteration=5", "did you mean '--profiling-iterations'?"},
       {"--operation=gemn", "did you mean 'gemm'?"},
       {"--operation=conv2d", "but Stiletto does not"},
-      {"--junit-output=x", "but Stiletto does not"},
+      {"--testlist-file=x", "but Stiletto does not"},
+      {"--providers=cublas", "nothing would run"},
       {"--cluster_m_fallback=2", "but Stiletto does not"},
       {"--dist=identity", "but Stiletto does not"},
       {"--swizzle_size=1,2", "takes only 1"},
