@@ -404,6 +404,18 @@ TEST_P(Preparing, TheOtherOperandFollowsAnOrder) {
   }
 }
 
+TEST_P(Preparing, AStructuredOrComplexOperandFollowsAnOrderToo) {
+  for (const auto& [type, structure] : {std::pair(bf16, Structure::triangular), {cf32, Structure::hermitian}}) {
+    start(1, 9, 4, 9);
+    set(Which::a, type);
+    contraction.a.form = {structure, Triangle::upper, type == cf32};
+    set(Which::b, s4);
+    set_scales(Which::b, f16, {1, 4});
+    set_order(Which::b);
+    expect_same_sums();
+  }
+}
+
 TEST_P(Preparing, EachGroupOfRowsMayHaveItsOwnOrder) {
   start(3, 20, 4, 33);
   set_groups(Grouping::row_ends, {5, 5, 17}, 2);
