@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "stiletto/block.h"
+#include "stiletto/convolution.h"
 #include "stiletto/data_type.h"
 #include "stiletto/groups.h"
 #include "stiletto/structure.h"
@@ -80,6 +81,8 @@ struct GemmProblem {
   std::optional<Groups> groups = {};
   // For a structured D: adds the transpose of alpha * A * B, which is conjugated if D is Hermitian.
   bool adds_transpose = false;
+  // M and N are then the epilogue's rows and columns, K is the length of one sum, and the layouts are those of images.
+  std::optional<Convolution> convolution = {};
   bool operator==(const GemmProblem&) const = default;
 };
 

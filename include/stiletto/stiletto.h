@@ -5,6 +5,7 @@
 #include "stiletto/blas.h"
 #include "stiletto/checkpoint.h"
 #include "stiletto/compare.h"
+#include "stiletto/conv.h"
 #include "stiletto/convert.h"
 #include "stiletto/epilogue.h"
 #include "stiletto/error.h"

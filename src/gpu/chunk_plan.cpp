@@ -107,7 +107,7 @@ Lines ChunkPlan::lines_of(const Argument& tensor, const Section& section, const 
 
 // A box must start on 16 bytes, which a group's first row need not if lines run down the problem's columns.
 bool ChunkPlan::may_start_anywhere(const Lines& lines) const {
-  return !fusion->pass.groups || lines.along_rows != swapped;
+  return (!fusion->pass.groups && !fusion->pass.spreads_rows) || lines.along_rows != swapped;
 }
 
 void ChunkPlan::find_ring_inputs() {
@@ -173,9 +173,9 @@ void ChunkPlan::add_sinks(const Section& section, double share) {
     if (sink.kind != Sink::Kind::staged) continue;
     const Lines lines = lines_of(fusion->argument(sink), section, step.view);
     const bool is_aligned = lines.tma_can_store() && may_start_anywhere(lines);
-    const bool by_tma = is_aligned && !fusion->scatters() && maps < max_epilogue_maps;
+    const bool by_tma = is_aligned && !fusion->moves_rows() && maps < max_epilogue_maps;
     stores.push_back({lines, sink.argument, step.view.shift, by_tma ? maps++ : -1, by_tma && fusion->pass.groups,
-                      is_aligned && fusion->scatters()});
+                      is_aligned && fusion->moves_rows()});
     bytes += std::ldexp(lines.element_bytes, step.view.shift);
     effort.stores_by_lanes |= !by_tma, effort.has_column_major |= !lines.along_rows;
   }

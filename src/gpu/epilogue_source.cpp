@@ -273,12 +273,12 @@ std::string epilogue_struct(const ChunkPlan& plan, int chunk_columns, EpilogueSe
   const std::optional<WrittenTriangle>& written = plan.fusion->pass.written;
   const int triangle = !written ? 0 : written->triangle == Triangle::lower ? 1 : -1;
   return fmt::format(R"(  struct Epilogue {{
-    static constexpr Mask mask{{{}, {}, {}}};
+    static constexpr Mask mask{{{}, {}, {}, {}}};
 {}    using Sections = List<{}>;
   }};
 )",
-                     plan.fusion->scatters(), triangle, written ? written->column_shift : 0, text,
-                     fmt::join(names, ", "));
+                     plan.fusion->scatters(), triangle, written ? written->column_shift : 0,
+                     plan.fusion->pass.spreads_rows, text, fmt::join(names, ", "));
 }
 
 }  // namespace stiletto::gpu

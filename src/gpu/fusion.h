@@ -91,6 +91,7 @@ struct Fusion {
   bool scatters() const {
     return pass.groups && pass.groups->scatter && pass.outputs.front().place.kind == Place::Kind::output;
   }
+  bool moves_rows() const { return scatters() || pass.spreads_rows; }
   const Argument& argument(const Sink& sink) const { return arguments[sink.argument]; }
 };
 

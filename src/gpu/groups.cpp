@@ -23,4 +23,27 @@ GroupArguments bind_groups(const GroupTable& groups, std::int64_t entries, std::
           .count = static_cast<u32>(groups.kind == Grouping::row_labels ? divide_up(extent, multiple) : entries)};
 }
 
+PixelCounter count_positions(const Windows& windows) {
+  const auto along = [&](int axis) {
+    return Divisor(static_cast<u32>(std::max<std::int64_t>(windows.axes[axis].positions, 1)));
+  };
+  return {{along(0), along(1), along(2)}};
+}
+
+PixelCounter count_taps(const Windows& windows) {
+  const auto along = [&](int axis) {
+    return Divisor(static_cast<u32>(std::max<std::int64_t>(windows.axes[axis].taps, 1)));
+  };
+  return {{along(0), along(1), along(2)}};
+}
+
+SpreadArguments bind_spread(const Contraction& contraction) {
+  const std::optional<Windows>& windows = contraction.a.windows ? contraction.a.windows : contraction.b.windows;
+  if (!contraction.spread || !windows) return {};
+  const auto& [per_image, per_position] = *contraction.spread;
+  return {count_positions(*windows),
+          static_cast<u32>(per_image),
+          {static_cast<u32>(per_position[0]), static_cast<u32>(per_position[1]), static_cast<u32>(per_position[2])}};
+}
+
 }  // namespace stiletto::gpu

@@ -60,7 +60,7 @@ void choose_loop(HopperConfig& config, const Contraction& contraction, const Chu
           ? config.compact || config.output.groups != pieces || contraction.k <= config.step_depth()
           : loads_much || chunks.code_size * tiling.slabs * tiling.columns() / 2 > most_unrolled_instructions;
   config.plain |= config.is_fed() || (config.promotes() && config.varies_in_depth());
-  config.compact |= config.plain || chunks.fusion->scatters() || chunks.fusion->pass.written;
+  config.compact |= config.plain || chunks.fusion->moves_rows() || chunks.fusion->pass.written;
 }
 
 // The registers that a consumer needs for other things than sums and inputs: a rough count, on the safe side.

@@ -57,7 +57,7 @@ std::vector<Route> routes_for(const Contraction& contraction, std::vector<Reject
     routes.push_back({std::make_shared<const Fusion>(std::move(*fusion))});
   else
     rejections.push_back({"fused epilogue", std::get<std::string>(fused)});
-  if (!routes.empty() && suits_every_kernel(*routes.front().fusion)) return routes;
+  if (pass.spreads_rows || (!routes.empty() && suits_every_kernel(*routes.front().fusion))) return routes;
 
   Arena arena;
   Unfused cut = cut_after_product(pass, arena);

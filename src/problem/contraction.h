@@ -9,6 +9,7 @@
 // has none of what is marked "before preparation" below.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -40,6 +41,24 @@ struct Scales {
   bool operator==(const Scales&) const = default;
 };
 
+// The windows of a batch of images, as a matrix that is never stored. One of its axes counts pixels: the images, and in
+// each the positions along the spatial axes, of which the last varies fastest. The other counts the taps likewise, and
+// in each tap the channels. Position p and tap t meet place origin + p * step + t * dilation; outside the image is 0.
+struct Windows {
+  struct Axis {
+    std::int64_t extent = 1, stride = 0;  // Of the image in memory.
+    std::int64_t positions = 1, step = 1, origin = 0;
+    std::int64_t taps = 1, dilation = 1;  // A flipped filter has a negative one.
+    bool operator==(const Axis&) const = default;
+  };
+
+  std::array<Axis, 3> axes = {};  // Those that the convolution lacks come first.
+  std::int64_t images = 1, image_stride = 0;
+  std::int64_t channels = 1, channel_stride = 1;  // Of one entry of the batch, which is a group of channels.
+  bool pixels_run_along_k = false;                // As for a weight gradient. Otherwise they are the rows.
+  bool operator==(const Windows&) const = default;
+};
+
 // An operand, whose columns run along K. Rows and columns are these in all of its parts, the form included.
 struct Source {
   Storage storage;
@@ -51,6 +70,10 @@ struct Source {
   // preparation.
   Form form = {};
   int row_shift = 0, depth_shift = 0;
+  // Either A has windows whose pixels are the rows, and B is their filter, or only B has any. With windows, `storage`
+  // gives only the type, the batch stride and the alignment. In a filter, its column stride is that of the channels.
+  std::optional<Windows> windows = {};
+  std::array<std::int64_t, 3> tap_strides = {};
   std::optional<Storage> order = {};  // Before preparation.
   bool operator==(const Source&) const = default;
 };
@@ -83,6 +106,15 @@ struct WrittenTriangle {
   bool operator==(const WrittenTriangle&) const = default;
 };
 
+// Spreads the rows over a larger image, as for one phase of a strided data gradient. A row's number is read as a
+// pixel of A's windows, and it goes to the row that is the sum of its image and its positions, times these. Every
+// output has all rows, and nothing in the epilogue depends on the row.
+struct RowSpread {
+  std::int64_t per_image = 0;
+  std::array<std::int64_t, 3> per_position = {};
+  bool operator==(const RowSpread&) const = default;
+};
+
 // The graph is always real. Before preparation, M, N and K count complex elements, of which the accumulator, and each
 // input or output whose storage is complex, has the two parts in neighbouring columns.
 struct Contraction {
@@ -100,6 +132,9 @@ struct Contraction {
   std::optional<GroupTable> groups = {};
   std::optional<RowMap> gather = {};  // Of A, with its scales and zero points.
   std::optional<WrittenTriangle> written = {};
+  std::optional<RowSpread> spread = {};
+  // With windows: `analytic` asks for a kernel that addresses each element by itself, and `optimized` for any other.
+  ConvPath path = ConvPath::automatic;
   // Before preparation: the sum is alpha * A * B plus its transpose, or conjugate transpose. Alpha is then in Bindings,
   // and not in the graph.
   std::optional<Structure> adds_transpose = {};

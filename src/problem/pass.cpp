@@ -111,6 +111,7 @@ Pass pass_of(const Contraction& contraction) {
             .written = contraction.written,
             .m = contraction.m,
             .sums = contraction.sums};
+  pass.spreads_rows = contraction.spread.has_value();
   if (contraction.groups && contraction.groups->divides_rows()) pass.groups = contraction.groups;
   for (const Storage& input : contraction.inputs)
     pass.inputs.push_back({{Place::Kind::input, pass.inputs.size()}, input});

@@ -55,7 +55,8 @@ struct Pass {
   std::vector<Stored> inputs, outputs;    // One for each of the graph's.
   std::optional<GroupTable> groups = {};  // Only groups of rows, which alone concern an epilogue.
   std::optional<WrittenTriangle> written = {};
-  std::int64_t m = 0;  // The rows that groups divide.
+  bool spreads_rows = false;  // See RowSpread. Such a pass is never cut.
+  std::int64_t m = 0;         // The rows that groups divide.
   DataType sums = DataType::f32;
 
   bool has_product() const;

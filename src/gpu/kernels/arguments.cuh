@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/kernels/group_arguments.cuh"
+#include "gpu/kernels/pixels.cuh"
 #include "gpu/kernels/shares.cuh"
 #include "runtime/integers.cuh"
 #include "runtime/tensor_map.cuh"
@@ -89,6 +90,7 @@ struct HopperProduct {
   HopperWork work;
   void* slots;  // For the sums of parts.
   GatheredOperand gathered;
+  SpreadArguments spread;
 };
 
 template <int Maps, int Inputs>

@@ -7,6 +7,7 @@
 #include "gpu/kernels/arguments.cuh"
 #include "gpu/kernels/codes.cuh"
 #include "gpu/kernels/group_scan.cuh"
+#include "gpu/kernels/pixels.cuh"
 
 namespace stiletto::gpu {
 
@@ -25,6 +26,9 @@ struct Mask {
   bool scatters = false;
   int triangle = 0;      // 1 for the lower one, -1 for the upper, and 0 for both.
   int column_shift = 0;  // The diagonal has 2^column_shift columns in each row.
+  bool spreads = false;
+
+  constexpr bool moves_rows() const { return scatters || spreads; }
 };
 
 enum class Overlap { none, part, all };
@@ -38,12 +42,14 @@ struct Chunk {
 
   Index batch, row, column, rows, columns;
   const IndexArgument* scatter = nullptr;
+  const SpreadArguments* spread = nullptr;
 
   // Whether an element of the section is stored. If so, its coordinates become those in the output.
   bool admits(Index& at_row, Index& at_column) const {
     if (at_row >= rows || at_column >= columns) return false;
     Index &i = Swapped ? at_column : at_row, &j = Swapped ? at_row : at_column;
     if constexpr (Stored.scatters) i = row_at(*scatter, i);
+    if constexpr (Stored.spreads) i = spread->row_of(i);
     return (!Stored.scatters || i >= 0) && Stored.triangle * (i - (j >> Stored.column_shift)) >= 0;
   }
 
@@ -64,16 +70,16 @@ struct Chunk {
   template <int Shift>
   Chunk scaled() const {
     if constexpr (Shift >= 0)
-      return {batch, row, column << Shift, rows, columns << Shift, scatter};
+      return {batch, row, column << Shift, rows, columns << Shift, scatter, spread};
     else
-      return {batch, row, column >> -Shift, rows, ((columns - 1) >> -Shift) + 1, scatter};
+      return {batch, row, column >> -Shift, rows, ((columns - 1) >> -Shift) + 1, scatter, spread};
   }
 
   // Whether it belongs to the section of the problem's columns from `first` to `end`, and its place in that.
   bool lies_in(i64 first, i64 end) const { return (Swapped ? row : column) >= first && (Swapped ? row : column) < end; }
   Chunk in_section(Index first, Index end) const {
-    return Swapped ? Chunk{batch, row - first, column, end - first, columns, scatter}
-                   : Chunk{batch, row, column - first, rows, end - first, scatter};
+    return Swapped ? Chunk{batch, row - first, column, end - first, columns, scatter, spread}
+                   : Chunk{batch, row, column - first, rows, end - first, scatter, spread};
   }
 
  private:

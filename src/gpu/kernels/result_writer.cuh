@@ -92,14 +92,16 @@ class ResultWriter {
       for_each_store(tile, chunk, [&]<class Store>(Store, const Place& place) {
         if constexpr (Store::map >= 0)
           if (overlap_of<Store>(place) == Overlap::all)
-            StagedStore<Store>::send_by_tma(buffer, place, arguments_.maps[Store::map], inputs()[Store::argument].tensor);
+            StagedStore<Store>::send_by_tma(buffer, place, arguments_.maps[Store::map],
+                                            inputs()[Store::argument].tensor);
       });
       commit_box_stores();
     }
     for_each_store(tile, chunk, [&]<class Store>(Store, const Place& place) {
       const Strided& output = inputs()[Store::argument].tensor;
-      if constexpr (Place::mask.scatters || Place::mask.triangle != 0) {
-        if (Store::map < 0 || overlap_of<Store>(place) == Overlap::part) StagedStore<Store>::send_masked(buffer, place, output);
+      if constexpr (Place::mask.moves_rows() || Place::mask.triangle != 0) {
+        if (Store::map < 0 || overlap_of<Store>(place) == Overlap::part)
+          StagedStore<Store>::send_masked(buffer, place, output);
       } else if constexpr (Store::map < 0) {
         StagedStore<Store>::send_by_lanes(buffer, place, output);
       }
@@ -157,10 +159,15 @@ class ResultWriter {
   const InputArgument* inputs() const { return arguments_.epilogue.inputs; }
 
   Place place_of(const Corner& tile, u32 chunk) const {
-    Place place{static_cast<int>(tile.batch), static_cast<int>(tile.row + pieces_.warp_row(chunk / chunks_per_band)),
-            static_cast<int>(tile.column + column_of(chunk)), static_cast<int>(arguments_.epilogue.m),
-            static_cast<int>(arguments_.epilogue.n), &arguments_.product.work.groups.scatter};
-    if constexpr (Config::Tiles::of_row_groups) (Config::swapped ? place.columns : place.rows) = static_cast<int>(tile.end);
+    Place place{static_cast<int>(tile.batch),
+                static_cast<int>(tile.row + pieces_.warp_row(chunk / chunks_per_band)),
+                static_cast<int>(tile.column + column_of(chunk)),
+                static_cast<int>(arguments_.epilogue.m),
+                static_cast<int>(arguments_.epilogue.n),
+                &arguments_.product.work.groups.scatter,
+                &arguments_.product.spread};
+    if constexpr (Config::Tiles::of_row_groups)
+      (Config::swapped ? place.columns : place.rows) = static_cast<int>(tile.end);
     return place;
   }
 
