@@ -22,8 +22,7 @@ enum class Grouping {
   // A is [E, M, K], B is [E, K, N] and D is [E, M, N]. Group g has the first groups[g] rows of its entry.
   row_counts,
   // A is [M, K], B is [K, N] and D is [E, M, N]. Group g sums from groups[g - 1], or 0, up to groups[g]. Its scale
-  // blocks
-  // along K start anew, and follow those of the groups before it.
+  // blocks along K start anew, and follow those of the groups before it.
   depth_ends,
 };
 
@@ -37,7 +36,7 @@ struct RowIndices {
 struct Groups {
   Grouping kind = Grouping::row_ends;
   DataType type = DataType::s32;  // Or s64.
-  // Ends are rounded up to a multiple of this, so that padding belongs to the group before it.
+  // Ends and counts are rounded up to a multiple of this, so that padding belongs to the group before it.
   std::int64_t multiple = 1;
   // Of a typical group, which helps to choose a plan. 0 means that the groups share all rows evenly, or are full.
   std::int64_t expected_rows = 0;

@@ -68,7 +68,7 @@ struct GemmProblem {
   std::string epilogue = {};
   std::vector<EpilogueInput> inputs = {};
   // Types and layouts for the outputs after D, if they are not to be those that `outputs_of` gives. An output that the
-  // text casts has that type, a reduction has F32, and any other has the type given here, or else D's.
+  // text casts has that type, a reduction has F32 or F64, and any other has the type given here, or else D's.
   std::vector<Operand> extra_outputs = {};
   // False for an epilogue by itself, which has no `acc`. K is then 0, and A and B mean nothing.
   bool has_product = true;

@@ -2,7 +2,7 @@
 //
 //   outputs(batch, i, j) = epilogue( sum over l of a(batch, i, l) * b(batch, j, l) )
 //
-// B is held transposed, so that the two operands are alike. Alpha, beta, C and the F32 scales of a whole row,
+// B is held transposed, so that the two operands are alike. Alpha, beta, C and the scales of a whole row,
 // column or tensor are nodes of the epilogue by now. If it has no accumulator, the operands mean nothing.
 //
 // Lowering only describes what the caller passed. prepare/preparation.h turns that into a *plain* contraction, which
