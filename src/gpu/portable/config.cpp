@@ -23,7 +23,11 @@ bool must_promote(const Contraction& contraction, Unit unit) {
 // or sparse weights would then have; but promotions would move with the step, and with them the bits of the result.
 int depth_for(const Recipe& recipe, const Tiling& tiling) {
   const bool has_few_rows = tiling.rows <= 32;
-  if (recipe.unit == Unit::f32) return has_few_rows ? 32 : tiling.sums_per_thread() > 64 ? 8 : 16;
+  if (recipe.unit == Unit::f32) {
+    // On the H100 the largest tiles gained 4 % from the shorter step if they transpose, and lost 3 % if they do not.
+    const bool is_short = tiling.sums_per_thread() > 64 && (recipe.a.k_major || recipe.b.k_major);
+    return has_few_rows ? 32 : is_short ? 8 : 16;
+  }
   const Contraction& contraction = recipe.preparation.contraction();
   const bool is_long = has_few_rows && (recipe.b.widens || contraction.b.positions) && !contraction.batch_invariant;
   return (is_long ? 8 : 4) * slice_depth(recipe.unit);
@@ -60,7 +64,7 @@ int stages_for(const Config& config, int room) {
 
 std::span<const Tiling> tilings() {
   static constexpr Tiling all[] = {{128, 256, 2, 4, 1}, {128, 128, 2, 2, 2}, {128, 128, 2, 4, 1}, {64, 128, 1, 4, 2},
-                                   {64, 64, 2, 2, 2},   {32, 128, 1, 4, 2},  {16, 128, 1, 4, 2},  {16, 64, 1, 4, 2}};
+                                   {64, 64, 2, 2, 2},   {32, 128, 1, 4, 2},  {16, 128, 1, 4, 2},  {16, 64, 1, 4, 4}};
   return all;
 }
 
@@ -80,6 +84,7 @@ std::variant<Config, std::string> configure(const Recipe& recipe, const Fusion& 
   const int registers_for_sums = recipe.unit == Unit::bits && target.compute_capability >= 100 ? 32 : 128;
   const bool needs_more = config.promotes || recipe.unit == Unit::f64 || recipe.is_sparse();
   if (tiling.sums_per_thread() * (needs_more ? 2 : 1) > registers_for_sums) return "its sums do not fit the registers";
+  if (recipe.unit == Unit::f32 && tiling.sums_per_thread() < 16) return "FMA would spend its time on loads";
 
   const bool takes_32 = fusion.column_multiple == 16 && fusion.column_divisor % 32 == 0;
   config.chunk_columns = takes_32 ? 32 : fusion.column_multiple;

@@ -13,7 +13,7 @@ namespace stiletto::gpu::portable {
 struct Tiling {
   int rows, columns;
   int warps_down, warps_across;
-  int resident;  // How many blocks should share an SM.
+  int resident;  // How many blocks should share an SM. Beyond 256 threads in all, registers may allow fewer.
 
   int threads() const { return 32 * warps_down * warps_across; }
   int sums_per_thread() const { return rows * columns / threads(); }

@@ -8,7 +8,8 @@
 namespace stiletto::gpu::portable {
 namespace {
 
-// What one SM does in a cycle. The H100's row is measured; the others follow from published peak rates.
+// What one SM does in a cycle. The H100's row is fitted to measured times, but for FP8; the others follow from
+// published peak rates.
 struct Rates {
   double megahertz;
   double memory_bytes;
@@ -18,7 +19,7 @@ struct Rates {
 Rates rates_of(int compute_capability) {
   switch (compute_capability) {
     case 80: return {1410, 11, 1024, 0, 64, 64};
-    case 90: return {1750, 13, 1400, 1000, 128, 128};
+    case 90: return {1750, 13, 1600, 1000, 128, 155};
     case 100:
     case 103: return {1900, 24, 1024, 1024, 128, 64};
     default: return {2400, 3.5, 256, 512, 128, 2};
@@ -67,13 +68,16 @@ double step_cycles(const Recipe& recipe, const Config& config, const Rates& rate
   const double shared = ((a_values + b_values) * bits_of(recipe.unit) / 8 + config.stage_bytes) / 128;
   const double from_l2 = config.stage_bytes / 40.0;
 
-  constexpr double lanes = 128, per_widened_value = 3, per_unaligned_value = 80;
+  constexpr double lanes = 128, per_widened_value = 4, per_transposed_value = 8, per_unaligned_value = 80;
   double instructions = config.promotes ? 2 * sums * config.depth / config.segment_depth : 0;
   instructions += per_widened_value * ((recipe.a.widens ? a_values : 0) + (recipe.b.widens ? b_values : 0));
   instructions += per_unaligned_value * config.depth *
                   ((recipe.a.is_aligned ? 0 : tiling.rows) + (recipe.b.is_aligned ? 0 : tiling.columns));
+  instructions += per_transposed_value * config.depth *
+                  ((config.a.transposes ? tiling.rows : 0) + (config.b.transposes ? tiling.columns : 0));
   // The units overlap only in part.
-  return std::max({tensor, shared, from_l2}) + 0.25 * std::min(tensor, shared) + instructions / lanes;
+  constexpr double barrier = 60;
+  return std::max({tensor, shared, from_l2}) + 0.25 * std::min(tensor, shared) + instructions / lanes + barrier;
 }
 
 }  // namespace
@@ -114,10 +118,13 @@ double predict_microseconds(const Recipe& recipe, const Config& config, int slic
   const double blocks = std::ceil(load.tiles * slices / target.sm_count);  // On the busiest SM.
   const double waves = std::ceil(blocks / config.tiling.resident);
 
-  constexpr double launch = 2, latency = 1000, barrier = 150, sums_per_cycle = 6;
+  constexpr double launch = 2, latency = 1000, sums_per_cycle = 6;
   const double sums = std::min<double>(load.rows, config.tiling.rows) * config.tiling.columns;
   const double step = step_cycles(recipe, config, rates);
-  const double busy = std::max(blocks * step, waves * std::max(step + barrier, latency / (config.stages - 1))) * steps;
+  // A warp that has its scheduler to itself leaves many cycles unused.
+  const double alone = config.tiling.threads() > 128 ? step : 1.5 * step;
+  const double least = waves * std::max(alone, latency / (config.stages - 1));
+  const double busy = std::max(blocks * step, least) * steps;
   const auto bits = [](const Source& source) {
     return stiletto::bits_of(source.storage.type) * (source.positions ? 0.6 : 1);
   };
@@ -126,7 +133,7 @@ double predict_microseconds(const Recipe& recipe, const Config& config, int slic
       (load.rows * bits(contraction.a) + static_cast<double>(contraction.n) * bits(contraction.b));
   const double memory = operand_bytes / rates.memory_bytes / target.sm_count;
   double cycles = std::max(busy, memory) + 0.1 * std::min(busy, memory) + waves * (2 * latency + sums / sums_per_cycle);
-  if (slices > 1) cycles += 2 * latency + blocks * sums * config.sum_bytes / rates.memory_bytes;
+  if (slices > 1) cycles += (2 + slices / 4.0) * latency + blocks * sums * config.sum_bytes / rates.memory_bytes;
   return (slices > 1 ? 1.5 : 1) * launch + cycles / rates.megahertz;
 }
 

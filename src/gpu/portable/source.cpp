@@ -130,7 +130,7 @@ KernelSource source_of(const Recipe& recipe, const Config& config, const std::sh
        {"portable/gemm.cuh", is_fma ? "portable/fma_product.cuh" : "portable/tensor_product.cuh", "chunk_loads.cuh",
         "primitives.cuh"},
        text,
-       fmt::format("Config::threads, {}", tiling.resident),
+       "Config::threads, 1",
        fmt::format("portable::gemm<Config, portable::{}Product<Config>>(arguments)", is_fma ? "Fma" : "Tensor")},
       compute_capability);
 }

@@ -35,10 +35,12 @@ class BlockLoader {
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
       const u32 segment = step * segments + segment_of(pass);
-      const i64 index = start_ + block_of(first_ + segment) * values_.column_stride;
+      const i64 index = index_of(segment);
       codes_[pass] = static_cast<Code>(is_positions ? 0x44444444 : 0), shifts_[pass] = index * bits & 7;
-      load_if(segment < count_ && segment_of(pass) < segments,
-              static_cast<const u8*>(values_.data) + (bits < 8 ? index * bits >> 3 : index * (bits / 8)), codes_[pass]);
+      load_if(segment < count_ && segment_of(pass) < segments, address_of(index), codes_[pass]);
+      // A step of few rows is over sooner than memory answers.
+      if (const u32 later = segment + 3 * segments; Config::A::rows <= 32 && later < count_)
+        prefetch_into_l2(address_of(index_of(later)));
     }
   }
 
@@ -62,6 +64,11 @@ class BlockLoader {
       return 0;
     else
       return segment / static_cast<u32>(per_block);
+  }
+
+  i64 index_of(u32 segment) const { return start_ + block_of(first_ + segment) * values_.column_stride; }
+  const void* address_of(i64 index) const {
+    return static_cast<const u8*>(values_.data) + (bits < 8 ? index * bits >> 3 : index * (bits / 8));
   }
 
   const Strided& values_;
