@@ -257,7 +257,7 @@ void choose_complex_results(Draft& draft, bool is_elementwise) {
   Dice& dice = draft.dice;
   GemmCase& gemm = draft.gemm;
   GemmProblem& problem = gemm.problem;
-  const bool is_wide = problem.a.type == cf64;
+  const bool is_wide = problem.a.type == cf64 || problem.b.type == cf64;
   const DataType result = is_wide ? cf64 : dice.pick<DataType>({cf32, cf32, cf32, cf16, cbf16}),
                  real = is_wide ? f64 : f32;
   std::vector<Sample> samples = {{"acc + bias", {{"bias", result, per_column}}},
@@ -279,7 +279,7 @@ void choose_complex_results(Draft& draft, bool is_elementwise) {
   }
   problem.a.form.conjugated = dice.one_in(3);
   problem.b.form.conjugated = dice.one_in(3);
-  if (dice.one_in(4)) problem.math = Math::three_products;
+  if (is_complex(problem.a.type) && is_complex(problem.b.type) && dice.one_in(4)) problem.math = Math::three_products;
   if (problem.a.type == cf32 && problem.b.type == cf32 && dice.one_in(4))
     problem.math = dice.pick<Math>({Math::tf32, Math::three_tf32});
   draft.choose_all_pieces();
@@ -297,8 +297,10 @@ RandomCase grouped_case(std::uint64_t seed, std::uint64_t index) {
     choose_mixed_operands(draft, dice.pick(weight_types));
     problem.b.is_reordered = !is_along_k && dice.one_in(8);
   } else if (dice.one_in(8)) {
-    const auto type = dice.pick<DataType>({tf32, f64, s8});
+    const auto type = dice.pick<DataType>({tf32, f64, s8, bf16, f32});
     draft.set_operands(type, type);
+    problem.b.is_sparse = type == bf16 && !is_along_k;
+    if (type == f32) problem.math = Math::three_tf32;
     if (type == s8) scale_activations(draft);
   } else {
     do {
@@ -382,8 +384,13 @@ RandomCase complex_case(std::uint64_t seed, std::uint64_t index) {
   Draft draft(seed, index, 4);
   const auto type = draft.in_turn<DataType>({cf32, cf64, cf16, cbf16, ctf32});
   draft.set_operands(type, !draft.is_fast && type != cf32 && draft.dice.one_in(8) ? cf32 : type);
+  if (!draft.is_fast && draft.dice.one_in(6)) {
+    Operand& real = draft.dice.one_in(2) ? draft.problem().a : draft.problem().b;
+    real.type = row_of(real.type).part_type;
+  }
   draft.choose_sizes({20, 150, 300}, 16, 4);
   choose_complex_results(draft, false);
+  if (!draft.is_fast && draft.dice.one_in(5)) choose_interleaved_layouts(draft);
   return draft.finish();
 }
 
@@ -394,6 +401,7 @@ RandomCase sparse_case(std::uint64_t seed, std::uint64_t index) {
   const auto type = draft.in_turn<DataType>({bf16, f16, e4m3, s8, tf32, draft.is_fast ? e5m2 : f32});
   draft.set_operands(type, type);
   problem.a.is_sparse = true;
+  problem.a.has_pointers = !draft.is_fast && dice.one_in(8);
   if (draft.is_fast) draft.gemm.spacing = Spacing::padded;  // As a Sparse lies.
   if (draft.is_fast && bits_of(type) == 16 && dice.one_in(3)) problem.b.layout = Layout::row_major;
   if (bits_of(type) == 8 && dice.one_in(2)) {

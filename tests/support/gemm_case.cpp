@@ -182,6 +182,7 @@ GuardedTensor GemmTensors::make_matrix(const Operand& operand, const Extents& sh
     const auto elements_spanned = static_cast<std::int64_t>(byte_span(view).size()) * 8 / bits_of(view.type);
     view.strides = with_first(round_up(elements_spanned, 16) + 16, view.strides);
     view.shape = with_first(2, view.shape);
+    if (view.interleave.group > 1) ++view.interleave.axis;
   }
   const GuardedTensor tensor(view, offset, is_output);
   return (is_output ? outputs_ : inputs_).emplace_back(tensor);
@@ -233,6 +234,7 @@ GemmTensors::Placed GemmTensors::placed(const TensorView& memory, const Operand&
   TensorView& view = result.view;
   if (operand.is_planar) {
     view = {memory.data, operand.type, without_first(memory.shape), without_first(memory.strides), memory.device};
+    if (memory.interleave.group > 1) view.interleave = {memory.interleave.axis - 1, memory.interleave.group};
     result.pieces.imaginary = element_at(memory, memory.strides[0]);
   }
   if (!operand.has_pointers) return result;
@@ -392,7 +394,7 @@ void GemmTensors::add_operand(bool is_a) {
     view->pieces = matrix.pieces;
     view->form = operand.form;
   }
-  if (operand.is_sparse) add_positions(is_a, shape);
+  if (operand.is_sparse) add_positions(is_a, data.original());
   if (operand.scales) add_scales(is_a, is_a ? m : problem.k, is_a ? problem.k : problem.n, batch);
   if (operand.is_reordered) {
     const Extents orders = shape_of(is_a ? 1 : problem.k, is_a ? problem.k : 1, batch);
@@ -431,12 +433,12 @@ void GemmTensors::add_scales(bool is_a, std::int64_t rows, std::int64_t columns,
 }
 
 // As `compress` leaves them: past the end of K, a nibble is 0x4 and a kept value is 0.
-void GemmTensors::add_positions(bool is_a, const Extents& shape) {
+void GemmTensors::add_positions(bool is_a, const TensorView& values_kept) {
   OperandView &argument = is_a ? arguments_.a : arguments_.b, &original = is_a ? originals_.a : originals_.b;
   const std::int64_t k = gemm_.problem.k, run = original.data.type == DataType::tf32 ? 2 : 4;
   const std::vector<u32> nibbles =
       run == 2 ? std::vector<u32>{0x4, 0xe} : std::vector<u32>{0x4, 0x8, 0xc, 0x9, 0xd, 0xe};
-  Extents words = shape;
+  Extents words = values_kept.shape;
   words[is_a ? -1 : -2] = divide_up(k, 8 * run);
   const GuardedTensor positions =
       make_matrix({DataType::u32, is_a ? Layout::column_major : Layout::row_major}, words, false);
@@ -454,7 +456,7 @@ void GemmTensors::add_positions(bool is_a, const Extents& shape) {
   write_values(values, lines);
 
   if (run == 2 || k % run != 1) return;
-  const TensorView kept = is_a ? original.data : original.data.transposed();
+  const TensorView kept = is_a ? values_kept : values_kept.transposed();
   values = read_values(kept);
   for (std::int64_t end = kept.shape[-1]; end <= std::ssize(values); end += kept.shape[-1]) values[end - 1] = 0;
   write_values(values, kept);

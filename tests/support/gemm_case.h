@@ -86,7 +86,7 @@ class GemmTensors {
   IsUnused unused_in_operand(bool is_a) const;
   void add_operand(bool is_a);
   void add_scales(bool is_a, std::int64_t rows, std::int64_t columns, Batch batch);
-  void add_positions(bool is_a, const Extents& shape);
+  void add_positions(bool is_a, const TensorView& values_kept);
   void add_epilogue_input(const EpilogueInput& input);
   void find_indices_and_seeds(const epilogue::Graph& graph);
   void add_c_and_outputs();
