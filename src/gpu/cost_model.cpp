@@ -51,6 +51,16 @@ double sharp_maximum(auto... terms) { return std::sqrt(std::sqrt(soft_maximum(sq
 double real(std::int64_t count) { return static_cast<double>(count); }
 double only_if(bool condition, double cost) { return condition ? cost : 0; }
 
+// Windows overlap, and memory delivers each of an image's elements once.
+double distinct_share(const Source& source) {
+  if (!source.windows) return 1;
+  double share = 1;
+  for (const Windows::Axis& axis : source.windows->axes)
+    share *= std::min(1.0, real(axis.extent) / real(axis.positions * axis.taps));
+  return share * std::min(1.0, real(std::max<std::int64_t>(source.windows->axes[2].stride, 1)) /
+                                   real(source.windows->channels));
+}
+
 // How the tiles cover the rows of one operand.
 struct Cover {
   Cover(std::int64_t extent, int tile, int cluster, const HopperConfig::Operand& operand)
@@ -226,7 +236,8 @@ class Model {
     const Contraction& c = contraction_;
     const double of_a = real(c.m) / tiling_.result_rows() * (config_.a.bytes() + config_.sidecar_bytes());
     const double of_b = real(c.n) / tiling_.result_columns() * config_.b.bytes();
-    return real(c.batch_count) * (of_a + of_b) * real(c.k) / config_.step_depth();
+    return real(c.batch_count) * (of_a * distinct_share(c.a) + of_b * distinct_share(c.b)) * real(c.k) /
+           config_.step_depth();
   }
 
   // Memory is slower for a grid that fills only some GPCs, for more rows read at one time, and where several blocks

@@ -7,6 +7,7 @@
 
 #include "gpu/hopper_feeding.h"
 #include "gpu/hopper_output.h"
+#include "gpu/hopper_windows.h"
 #include "gpu/tma.h"
 
 namespace stiletto::gpu {
@@ -42,6 +43,11 @@ std::optional<std::string> configure_operands(HopperConfig& config, const Contra
     operand.type = source.storage.type;
     operand.k_major = lines_of(source, contraction, is_a ? contraction.m : contraction.n).along_rows;
     operand.has_window = has_ragged_steps(contraction);
+    if (const Windows* windows = windows_of(contraction)) {
+      operand.spatial_axes = source.windows ? spatial_axes(*windows) : 0;
+      operand.is_filter = !source.windows && !windows->pixels_run_along_k;
+      if (source.windows && operand.shares > 1) return "the blocks of a cluster do not share windows";
+    }
     if (source.form.structure == Structure::triangular) {
       operand.triangle = source.form.triangle == Triangle::lower ? 1 : -1;
       operand.row_shift = source.row_shift, operand.depth_shift = source.depth_shift;

@@ -59,10 +59,12 @@ struct HopperConfig {
     int line_bytes = step_bytes, boxes = 1;
     bool starts_anywhere = false;  // Its rows are those of groups.
     bool has_window = false, is_gathered = false;
+    int spatial_axes = 0;  // Of windows.
+    bool is_filter = false;
     int triangle = 0, row_shift = 0, depth_shift = 0;  // 1 if all above the diagonal is 0, and -1 if all below.
 
     int bytes() const { return rows * boxes * line_bytes; }
-    bool has_edge_box() const { return k_major && shares == 1 && halves == 1 && !starts_anywhere; }
+    bool has_edge_box() const { return k_major && shares == 1 && halves == 1 && !starts_anywhere && spatial_axes == 0; }
     bool operator==(const Operand&) const = default;
   };
   // kernels/sidecars.cuh explains the terms.

@@ -5,6 +5,7 @@
 
 #include "gpu/groups.h"
 #include "gpu/hopper_source.h"
+#include "gpu/hopper_windows.h"
 #include "gpu/tma.h"
 
 namespace stiletto::gpu {
@@ -22,6 +23,8 @@ class OperandBinder {
     shape_.fetches_256_bytes = fetching.in_wide_pieces;
     shape_.rounds_to_tf32 = config.type == DataType::f32;
     shape_.window = config.has_window ? depth : 0;
+    if (source.windows) pixels_ = pixel_map(source, contraction.batch_count, config.k_major ? config.rows : depth);
+    if (config.is_filter) add_taps(shape_, source, *windows_of(contraction));
     edge_rows_ = config.has_edge_box() ? rows_ % config.rows : 0;
     second_shape_ = shape_;
     if (config.halves == 1) second_shape_.box[1] = edge_rows_;
@@ -37,7 +40,9 @@ class OperandBinder {
   HopperOperand bind(const Bindings::Operand& operand) const {
     const u32 edge = edge_rows_ > 0 ? rows_ - edge_rows_ : ~0U;
     const void* second = static_cast<const std::byte*>(operand.data) + second_bytes_;
-    return {.map = edge > 0 ? encode_tensor_map(operand.data, shape_) : TensorMap{},
+    return {.map = pixels_    ? encode_tensor_map(operand.data, *pixels_)
+                   : edge > 0 ? encode_tensor_map(operand.data, shape_)
+                              : TensorMap{},
             .second_map = has_second_ ? encode_tensor_map(second, second_shape_) : TensorMap{},
             .edge = edge,
             .edge_rows = edge_rows_,
@@ -59,6 +64,7 @@ class OperandBinder {
   u32 rows_, edge_rows_;
   HeadStart head_start_;
   TensorMapShape shape_, second_shape_;
+  std::optional<PixelMapShape> pixels_;
   std::int64_t second_bytes_ = 0, second_scales_ = 0;
   bool has_second_, in_fours_ = false;
 };
@@ -143,6 +149,8 @@ class BoundLaunch final : public HopperLaunch {
         sidecars_(sidecar_maps(contraction, config)),
         groups_(contraction.groups),
         gather_(contraction.gather),
+        spread_(bind_spread(contraction)),
+        windows_(bind_windows(contraction)),
         entries_(contraction.batch_count),
         divided_(groups_ && !groups_->divides_rows() ? contraction.k
                  : setting.chunks->swapped           ? n_
@@ -175,7 +183,8 @@ class BoundLaunch final : public HopperLaunch {
   }
 
   void fill(Arguments& arguments, const Call& call) const override {
-    arguments.product = {a_.bind(call.a), b_.bind(call.b), work_, call.workspace + setting_.slots_offset};
+    arguments.product = {a_.bind(call.a), b_.bind(call.b), work_, call.workspace + setting_.slots_offset, {},
+                         spread_,         windows_};
     arguments.epilogue.m = m_, arguments.epilogue.n = n_;
     InputArgument* const inputs = arguments.epilogue.inputs;
     bind_epilogue(setting_.epilogue, setting_.chunks->swapped, call, inputs);
@@ -209,6 +218,8 @@ class BoundLaunch final : public HopperLaunch {
   std::vector<SidecarMap> sidecars_;
   std::optional<GroupTable> groups_;
   std::optional<RowMap> gather_;
+  SpreadArguments spread_;
+  WindowArguments windows_;
   std::int64_t entries_, divided_;  // The length of the axis that groups divide.
 };
 

@@ -119,6 +119,10 @@ std::optional<std::string> fit_epilogue(HopperConfig& config, const Contraction&
   HopperConfig::Output& output = config.output;
   if (tiling.slabs % tiling.a_halves != 0) return "no lane would hold both halves of a gate";
   output.chunk_columns = widest_chunk(chunks, tiling, config.role != Role::whole_tiles && !chunks.fusion->reduces);
+  // A weight gradient has few tiles and many parts of each, which many blocks must add up.
+  const Windows* windows = windows_of(contraction);
+  if (config.role != Role::whole_tiles && windows != nullptr && windows->pixels_run_along_k && !chunks.fusion->reduces)
+    output.chunk_columns = std::min(output.chunk_columns, chunks.fusion->column_multiple);
   if (output.chunk_columns == 0) return "the epilogue's blocks or gates do not fit the tile's width";
   choose_loop(config, contraction, chunks);
   if (tiling.result_columns() % 16 != 0 && !config.holds_results())

@@ -182,6 +182,7 @@ std::variant<Reading, std::string> reading_of(const Contraction& oriented) {
     result = a.positions ? "the sparse tensor cores cannot multiply these operands" : decoding_of(oriented);
   if (auto* reading = std::get_if<Reading>(&result)) {
     reading->run = run_of(oriented, *reading);
+    if (windows_of(oriented) != nullptr && reading->feed != Feed::nothing) return "it does not decode in a convolution";
     if (auto reason = obstacle_to_groups(oriented, *reading)) return *reason;
     if (reading->run % (box_depth(type) / 4) != 0) return "scales change within one instruction";
   }
@@ -204,6 +205,7 @@ std::vector<SidecarSource> sidecars_of(const Contraction& oriented, const Readin
 }
 
 std::vector<Recipe> recipes_for(const Preparation& plain) {
+  if (windows_of(plain.contraction()) != nullptr) return {{plain}};
   Preparation gathered = plain;
   gathered.gather_rows();
   std::vector<Recipe> recipes = typed_recipes(gathered);
@@ -220,6 +222,7 @@ std::vector<Recipe> recipes_for(const Preparation& plain) {
 
 void make_addressable(Preparation& preparation, const Reading& reading, bool swapped) {
   const Contraction product = product_of(preparation.contraction());
+  if (windows_of(product) != nullptr) return;
   for (const Which which : {Which::a, Which::b}) {
     if (which == Which::a && product.gather) continue;
     const Lines lines = lines_of(source_of(product, which), product, which == Which::a ? product.m : product.n);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace stiletto::gpu {
@@ -94,6 +95,11 @@ std::vector<Split> splits_to_try(const Contraction& contraction, const Tiling& t
     if (may_split_last_wave && tiles > workers && slices <= 4 && last_wave * slices <= room)
       splits.push_back({SplitK::serial, slices, true});
   }
+  // Few tiles of a very long K: as many slices as fill the card.
+  if (const int slices = static_cast<int>(workers / tiles); options.split_k == SplitK::automatic && !forced &&
+                                                            slices > max_cluster && steps >= 16U * slices &&
+                                                            !std::has_single_bit(unsigned(slices)))
+    splits.push_back({SplitK::parallel, slices});
   if (options.split_k == SplitK::stream || (may_split_last_wave && last_wave < workers && steps >= 16))
     splits.push_back({SplitK::stream, 0, true});
   return splits;

@@ -17,16 +17,17 @@ namespace {
 // TMA counts codes of under 8 bits in bytes.
 std::string operand_struct(char name, const HopperConfig::Operand& operand) {
   return fmt::format(R"(  struct {} {{
-    static constexpr bool k_major = {}, has_window = {}, is_gathered = {};
+    static constexpr bool k_major = {}, has_window = {}, is_gathered = {}, is_filter = {};
     static constexpr u32 element_bytes = {}, rows = {}, halves = {}, shares = {}, line_bytes = {}, boxes = {};
     static constexpr u32 scale_count = {}, scale_granule = {}, scale_rows = {}, steps_per_scale = {};
-    static constexpr int triangle = {}, row_shift = {}, depth_shift = {};
+    static constexpr int triangle = {}, row_shift = {}, depth_shift = {}, spatial_axes = {};
   }};
 )",
-                     name, operand.k_major, operand.has_window, operand.is_gathered,
+                     name, operand.k_major, operand.has_window, operand.is_gathered, operand.is_filter,
                      divide_up(bits_of(operand.type), 8), operand.rows, operand.halves, operand.shares,
                      operand.line_bytes, operand.boxes, operand.scale_count, operand.scale_granule, operand.scale_rows,
-                     operand.steps_per_scale, operand.triangle, operand.row_shift, operand.depth_shift);
+                     operand.steps_per_scale, operand.triangle, operand.row_shift, operand.depth_shift,
+                     operand.spatial_axes);
 }
 
 std::string tiles_struct(const HopperConfig& config) {

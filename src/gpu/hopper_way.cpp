@@ -8,6 +8,7 @@
 
 #include "gpu/cost_model.h"
 #include "gpu/hopper_launch.h"
+#include "gpu/hopper_windows.h"
 #include "gpu/tilings.h"
 
 namespace stiletto::gpu {
@@ -68,13 +69,20 @@ HopperWay::HopperWay(const Recipe& recipe, const Reading& reading, Route route, 
     constant_side_ = swapped ? Side::a : Side::b;
 
   const Fusion& fusion = *route_.fusion;
+  if (windows_of(contraction_) != nullptr) {
+    obstacle_ = fusion.is_gated && (swapped ? contraction_.a : contraction_.b).windows
+                    ? "windows have no halves"
+                    : obstacle_to_windows(contraction_);
+    if (obstacle_) return;
+    contraction_.k = padded_depth(contraction_);
+  }
   const Contraction whole = contraction_;
   (swapped ? contraction_.m : contraction_.n) = fusion.columns;
   if (fusion.is_gated) obstacle_ = obstacle_to_gate(swapped ? whole.a : whole.b, fusion.columns);
   if (swapped && !fusion.can_swap) obstacle_ = "the epilogue needs a lane to hold neighbouring columns";
   if (obstacle_) return;
 
-  for (Tiling tiling : tilings_for(reading, fusion.is_gated && swapped)) {
+  for (Tiling tiling : tilings_for(reading, fusion.is_gated && swapped, windows_of(whole) != nullptr)) {
     (swapped ? tiling.a_halves : tiling.b_halves) = fusion.is_gated ? 2 : 1;
     Kernels& kernels = kernels_.emplace_back(Kernels{tiling});
     const int roles = can_split(tiling) && search_for(whole) == Search::none ? 4 : 1;

@@ -3,7 +3,7 @@
 namespace stiletto::gpu {
 
 // Many widths let the tiles fill the last wave.
-std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows) {
+std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows, bool convolves) {
   std::vector<Tiling> tilings;
   const auto add_widths = [&](Tiling tiling, std::initializer_list<int> widths) {
     for (const int width : widths) {
@@ -63,6 +63,15 @@ std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows) {
     add_widths({.consumers = 1, .slabs = 2, .cluster_m = 2, .teams = 2}, {192});
     add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {192});
     add_widths({.consumers = 1, .teams = 2}, {64});
+    // Millions of pixels by 64 or 128 channels.
+    if (convolves) {
+      add_widths({.slabs = 2}, {128, 64});
+      add_widths({.consumers = 3}, {192, 128, 64});
+      add_widths({.consumers = 1}, {256, 192});
+      add_widths({.consumers = 1, .teams = 2}, {256});
+      add_widths({.consumers = 1, .slabs = 2, .teams = 2}, {128, 64});
+      add_widths({.consumers = 1, .slabs = 4, .teams = 2}, {64});
+    }
   }
   add_widths({.cluster_m = 2}, {192, 160, 96});
   add_widths({}, {192, 160, 128, 96, 64, 48, 32, 16});

@@ -7,6 +7,6 @@
 namespace stiletto::gpu {
 
 // Those that the planner considers, for each of the main loops.
-std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows);
+std::vector<Tiling> tilings_for(const Reading& reading, bool gates_rows, bool convolves);
 
 }  // namespace stiletto::gpu

@@ -34,11 +34,13 @@ Lines::Lines(const Storage& storage, std::int64_t batches, std::int64_t rows, st
   if (batch_count == 1) batch_stride = line_stride;
 }
 
+bool is_tma_stride(std::int64_t stride, int element_bytes) {
+  return stride > 0 && stride < (std::int64_t{1} << 40) / element_bytes && stride * element_bytes % 16 == 0;
+}
+
 bool Lines::tma_can_load() const {
-  const auto suits = [&](std::int64_t stride) {
-    return stride > 0 && stride < (std::int64_t{1} << 40) / element_bytes && stride * element_bytes % 16 == 0;
-  };
-  return alignment >= 16 && element_stride == 1 && line_stride >= length && suits(line_stride) && suits(batch_stride);
+  return alignment >= 16 && element_stride == 1 && line_stride >= length && is_tma_stride(line_stride, element_bytes) &&
+         is_tma_stride(batch_stride, element_bytes);
 }
 
 // A store clips in units of 16 bytes, so a ragged line would overwrite what follows it.
@@ -56,6 +58,12 @@ TensorMapShape Lines::map_shape(int box_length, int box_lines) const {
 }
 
 Lines lines_of(const Source& source, const Contraction& contraction, std::int64_t rows) {
+  if (source.windows) {
+    const bool across = source.windows->pixels_run_along_k;
+    return {{source.storage.type, 0, across ? 1 : 0, across ? 0 : 1}, 1, rows, contraction.k};
+  }
+  if (const Windows* windows = windows_of(contraction); windows != nullptr && !windows->pixels_run_along_k)
+    return {source.storage, contraction.batch_count, rows, windows->channels};
   const std::int64_t k = contraction.k,
                      kept = bits_of(source.storage.type) == 32 ? divide_up(k, 2) : 2 * divide_up(k, 4);
   return {source.storage, contraction.batch_count, rows, source.positions ? kept : k};

@@ -25,7 +25,14 @@ struct Lines {
   std::int64_t element_stride, line_stride, batch_stride;
 };
 
-// Of an operand with so many rows.
+// Those of either operand, if any.
+inline const Windows* windows_of(const Contraction& contraction) {
+  return contraction.a.windows ? &*contraction.a.windows : contraction.b.windows ? &*contraction.b.windows : nullptr;
+}
+
+bool is_tma_stride(std::int64_t stride, int element_bytes);
+
+// Of an operand with so many rows; and of a filter, those of one tap. Of windows they tell only the major.
 Lines lines_of(const Source& source, const Contraction& contraction, std::int64_t rows);
 
 }  // namespace stiletto::gpu

@@ -77,55 +77,58 @@ struct LaunchConfig {
 };
 
 // Name, the version that gave it this signature, parameters.
-#define STILETTO_DRIVER_ENTRY_POINTS(X)                                                                        \
-  X(cuGetErrorName, 6000, Result, const char**)                                                                \
-  X(cuGetErrorString, 6000, Result, const char**)                                                              \
-  X(cuInit, 2000, unsigned)                                                                                    \
-  X(cuDriverGetVersion, 2020, int*)                                                                            \
-  X(cuDeviceGetCount, 2000, int*)                                                                              \
-  X(cuDeviceGet, 2000, int*, int)                                                                              \
-  X(cuDeviceGetName, 2000, char*, int, int)                                                                    \
-  X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int)                                                    \
-  X(cuDeviceTotalMem, 3020, std::size_t*, int)                                                                 \
-  X(cuDevicePrimaryCtxRetain, 7000, CUctx_st**, int)                                                           \
-  X(cuCtxGetCurrent, 4000, CUctx_st**)                                                                         \
-  X(cuCtxGetDevice, 2000, int*)                                                                                \
-  X(cuCtxPushCurrent, 4000, CUctx_st*)                                                                         \
-  X(cuCtxPopCurrent, 4000, CUctx_st**)                                                                         \
-  X(cuMemGetInfo, 3020, std::size_t*, std::size_t*)                                                            \
-  X(cuMemAlloc, 3020, void**, std::size_t)                                                                     \
-  X(cuMemFree, 3020, void*)                                                                                    \
-  X(cuMemcpy, 4000, void*, const void*, std::size_t)                                                           \
-  X(cuMemsetD8, 3020, void*, unsigned char, std::size_t)                                                       \
-  X(cuMemPoolCreate, 11020, CUmemPoolHandle_st**, const PoolProperties*)                                       \
-  X(cuMemPoolSetAttribute, 11020, CUmemPoolHandle_st*, PoolAttribute, void*)                                   \
-  X(cuMemPoolTrimTo, 11020, CUmemPoolHandle_st*, std::size_t)                                                  \
-  X(cuMemAllocFromPoolAsync, 11020, void**, std::size_t, CUmemPoolHandle_st*, Stream)                          \
-  X(cuMemFreeAsync, 11020, void*, Stream)                                                                      \
-  X(cuStreamCreate, 2000, Stream*, unsigned)                                                                   \
-  X(cuStreamDestroy, 4000, Stream)                                                                             \
-  X(cuStreamSynchronize, 2000, Stream)                                                                         \
-  X(cuStreamBeginCapture, 10010, Stream, CaptureMode)                                                          \
-  X(cuStreamEndCapture, 10000, Stream, CUgraph_st**)                                                           \
-  X(cuThreadExchangeStreamCaptureMode, 10010, CaptureMode*)                                                    \
-  X(cuGraphInstantiateWithFlags, 11040, CUgraphExec_st**, CUgraph_st*, unsigned long long)                     \
-  X(cuGraphLaunch, 10000, CUgraphExec_st*, Stream)                                                             \
-  X(cuGraphDestroy, 10000, CUgraph_st*)                                                                        \
-  X(cuGraphExecDestroy, 10000, CUgraphExec_st*)                                                                \
-  X(cuEventCreate, 2000, CUevent_st**, unsigned)                                                               \
-  X(cuEventRecord, 2000, CUevent_st*, Stream)                                                                  \
-  X(cuEventSynchronize, 2000, CUevent_st*)                                                                     \
-  X(cuEventElapsedTime, 2000, float*, CUevent_st*, CUevent_st*)                                                \
-  X(cuEventDestroy, 4000, CUevent_st*)                                                                         \
-  X(cuLibraryLoadData, 12000, CUlib_st**, const void*, int*, void**, unsigned, int*, void**, unsigned)         \
-  X(cuLibraryUnload, 12000, CUlib_st*)                                                                         \
-  X(cuLibraryGetKernel, 12000, CUkern_st**, CUlib_st*, const char*)                                            \
-  X(cuKernelGetFunction, 12000, CUfunc_st**, CUkern_st*)                                                       \
-  X(cuKernelSetAttribute, 12000, FunctionAttribute, int, CUkern_st*, int)                                      \
-  X(cuLaunchKernelEx, 11060, const LaunchConfig*, CUfunc_st*, void**, void**)                                  \
-  X(cuTensorMapEncodeTiled, 12000, TensorMap*, MapType, std::uint32_t, const void*, const std::uint64_t*,      \
-    const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, MapInterleave, MapSwizzle, MapPromotion, \
-    MapFill)
+#define STILETTO_DRIVER_ENTRY_POINTS(X)                                                                              \
+  X(cuGetErrorName, 6000, Result, const char**)                                                                      \
+  X(cuGetErrorString, 6000, Result, const char**)                                                                    \
+  X(cuInit, 2000, unsigned)                                                                                          \
+  X(cuDriverGetVersion, 2020, int*)                                                                                  \
+  X(cuDeviceGetCount, 2000, int*)                                                                                    \
+  X(cuDeviceGet, 2000, int*, int)                                                                                    \
+  X(cuDeviceGetName, 2000, char*, int, int)                                                                          \
+  X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int)                                                          \
+  X(cuDeviceTotalMem, 3020, std::size_t*, int)                                                                       \
+  X(cuDevicePrimaryCtxRetain, 7000, CUctx_st**, int)                                                                 \
+  X(cuCtxGetCurrent, 4000, CUctx_st**)                                                                               \
+  X(cuCtxGetDevice, 2000, int*)                                                                                      \
+  X(cuCtxPushCurrent, 4000, CUctx_st*)                                                                               \
+  X(cuCtxPopCurrent, 4000, CUctx_st**)                                                                               \
+  X(cuMemGetInfo, 3020, std::size_t*, std::size_t*)                                                                  \
+  X(cuMemAlloc, 3020, void**, std::size_t)                                                                           \
+  X(cuMemFree, 3020, void*)                                                                                          \
+  X(cuMemcpy, 4000, void*, const void*, std::size_t)                                                                 \
+  X(cuMemsetD8, 3020, void*, unsigned char, std::size_t)                                                             \
+  X(cuMemPoolCreate, 11020, CUmemPoolHandle_st**, const PoolProperties*)                                             \
+  X(cuMemPoolSetAttribute, 11020, CUmemPoolHandle_st*, PoolAttribute, void*)                                         \
+  X(cuMemPoolTrimTo, 11020, CUmemPoolHandle_st*, std::size_t)                                                        \
+  X(cuMemAllocFromPoolAsync, 11020, void**, std::size_t, CUmemPoolHandle_st*, Stream)                                \
+  X(cuMemFreeAsync, 11020, void*, Stream)                                                                            \
+  X(cuStreamCreate, 2000, Stream*, unsigned)                                                                         \
+  X(cuStreamDestroy, 4000, Stream)                                                                                   \
+  X(cuStreamSynchronize, 2000, Stream)                                                                               \
+  X(cuStreamBeginCapture, 10010, Stream, CaptureMode)                                                                \
+  X(cuStreamEndCapture, 10000, Stream, CUgraph_st**)                                                                 \
+  X(cuThreadExchangeStreamCaptureMode, 10010, CaptureMode*)                                                          \
+  X(cuGraphInstantiateWithFlags, 11040, CUgraphExec_st**, CUgraph_st*, unsigned long long)                           \
+  X(cuGraphLaunch, 10000, CUgraphExec_st*, Stream)                                                                   \
+  X(cuGraphDestroy, 10000, CUgraph_st*)                                                                              \
+  X(cuGraphExecDestroy, 10000, CUgraphExec_st*)                                                                      \
+  X(cuEventCreate, 2000, CUevent_st**, unsigned)                                                                     \
+  X(cuEventRecord, 2000, CUevent_st*, Stream)                                                                        \
+  X(cuEventSynchronize, 2000, CUevent_st*)                                                                           \
+  X(cuEventElapsedTime, 2000, float*, CUevent_st*, CUevent_st*)                                                      \
+  X(cuEventDestroy, 4000, CUevent_st*)                                                                               \
+  X(cuLibraryLoadData, 12000, CUlib_st**, const void*, int*, void**, unsigned, int*, void**, unsigned)               \
+  X(cuLibraryUnload, 12000, CUlib_st*)                                                                               \
+  X(cuLibraryGetKernel, 12000, CUkern_st**, CUlib_st*, const char*)                                                  \
+  X(cuKernelGetFunction, 12000, CUfunc_st**, CUkern_st*)                                                             \
+  X(cuKernelSetAttribute, 12000, FunctionAttribute, int, CUkern_st*, int)                                            \
+  X(cuLaunchKernelEx, 11060, const LaunchConfig*, CUfunc_st*, void**, void**)                                        \
+  X(cuTensorMapEncodeTiled, 12000, TensorMap*, MapType, std::uint32_t, const void*, const std::uint64_t*,            \
+    const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, MapInterleave, MapSwizzle, MapPromotion,       \
+    MapFill)                                                                                                         \
+  X(cuTensorMapEncodeIm2col, 12000, TensorMap*, MapType, std::uint32_t, const void*, const std::uint64_t*,           \
+    const std::uint64_t*, const int*, const int*, std::uint32_t, std::uint32_t, const std::uint32_t*, MapInterleave, \
+    MapSwizzle, MapPromotion, MapFill)
 
 using GetProcAddress = Result(const char* name, void** function, int version, std::uint64_t flags, int* status);
 

@@ -22,9 +22,24 @@ struct TensorMapShape {
   // Axis 1 counts from one window before the tensor, since a store's coordinates may not be negative. Not for loads,
   // which touch the map's first address when they make up zeros.
   bool starts_early = false;
+  // Unless it is 0, the map has a fourth axis of this length before axis 2, for the taps of a filter.
+  std::uint64_t taps = 0, tap_bytes = 0;
+};
+
+// Images for TMA's im2col mode, innermost axis first: channels, one to three spatial axes, and the images. A load
+// brings 128 bytes of channels for a run of pixels, which it takes from between the corners.
+struct PixelMapShape {
+  int element_bytes = 0;
+  bool rounds_to_tf32 = false;
+  int rank = 0, pixels = 0;
+  std::array<std::uint64_t, 5> extents = {};
+  std::array<std::uint64_t, 4> stride_bytes = {};
+  std::array<std::uint32_t, 5> steps = {1, 1, 1, 1, 1};
+  std::array<int, 3> lower = {}, upper = {};  // From the first place of each spatial axis, and from its last.
 };
 
 // Call inside a GpuScope.
 TensorMap encode_tensor_map(const void* data, const TensorMapShape& shape);
+TensorMap encode_tensor_map(const void* data, const PixelMapShape& shape);
 
 }  // namespace stiletto

@@ -85,12 +85,22 @@ struct GatheredOperand {
   u32 length;
 };
 
+// See kernels/window_loader.cuh. Arrays have an entry for each spatial axis.
+struct WindowArguments {
+  PixelCounter positions, taps;
+  Divisor steps_per_tap;
+  u32 channels_per_entry;
+  int lowest[3], step[3], first_offset[3], dilation[3];
+  u32 tap_distance[3];  // In the filter's map.
+};
+
 struct HopperProduct {
   HopperOperand a, b;
   HopperWork work;
   void* slots;  // For the sums of parts.
   GatheredOperand gathered;
   SpreadArguments spread;
+  WindowArguments windows;
 };
 
 template <int Maps, int Inputs>

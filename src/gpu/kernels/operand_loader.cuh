@@ -4,6 +4,7 @@
 #include "gpu/kernels/arguments.cuh"
 #include "gpu/kernels/ring_inputs.cuh"
 #include "gpu/kernels/sidecars.cuh"
+#include "gpu/kernels/window_loader.cuh"
 #include "runtime/dependent_launch.cuh"
 
 namespace stiletto::gpu {
@@ -13,7 +14,8 @@ namespace stiletto::gpu {
 template <class Operand>
 class TileShare {
  public:
-  TileShare(const HopperOperand& operand, const Corner& corner, u32 row, u32 share, u16 receivers)
+  TileShare(const HopperOperand& operand, const WindowArguments& windows, const Corner& corner, u32 row, u32 share,
+            u16 receivers)
       : head_start(operand.head_start),
         bytes((Operand::is_gathered ? 0
                : row < operand.edge ? Operand::rows
@@ -21,6 +23,7 @@ class TileShare {
               Operand::boxes * Operand::line_bytes),
         map_(row < operand.edge ? operand.map : operand.second_map),
         second_map_(operand.second_map),
+        windows_(windows),
         batch_(corner.batch & operand.batch_mask),
         start_(corner.start),
         end_(corner.end),
@@ -43,16 +46,32 @@ class TileShare {
     if (i < head_start.loaded)
       load(tile, step, barrier);
     else if (i < head_start.prefetched)
-      for_each_box(step, [&](const TensorMap& map, u32, BoxOrigin at) { prefetch_box(map, at); });
+      for_each_box(step, [&](const TensorMap& map, u32, auto at) { prefetch_box(map, at); });
   }
 
   const HeadStart& head_start;
   const u32 bytes;  // That a stage receives.
 
  private:
+  static constexpr u32 depth = Operand::line_bytes / Operand::element_bytes;
+
+  // Of a box that begins `first` values into a step.
+  auto origin_of(u32 step, u32 first, u32 row) const {
+    if constexpr (Operand::is_filter) {
+      const auto [tap, channel] = TapStep(windows_, step, depth);
+      const u32* const distance = windows_.tap_distance;
+      const u32 place = tap.at[0] * distance[0] + tap.at[1] * distance[1] + tap.at[2] * distance[2];
+      return Operand::k_major ? BoxOrigin4{channel + first, row, place, batch_}
+                              : BoxOrigin4{row, channel + first, place, batch_};
+    } else {
+      return Operand::k_major ? BoxOrigin{step * depth + first, row, batch_}
+                              : BoxOrigin{row, step * depth + first, batch_};
+    }
+  }
+
   template <class Visit>
   void for_each_box(u32 step, Visit visit) const {
-    constexpr u32 depth = Operand::line_bytes / Operand::element_bytes, half_rows = Operand::rows / Operand::halves;
+    constexpr u32 half_rows = Operand::rows / Operand::halves;
 #pragma unroll
     for (u32 start = 0; start < Operand::rows; start += half_rows) {
       const TensorMap& map = start == 0 ? map_ : second_map_;
@@ -61,7 +80,7 @@ class TileShare {
 #pragma unroll
         for (u32 box = 0; box < Operand::boxes; ++box)
           visit(map, (box * Operand::rows + start + first) * Operand::line_bytes,
-                BoxOrigin{(step * Operand::boxes + box) * depth, row_ + first, batch_});
+                origin_of(step * Operand::boxes + box, 0, row_ + first));
       } else {
         // Each 64 rows are a square of their own, whose lines run across the rows. Shares divide K.
         const u32 first = share_ * (depth / Operand::shares);
@@ -71,9 +90,9 @@ class TileShare {
           if constexpr (Operand::has_window) {
             // A short step's zeros come first, in both operands alike.
             const u32 from = start_ + step * depth, zeros = depth - lines_before(end_, from, depth);
-            visit(map, offset, WindowOrigin{row_ + square, first - zeros, from, batch_});
+            visit(map, offset, BoxOrigin4{row_ + square, first - zeros, from, batch_});
           } else {
-            visit(map, offset, BoxOrigin{row_ + square, step * depth + first, batch_});
+            visit(map, offset, origin_of(step, first, row_ + square));
           }
         }
       }
@@ -81,8 +100,20 @@ class TileShare {
   }
 
   const TensorMap &map_, &second_map_;
+  const WindowArguments& windows_;
   u32 batch_, start_, end_, row_, share_;
   u16 receivers_;
+};
+
+template <class Operand>
+struct LoaderOf {
+  using Type = TileShare<Operand>;
+};
+
+template <class Operand>
+  requires(Operand::spatial_axes > 0)
+struct LoaderOf<Operand> {
+  using Type = TileWindows<Operand>;
 };
 
 // All that TMA brings for the steps of one tile.
@@ -94,8 +125,9 @@ class TileLoader {
   TileLoader(const typename Config::Arguments& arguments, const Corner& corner)
       : arguments_(arguments),
         corner_(corner),
-        a_(arguments.product.a, corner, corner.row, Patch::column(), Patch::blocks_in_row()),
-        b_(arguments.product.b, corner, corner.column, Patch::row(), Patch::blocks_in_column()) {}
+        a_(arguments.product.a, arguments.product.windows, corner, corner.row, Patch::column(), Patch::blocks_in_row()),
+        b_(arguments.product.b, arguments.product.windows, corner, corner.column, Patch::row(),
+           Patch::blocks_in_column()) {}
 
   void load(const Stage<Config>& stage, u32 step) const {
     expect(stage);
@@ -148,8 +180,8 @@ class TileLoader {
 
   const typename Config::Arguments& arguments_;
   const Corner& corner_;
-  TileShare<typename Config::A> a_;
-  TileShare<typename Config::B> b_;
+  typename LoaderOf<typename Config::A>::Type a_;
+  typename LoaderOf<typename Config::B>::Type b_;
 };
 
 template <class Config, class Cursor>

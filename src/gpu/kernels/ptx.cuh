@@ -157,9 +157,9 @@ struct BoxOrigin {
   u32 x, y, z;
 };
 
-// In a map with a window, which runtime/tensor_map.h explains.
-struct WindowOrigin {
-  u32 x, inside, y, z;
+// In a map with a window or with taps, which runtime/tensor_map.h explains.
+struct BoxOrigin4 {
+  u32 x, y, z, w;
 };
 
 // How many of a window's lines from `first` on come before `end`.
@@ -201,28 +201,63 @@ inline void store_box(const TensorMap& map, BoxOrigin at, u32 from) {
                : "memory");
 }
 
-inline void load_box(u32 to, const TensorMap& map, WindowOrigin at, u32 barrier) {
+inline void load_box(u32 to, const TensorMap& map, BoxOrigin4 at, u32 barrier) {
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];"
       :
-      : "r"(to), "l"(&map), "r"(at.x), "r"(at.inside), "r"(at.y), "r"(at.z), "r"(barrier)
+      : "r"(to), "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier)
       : "memory");
 }
 
-inline void multicast_box(u32 to, const TensorMap& map, WindowOrigin at, u32 barrier, u16 blocks) {
+inline void multicast_box(u32 to, const TensorMap& map, BoxOrigin4 at, u32 barrier, u16 blocks) {
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;"
       :
-      : "r"(to), "l"(&map), "r"(at.x), "r"(at.inside), "r"(at.y), "r"(at.z), "r"(barrier), "h"(blocks)
+      : "r"(to), "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier), "h"(blocks)
       : "memory");
 }
 
-inline void store_box(const TensorMap& map, WindowOrigin at, u32 from) {
+inline void store_box(const TensorMap& map, BoxOrigin4 at, u32 from) {
   asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];"
                :
-               : "l"(&map), "r"(at.x), "r"(at.inside), "r"(at.y), "r"(at.z), "r"(from)
+               : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(from)
                : "memory");
+}
+
+inline void prefetch_box(const TensorMap& map, BoxOrigin4 at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];"
+               :
+               : "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w)
+               : "memory");
+}
+
+// In im2col mode, with the last so many of three spatial axes, outermost first.
+template <int Axes>
+void load_pixels(u32 to, const TensorMap& map, u32 channel, u32 image, const u32* at, const u16* offsets, u32 barrier) {
+  if constexpr (Axes == 1)
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%3, %5, %4}], [%2], {%6};"
+        :
+        : "r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(image), "r"(at[2]), "h"(offsets[2])
+        : "memory");
+  else if constexpr (Axes == 2)
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%3, %5, %7, %4}], [%2], {%6, %8};"
+        :
+        : "r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(image), "r"(at[2]), "h"(offsets[2]), "r"(at[1]),
+          "h"(offsets[1])
+        : "memory");
+  else
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%3, %5, %7, %9, %4}], [%2], {%6, %8, %10};"
+        :
+        : "r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(image), "r"(at[2]), "h"(offsets[2]), "r"(at[1]),
+          "h"(offsets[1]), "r"(at[0]), "h"(offsets[0])
+        : "memory");
 }
 
 inline void commit_box_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }

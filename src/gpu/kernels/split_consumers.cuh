@@ -29,7 +29,10 @@ struct Partials {
   // The parts of an item lie `pitch` apart. Several are in flight at a time, as many as fit in 64 registers.
   static void add_up_and_write(Writer& writer, const Corner& corner, u32 chunk, const float4* item, u32 parts,
                                u64 pitch) {
-    constexpr u32 batch = quads <= 4 ? 4 : quads <= 8 ? 2 : 1;
+    constexpr u32 batch = quads <= 2 && Config::A::spatial_axes + Config::B::spatial_axes > 0 ? 8
+                          : quads <= 4                                                        ? 4
+                          : quads <= 8                                                        ? 2
+                                                                                              : 1;
     float sums[4 * quads] = {};
 #pragma unroll 1
     for (u32 first = 0; first < parts; first += batch) {

@@ -52,7 +52,7 @@ class StagedStore {
       if constexpr (Store::has_window) {
         constexpr u32 window = Store::row_major ? chunk_rows : Store::box_columns;
         const u32 lines = lines_before(Store::row_major ? chunk.rows : chunk.columns, at.y, window);
-        store_box(map, WindowOrigin{at.x, window - lines, at.y + lines, at.z}, from);
+        store_box(map, BoxOrigin4{at.x, window - lines, at.y + lines, at.z}, from);
       } else {
         store_box(map, at, from);
       }
