@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -195,12 +197,25 @@ void reduce_along(epilogue::Reduction reduction, const Real* from, std::int64_t 
   reducers<Real>[static_cast<std::size_t>(reduction)].second(from, columns, run, to);
 }
 
+void store_s32(const double* from, std::int64_t count, void* to) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  constexpr Tag<double> tag;
+  constexpr hn::Rebind<std::int32_t, Tag<double>> integers;
+  for (std::int64_t first = 0; first < count; first += lanes<double>) {
+    const auto numbers = hn::IfThenZeroElse(hn::IsNaN(load(from + first)), load(from + first));
+    const auto whole = hn::Round(hn::Clamp(numbers, hn::Set(tag, Limits::min()), hn::Set(tag, Limits::max())));
+    std::int32_t results[lanes<double>];
+    hn::StoreU(hn::DemoteTo(integers, whole), integers, results);
+    std::memcpy(static_cast<u8*>(to) + first * sizeof(std::int32_t), results, sizeof(results));
+  }
+}
+
 template <class Real>
 constexpr RealLoops<Real> real_loops = {apply<Real>, draw<Real>, reduce_down<Real>, reduce_along<Real>};
 
 const Kernels* kernels() {
   static const Kernels table = {
-      hwy::TargetName(HWY_TARGET), {real_loops<float>, real_loops<double>}, microkernels(), dot_kernels()};
+      hwy::TargetName(HWY_TARGET), {real_loops<float>, real_loops<double>}, store_s32, microkernels(), dot_kernels()};
   return &table;
 }
 

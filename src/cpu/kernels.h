@@ -20,6 +20,9 @@ inline constexpr int block_depth = 256;
 // Between the packed rows of A. The extra cache line keeps rows from meeting in one set of the cache.
 inline constexpr int packed_row_pitch = block_depth + 16;
 
+// Multiples of every micro-kernel's rows and columns.
+inline constexpr int row_unit = 12, column_unit = 2 * max_lanes;
+
 // Values in memory that belongs to someone else, row after row.
 template <class Value>
 struct Rows {
@@ -88,11 +91,17 @@ struct Microkernel {
                    Ahead output);
 };
 
+// Adds to each row of `sums` the `depth` rows of `b`, each times its value in that packed row of A. It rounds like a
+// micro-kernel. The columns are a multiple of column_unit.
+template <class Real>
+using AddRows = void (*)(int rows, int depth, std::int64_t columns, const Real* a, Rows<Real> b, Rows<Real> sums);
+
 struct Microkernels {
   Microkernel<float> f32;
   Microkernel<double> f64;
   Microkernel<std::int32_t> integers, and_bits, xor_bits;
   std::tuple<Moves<float>, Moves<double>, Moves<std::int32_t>> moves;
+  std::tuple<AddRows<float>, AddRows<double>> add_rows;
 };
 
 struct DotKernels;
@@ -100,6 +109,8 @@ struct DotKernels;
 struct Kernels {
   std::string_view target;
   std::tuple<RealLoops<float>, RealLoops<double>> real_loops;
+  // To nearest even, saturating, for a multiple of max_lanes.
+  void (*store_s32)(const double* from, std::int64_t count, void* to);
   Microkernels micro;
   const DotKernels* dots;  // Null where vectors are only emulated.
 

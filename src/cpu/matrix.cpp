@@ -1,8 +1,6 @@
 #include "cpu/matrix.h"
 
-#include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "numeric/bulk.h"
 #include "numeric/codes.cuh"
@@ -56,38 +54,31 @@ void read_rows(const Matrix& from, const Region& region, Rows<Real> to) {
   }
 }
 
-// The output of exact integer sums, for which `convert_run` would go code by code.
-void write_s32(const double* from, std::int64_t count, void* to, std::int64_t first) {
-  using Limits = std::numeric_limits<std::int32_t>;
-  constexpr double rounder = 0x1.8p52;  // Adding it leaves no fraction.
-  for (std::int64_t i = 0; i < count; ++i) {
-    const double value = std::isnan(from[i]) ? 0 : std::clamp<double>(from[i], Limits::min(), Limits::max());
-    store_word(to, first + i, static_cast<std::int32_t>(value + rounder - rounder));
+template <class Real>
+void write_run(const Kernels& kernels, const ConversionPlan& plan, const Real* from, std::int64_t count, void* to,
+               std::int64_t first) {
+  if (plan.to == type_of<Real>) {
+    std::memcpy(static_cast<u8*>(to) + first * std::int64_t{sizeof(Real)}, from, count * sizeof(Real));
+    return;
   }
+  std::int64_t done = 0;
+  if constexpr (type_of<Real> == DataType::f64) {
+    // The output of exact integer sums, for which `convert_run` would go code by code.
+    if (plan.to == DataType::s32) done = count - count % max_lanes;
+    if (done > 0) kernels.store_s32(from, done, static_cast<u8*>(to) + first * std::int64_t{sizeof(std::int32_t)});
+  }
+  convert_run(plan, from, done, to, first + done, count - done);
 }
 
 template <class Real>
-void write_rows(Rows<Real> from, const Matrix& to, const Region& region) {
-  void* data = const_cast<void*>(to.data);
+void write_rows(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region) {
   const ConversionPlan plan = plan_conversion(type_of<Real>, to.type);
   const std::int64_t run = to.column_stride == 1 ? region.columns : 1;
   for (std::int64_t row = 0; row < region.rows; ++row) {
     prefetch_later_row(to, region, row, plan.conversion.to.bits);
-    for (std::int64_t column = 0; column < region.columns; column += run) {
-      const std::int64_t first = to.offset(region.row + row, region.column + column);
-      if (to.type == type_of<Real>) {
-        std::memcpy(static_cast<u8*>(data) + first * std::int64_t{sizeof(Real)}, from[row] + column,
-                    run * sizeof(Real));
-        continue;
-      }
-      if constexpr (type_of<Real> == DataType::f64) {
-        if (to.type == DataType::s32) {
-          write_s32(from[row] + column, run, data, first);
-          continue;
-        }
-      }
-      convert_run(plan, from[row], column, data, first, run);
-    }
+    for (std::int64_t column = 0; column < region.columns; column += run)
+      write_run(kernels, plan, from[row] + column, run, const_cast<void*>(to.data),
+                to.offset(region.row + row, region.column + column));
   }
 }
 
@@ -125,10 +116,10 @@ void read(const Kernels& kernels, const Matrix& from, const Region& region, Rows
 
 template <class Real>
 void write(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region) {
-  if (!to.runs_down_columns()) return write_rows(from, to, region);
+  if (!to.runs_down_columns()) return write_rows(kernels, from, to, region);
   for_each_piece<Real>(region, [&](const Region& piece, Rows<Real> columns) {
     kernels.moves<Real>().transpose(from.from(piece.row, piece.column), piece.rows, piece.columns, columns);
-    write_rows(columns, to.transposed(), within(region, piece).transposed());
+    write_rows(kernels, columns, to.transposed(), within(region, piece).transposed());
   });
 }
 

@@ -125,6 +125,26 @@ constexpr Microkernel<Word> microkernel_of() {
   return {Sums::rows, 2 * hn::MaxLanes(Tag<Word>()), Sums::values_per_word, multiply<Sums, Sums::rows>};
 }
 
+template <class Real>
+void add_rows(int rows, int depth, std::int64_t columns, const Real* a, Rows<Real> b, Rows<Real> sums) {
+  constexpr Tag<Real> tag;
+  constexpr std::int64_t lanes = hn::MaxLanes(tag), together = std::min<std::int64_t>(4, column_unit / lanes);
+  for (std::int64_t column = 0; column < columns; column += together * lanes)
+    for (std::int64_t row = 0; row < rows; ++row) {
+      hn::Vec<Tag<Real>> parts[together];
+#pragma GCC unroll 4
+      for (int part = 0; part < together; ++part) parts[part] = hn::Load(tag, sums[row] + column + part * lanes);
+      for (int step = 0; step < depth; ++step) {
+        const auto a_value = hn::Set(tag, a[row * packed_row_pitch + step]);
+#pragma GCC unroll 4
+        for (int part = 0; part < together; ++part)
+          parts[part] = hn::MulAdd(a_value, hn::LoadU(tag, b[step] + column + part * lanes), parts[part]);
+      }
+#pragma GCC unroll 4
+      for (int part = 0; part < together; ++part) hn::Store(parts[part], tag, sums[row] + column + part * lanes);
+    }
+}
+
 // A brick is transposed in registers. It has 16 bytes of each of as many rows as a vector has lanes.
 template <class Word>
 struct Brick {
@@ -195,9 +215,10 @@ constexpr Moves<Word> moves = {transpose<Word>, deal<Word>};
 }  // namespace
 
 Microkernels microkernels() {  // NOLINT(misc-use-internal-linkage): kernels.cpp declares it for each target.
-  return {microkernel_of<RealSums<float>>(), microkernel_of<RealSums<double>>(),
-          microkernel_of<IntegerSums>(),     microkernel_of<BitSums<false>>(),
-          microkernel_of<BitSums<true>>(),   {moves<float>, moves<double>, moves<std::int32_t>}};
+  return {microkernel_of<RealSums<float>>(),  microkernel_of<RealSums<double>>(),
+          microkernel_of<IntegerSums>(),      microkernel_of<BitSums<false>>(),
+          microkernel_of<BitSums<true>>(),    {moves<float>, moves<double>, moves<std::int32_t>},
+          {add_rows<float>, add_rows<double>}};
 }
 
 }  // namespace stiletto::cpu::HWY_NAMESPACE

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 
 #include "cpu/prefetch.h"
 #include "runtime/integers.cuh"
@@ -152,17 +153,58 @@ class Multiplier {
   Word *panels_, *packed_rows_, *sums_;
 };
 
+// For so few rows, a B whose rows are contiguous is not worth packing. The sums are the same, bit for bit.
+constexpr std::int64_t most_unpacked_rows = 16;
+
+template <class Real>
+void multiply_unpacked(const Packer<Real>& packer, const Factors& factors, const Region& tile,
+                       const Receiver<Real>& receive) {
+  constexpr std::int64_t lines = 8;  // Of B, which are read side by side.
+  const Kernels& kernels = packer.kernels;
+  const Factor b = factors.right.transposed();
+  const std::optional<Rows<Real>> in_place = values_in_place<Real>(b);
+  const std::int64_t pitch = round_up(tile.columns, column_unit) + max_lanes, size = tile.rows * pitch;
+  auto* const memory = static_cast<Real*>(scratch((2 * size + (lines + tile.rows) * packed_row_pitch) * sizeof(Real)));
+  const Rows<Real> totals = {memory, pitch}, sums = {memory + size, pitch},
+                   strip = {memory + 2 * size, packed_row_pitch};
+  Real* const a = strip[lines];
+  std::fill_n(memory, 2 * size + lines * packed_row_pitch, Real{0});
+
+  for (std::int64_t start = 0; start < factors.depth; start += block_depth) {
+    const Range block = Range{0, factors.depth}.piece(start, block_depth);
+    packer.pack_rows(factors.left, tile.row_range(), block, a);
+    for (std::int64_t first = block.first; first < block.end(); first += lines)
+      for (std::int64_t done = 0; done < tile.columns; done += max_value_columns) {
+        const Region part =
+            Region::of(block.piece(first, lines), tile.column_range().piece(tile.column + done, max_value_columns));
+        const bool is_decoded = !in_place || part.columns % column_unit != 0;
+        if (is_decoded) read_values(kernels, b, part, strip);
+        std::get<AddRows<Real>>(kernels.micro.add_rows)(
+            static_cast<int>(tile.rows), static_cast<int>(part.rows), round_up(part.columns, column_unit),
+            a + (first - start), is_decoded ? strip : in_place->from(part.row, part.column), sums.from(0, done));
+      }
+    kernels.loops<Real>().apply(epilogue::Primitive::add, {{{totals.data}, {sums.data}}}, 1, size, totals);
+    std::fill_n(sums.data, size, Real{0});
+  }
+  receive(tile, totals);
+}
+
 }  // namespace
 
 template <class Word>
-void multiply_packed(const Packer<Word>& packer, const Factors& factors, const Task& task,
-                     const Receiver<Word>& receive) {
-  if (task.wanted.meets(task.tile.row_range(), task.tile.column_range()))
-    Multiplier<Word>(packer, factors, task).run(receive);
+void multiply_tile(const Packer<Word>& packer, const Factors& factors, const Task& task,
+                   const Receiver<Word>& receive) {
+  if (!task.wanted.meets(task.tile.row_range(), task.tile.column_range())) return;
+  if constexpr (std::is_floating_point_v<Word>) {
+    const bool has_zeros = factors.left.nonzero.triangle || factors.right.nonzero.triangle;
+    if (task.tile.rows <= most_unpacked_rows && factors.right.elements.runs_down_columns() && !has_zeros)
+      return multiply_unpacked(packer, factors, task.tile, receive);
+  }
+  Multiplier<Word>(packer, factors, task).run(receive);
 }
 
-template void multiply_packed(const Packer<float>&, const Factors&, const Task&, const Receiver<float>&);
-template void multiply_packed(const Packer<double>&, const Factors&, const Task&, const Receiver<double>&);
-template void multiply_packed(const Packer<std::int32_t>&, const Factors&, const Task&, const Receiver<std::int32_t>&);
+template void multiply_tile(const Packer<float>&, const Factors&, const Task&, const Receiver<float>&);
+template void multiply_tile(const Packer<double>&, const Factors&, const Task&, const Receiver<double>&);
+template void multiply_tile(const Packer<std::int32_t>&, const Factors&, const Task&, const Receiver<std::int32_t>&);
 
 }  // namespace stiletto::cpu

@@ -21,9 +21,6 @@ inline constexpr int max_tile_rows = 1032, max_tile_row_bytes = 4096;
 // The most that is handed on at once.
 inline constexpr int band_rows = 48;
 
-// Multiples of every micro-kernel's rows and columns.
-inline constexpr int row_unit = 12, column_unit = 2 * max_lanes;
-
 // Takes the sums of a region, whose rows are padded to a multiple of max_lanes.
 template <class Sum>
 using Receiver = std::function<void(const Region& region, Rows<Sum> sums)>;
@@ -35,7 +32,6 @@ struct Task {
 };
 
 template <class Word>
-void multiply_packed(const Packer<Word>& packer, const Factors& factors, const Task& task,
-                     const Receiver<Word>& receive);
+void multiply_tile(const Packer<Word>& packer, const Factors& factors, const Task& task, const Receiver<Word>& receive);
 
 }  // namespace stiletto::cpu

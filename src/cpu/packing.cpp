@@ -25,11 +25,8 @@ struct Strip {
 // The region itself if it needs no decoding, or else a copy of up to strip_rows.
 template <class Real>
 Rows<Real> values_of(const Kernels& kernels, const Factor& from, const Region& region, Strip<Real>& strip) {
-  const Matrix& matrix = from.elements;
-  if (matrix.type == type_of<Real> && matrix.column_stride == 1 && !from.scales && !from.zero_points && !from.gather &&
-      reinterpret_cast<std::uintptr_t>(matrix.data) % sizeof(Real) == 0)
-    return {static_cast<Real*>(const_cast<void*>(matrix.data)) + matrix.offset(region.row, region.column),
-            matrix.row_stride};
+  if (const std::optional<Rows<Real>> stored = values_in_place<Real>(from))
+    return stored->from(region.row, region.column);
   read_values(kernels, from, region, strip.rows());
   return strip.rows();
 }

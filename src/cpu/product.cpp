@@ -65,13 +65,19 @@ Orientation orient(const Kernels& kernels, const Contraction& contraction, const
   return {should_transpose({contraction.m, contraction.n}, output)};
 }
 
+// Fewer rows leave room for more columns, and with them come longer runs through B.
+std::int64_t widest_tile(std::int64_t rows, std::int64_t word_bytes) {
+  return max_tile_row_bytes / word_bytes * (rows <= max_tile_rows / 4 ? 4 : 1);
+}
+
 class Tiling {
  public:
-  Tiling(const Contraction& contraction, const std::vector<Span>* spans, bool transposed, std::int64_t widest,
+  Tiling(const Contraction& contraction, const std::vector<Span>* spans, bool transposed, std::int64_t word_bytes,
          int threads)
-      : columns_(transposed ? contraction.m : contraction.n),
-        width_(even_part(columns_, widest, column_unit)),
-        shelves_(spans, contraction.batch_count, transposed ? contraction.n : contraction.m, max_tile_rows, row_unit) {
+      : rows_(transposed ? contraction.n : contraction.m),
+        columns_(transposed ? contraction.m : contraction.n),
+        width_(even_part(columns_, widest_tile(rows_, word_bytes), column_unit)),
+        shelves_(spans, contraction.batch_count, rows_, max_tile_rows, row_unit) {
     // Packing, the epilogue and half-empty registers make a short axis cost more than its length says.
     const auto cost = [](std::int64_t length) { return static_cast<double>(length) + 8; };
     const double work = cost(shelves_.total_rows() + 8 * (shelves_.count() - 1)) * cost(columns_) * cost(contraction.k);
@@ -83,8 +89,8 @@ class Tiling {
     const std::int64_t least_count = is_uneven && threads_ > 1 ? 6L * threads_ : 1;
     while (count() > 0 && (count() < least_count || count() * 8 < round_up(count(), threads_) * 7)) {
       if (shelves_.height() > std::max(width_, least_tile_rows)) {
-        shelves_ = Shelves(spans, contraction.batch_count, transposed ? contraction.n : contraction.m,
-                           std::max(shelves_.height() / 2, least_tile_rows), row_unit);
+        shelves_ =
+            Shelves(spans, contraction.batch_count, rows_, std::max(shelves_.height() / 2, least_tile_rows), row_unit);
       } else if (width_ > column_unit) {
         width_ = even_part(columns_, width_ / 2, column_unit);
       } else {
@@ -102,7 +108,7 @@ class Tiling {
  private:
   std::int64_t across() const { return divide_up(columns_, width_); }
 
-  std::int64_t columns_, width_;
+  std::int64_t rows_, columns_, width_;
   Shelves shelves_;
   int threads_ = 1;
 };
@@ -140,13 +146,13 @@ void wrap(const Region& region, Rows<double> sums) {
 }
 
 template <class Real, class Word>
-void multiply_tiles(const Packer<Word>& packer, const Contraction& contraction, const Bindings& bindings,
-                    const BoundPass& epilogue, int threads) {
+void share_tiles(const Packer<Word>& packer, const Contraction& contraction, const Bindings& bindings,
+                 const BoundPass& epilogue, int threads) {
   const Kernels& kernels = packer.kernels;
   const Orientation orientation = orient(kernels, contraction, epilogue.first_output());
   const bool transposed = orientation.transposed;
   const Operands operands(contraction, bindings);
-  const Tiling tiling(contraction, epilogue.spans(), transposed, max_tile_row_bytes / sizeof(Word), threads);
+  const Tiling tiling(contraction, epilogue.spans(), transposed, sizeof(Word), threads);
   std::atomic<std::int64_t> next = 0;
   parallel_for(tiling.threads(), [&](std::int64_t) {
     Finisher<Real> finisher(kernels, epilogue, transposed, std::min<std::int64_t>(tiling.height(), band_rows));
@@ -163,9 +169,9 @@ void multiply_tiles(const Packer<Word>& packer, const Contraction& contraction, 
       };
       const bool is_few = streamer && shelf.is_whole && shelf.rows.count <= orientation.streaming->most_rows;
       if (!is_few || !streamer->multiply(factors, shelf.entry, tile, finish_streamed))
-        multiply_packed<Word>(packer, factors,
-                              {tile, epilogue.written(transposed), epilogue.output(0, {shelf.entry, {}, transposed})},
-                              finish);
+        multiply_tile<Word>(packer, factors,
+                            {tile, epilogue.written(transposed), epilogue.output(0, {shelf.entry, {}, transposed})},
+                            finish);
     }
   });
 }
@@ -187,9 +193,9 @@ void multiply(const Kernels& kernels, const Contraction& contraction, const Bind
   with_microkernel(kernels, contraction, [&]<class Word>(const Microkernel<Word>& kernel) {
     const Packer<Word> packer = {kernels, kernel};
     if (epilogue.graph().precision == DataType::f64) {
-      multiply_tiles<double>(packer, contraction, bindings, epilogue, threads);
+      share_tiles<double>(packer, contraction, bindings, epilogue, threads);
     } else {
-      multiply_tiles<float>(packer, contraction, bindings, epilogue, threads);
+      share_tiles<float>(packer, contraction, bindings, epilogue, threads);
     }
   });
 }

@@ -39,7 +39,7 @@ const DotKernel* kernel_for(const DotKernels& all, DataType type, bool has_zero_
   }
 }
 
-// Whether all of them are 0, or so far from the ends of F32 that a Streaming::factor changes only their exponents.
+// Whether all of them are 0, or so far from the ends of F32 that it makes no difference when a factor is applied.
 bool are_moderate(const float (&values)[max_value_columns]) {
   int extremes = 0;
   for (const float value : values) {
@@ -81,6 +81,7 @@ std::optional<Streaming> Streaming::of(const Kernels& kernels, const Source& wei
     for (std::size_t code = 0; bits == 4 && code < streaming.table.size(); ++code)
       streaming.table[code] = static_cast<std::int8_t>(decode(storage.type, code) / unit);
     streaming.factor = static_cast<float>(unit) / kernel->gain;
+    streaming.scales_late = streaming.factor != 1 || weights.scales.has_value();
     return streaming;
   }
   return std::nullopt;
@@ -125,7 +126,7 @@ bool Streamer::pack(const Factor& activations, Range rows, std::int64_t depth) {
     read_values<float>(kernels_, activations, Region::of(rows, part), {values[0], max_value_columns});
     for (std::int64_t row = 0; row < rows.count; ++row) {
       std::fill(values[row] + part.count, std::end(values[row]), 0.0F);
-      if (streaming_.factor != 1 && !are_moderate(values[row])) return false;
+      if (streaming_.scales_late && !are_moderate(values[row])) return false;
       kernels_.loops<float>().apply(epilogue::Primitive::multiply, {{{values[row]}, {factors, 0, 0}}}, 1,
                                     max_value_columns, {values[row]});
       float* const to = activations_[row] + first;

@@ -23,7 +23,8 @@ struct Streaming {
   std::int64_t stretch = 0;  // The most of K that the kernel may get at once.
   std::int64_t block = 0;    // Along K, of the scales and the zero points.
   std::array<std::int8_t, 16> table = {};
-  float factor = 1;  // For the activations, to make up for the units of the table and the gain of the kernel.
+  float factor = 1;          // For the activations, to make up for the units of the table and the gain of the kernel.
+  bool scales_late = false;  // Whether products are formed before the weights have their true size.
 };
 
 // Serves one thread, for one call.

@@ -227,6 +227,7 @@ TEST(CpuEngine, ProblemsMaySpanManyTilesAndBlocks) {
     expect_exact(random, 1, max_tile_rows + 5, 9, 5);
     expect_exact(random, 1, 9, max_tile_rows + 5, 5);
     expect_exact(random, 2, 19, 35, 2 * block_depth + 9);
+    expect_exact(random, 1, 3, 290, block_depth + 9);
     expect_exact(random, 1, 300, 1, block_depth + 1);
   }
   expect_exact(random, 1, band_rows + 5, 270, block_depth + 3);
@@ -473,26 +474,30 @@ Contraction plain(std::int64_t m, std::int64_t n, std::int64_t k) {
           {{f32, 0, n, 1}}};
 }
 
-TEST(CpuEngine, BitsDependNeitherOnThreadsNorOnRequestOnOtherRows) {
-  constexpr std::size_t m = 150, n = 170, k = 600;
+TEST(CpuEngine, BitsNeverDependOnThreadsAndUnderBatchInvarianceNotOnOtherRows) {
+  constexpr std::size_t m = 80, n = 170, k = 600;
   Random random(3);
   std::vector<float> a(m * k), b(n * k);
   for (std::vector<float>* operand : {&a, &b})
     for (float& value : *operand) value = static_cast<float>(random.between(-1000, 1000)) / 997;
-  const auto result = [&](std::size_t rows, int threads, bool is_invariant) {
-    Contraction contraction = plain(static_cast<std::int64_t>(rows), n, k);
-    contraction.batch_invariant = is_invariant;
-    std::vector<float> d(rows * n);
-    Engine(contraction).run(best_kernels(), {{a.data()}, {b.data()}, {}, {d.data()}}, nullptr, threads);
-    return d;
-  };
-
-  const std::vector<float> all = result(m, 1, true);
-  for (const std::size_t rows : {m, 1UL, 9UL, 25UL, 31UL})
-    for (const int threads : {2, 5, 64}) {
-      EXPECT_EQ(result(rows, threads, false), result(rows, 1, false)) << rows << " rows on " << threads << " threads";
-      const std::vector<float> d = result(rows, threads, true);
-      EXPECT_TRUE(std::equal(d.begin(), d.end(), all.begin())) << rows << " rows on " << threads << " threads";
+  for (const Kernels* kernels : all_kernels())
+    for (const Storage& weights : {Storage{f32, 0, k, 1}, Storage{f32, 0, 1, n}}) {
+      const auto result = [&](std::size_t rows, int threads, bool is_invariant) {
+        Contraction contraction = plain(static_cast<std::int64_t>(rows), n, k);
+        contraction.b.storage = weights;
+        contraction.batch_invariant = is_invariant;
+        std::vector<float> d(rows * n);
+        Engine(contraction).run(*kernels, {{a.data()}, {b.data()}, {}, {d.data()}}, nullptr, threads);
+        return d;
+      };
+      const std::vector<float> all = result(m, 1, true);
+      for (const std::size_t rows : {m, 1UL, 7UL, 16UL, 37UL}) {
+        const int threads = random.one_of({2, 5, 64});
+        SCOPED_TRACE(testing::Message() << kernels->target << ": " << rows << " rows on " << threads << " threads");
+        EXPECT_TRUE(result(rows, threads, false) == result(rows, 1, false));
+        const std::vector<float> d = result(rows, threads, true);
+        EXPECT_TRUE(std::equal(d.begin(), d.end(), all.begin()));
+      }
     }
 }
 

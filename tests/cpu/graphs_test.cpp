@@ -239,9 +239,12 @@ TEST(CpuGraphs, AnF64GraphKeepsAllItsBits) {
       values_of(19, 37, [&](int i, int j) { return std::exp(fine(i, j)) / (1 + std::exp(-fine(i, j))); });
   for (std::size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(results[i], expected[i], expected[i] * 0x1p-49);
 
-  const Tensor edges = tensor_of(f64, {6}, {NAN, 0x1p31, -1e300, 2.5, -3.5, 0x1p31 - 2.25});
-  const Values integers = result_of("s32(x), f64(x)", {{"x", edges}});
-  EXPECT_EQ(Values(integers.begin(), integers.begin() + 6), (Values{0, 0x1p31 - 1, -0x1p31, 2, -4, 0x1p31 - 2}));
+  const Values edges = {NAN, 0x1p31, -1e300, 2.5, -3.5, 0x1p31 - 2.25},
+               rounded = {0, 0x1p31 - 1, -0x1p31, 2, -4, 0x1p31 - 2};
+  Values both = values_of(1, 24, [&](int, int j) { return rounded[j % 6]; });
+  const Formula edge = [&](int, int j) { return edges[j % 6]; };
+  std::ranges::copy(values_of(1, 24, edge), std::back_inserter(both));
+  expect_outputs("s32(x), f64(x)", {{"x", matrix_of(1, 24, edge, f64)}}, both);
 }
 
 TEST(CpuGraphs, AProductMayEndInAnyGraph) {
