@@ -103,13 +103,12 @@ void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, st
       // A bundle that would pass the end has the last vector more than once.
       const std::int64_t last = (columns - 1) / lanes<Real> * lanes<Real>;
       for (std::int64_t column = 0; column < columns; column += Floats::size * lanes<Real>) {
-        const auto place = [&](std::int64_t part) { return std::min(column + part * lanes<Real>, last); };
-        Floats values;
+        const Bundle<std::int64_t> places = each(
+            [&](std::int64_t part) { return std::min(column + part * lanes<Real>, last); }, Bundle<int>{{0, 1, 2, 3}});
+        const Floats values = transcendental<primitive>(
+            each([&](std::int64_t place) HWY_ATTR { return load(x.at(row, place)); }, places));
 #pragma GCC unroll 4
-        for (int part = 0; part < Floats::size; ++part) values.parts[part] = load(x.at(row, place(part)));
-        values = transcendental<primitive>(values);
-#pragma GCC unroll 4
-        for (int part = 0; part < Floats::size; ++part) store(values.parts[part], to[row] + place(part));
+        for (int part = 0; part < Floats::size; ++part) store(values.parts[part], to[row] + places.parts[part]);
       }
     }
   }

@@ -24,53 +24,51 @@ using Words = hn::Vec<Tag<std::int32_t>>;
 // A row has two vectors of sums, and the operands need room too, in 32 registers or in 16.
 constexpr int most_rows = HWY_ARCH_ARM_A64 || hn::MaxLanes(Tag<float>()) == 16 ? 12 : 6;
 
-// Each of these is one vector of sums, and the way to add products to it.
-
-template <class Real>
-struct RealSums {
-  using Word = Real;
-  static constexpr int rows = most_rows, values_per_word = 1;
-
-  HWY_INLINE void add(hn::Vec<Tag<Real>> a, hn::Vec<Tag<Real>> b) { sums = hn::MulAdd(a, b, sums); }
-  HWY_INLINE auto total() const { return sums; }
-
-  hn::Vec<Tag<Real>> sums;
+// Each of these is a way to add products to a vector of sums, perhaps with the help of a spare one that starts as 0.
+struct NoSpare {
+  template <class Vector>
+  static HWY_INLINE Vector total(Vector sums, Vector /*spare*/) {
+    return sums;
+  }
 };
 
-struct IntegerSums {
+template <class Real>
+struct RealSums : NoSpare {
+  using Word = Real;
+  using Vector = hn::Vec<Tag<Real>>;
+  static constexpr int rows = most_rows, values_per_word = 1;
+
+  static HWY_INLINE void add(Vector a, Vector b, Vector& sums, Vector& /*spare*/) { sums = hn::MulAdd(a, b, sums); }
+};
+
+struct IntegerSums : NoSpare {
   using Word = std::int32_t;
-  static constexpr int rows = HWY_ARCH_X86 ? most_rows : 6, values_per_word = 2;
+  static constexpr int rows = HWY_ARCH_X86 ? most_rows : 6, values_per_word = 2;  // x86 leaves the spare alone.
 
 #if HWY_TARGET == HWY_SCALAR
   static HWY_INLINE Words low(Words pair) { return high(hn::ShiftLeft<16>(pair)); }
   static HWY_INLINE Words high(Words pair) { return hn::ShiftRight<16>(pair); }
-  HWY_INLINE void add(Words a, Words b) {
+  static HWY_INLINE void add(Words a, Words b, Words& sums, Words& /*spare*/) {
     sums = hn::Add(sums, hn::Add(hn::Mul(low(a), low(b)), hn::Mul(high(a), high(b))));
   }
-  HWY_INLINE Words total() const { return sums; }
 #else
-  HWY_INLINE void add(Words a, Words b) {
+  static HWY_INLINE void add(Words a, Words b, Words& sums, Words& spare) {
     const hn::Repartition<std::int16_t, Tag<Word>> halves;
-    sums = hn::ReorderWidenMulAccumulate(Tag<Word>(), hn::BitCast(halves, a), hn::BitCast(halves, b), sums, more);
+    sums = hn::ReorderWidenMulAccumulate(Tag<Word>(), hn::BitCast(halves, a), hn::BitCast(halves, b), sums, spare);
   }
-  HWY_INLINE Words total() const { return hn::RearrangeToOddPlusEven(sums, more); }
+  static HWY_INLINE Words total(Words sums, Words spare) { return hn::RearrangeToOddPlusEven(sums, spare); }
 #endif
-
-  Words sums, more = sums;  // x86 has no use for the second.
 };
 
 template <bool counts_differences>
-struct BitSums {
+struct BitSums : NoSpare {
   using Word = std::int32_t;
   static constexpr int rows = 2, values_per_word = 32;
 
-  HWY_INLINE void add(Words a, Words b) {
+  static HWY_INLINE void add(Words a, Words b, Words& sums, Words& /*spare*/) {
     const auto bits = hn::BitCast(Tag<std::uint32_t>(), counts_differences ? hn::Xor(a, b) : hn::And(a, b));
     sums = hn::Add(sums, hn::BitCast(Tag<Word>(), hn::PopulationCount(bits)));
   }
-  HWY_INLINE Words total() const { return sums; }
-
-  Words sums;
 };
 
 template <class Sums, int height, class Word = typename Sums::Word>
@@ -89,17 +87,17 @@ void multiply(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums
   constexpr Tag<Word> tag;
   constexpr std::int64_t lanes = hn::MaxLanes(tag);
   // The arrays stay in registers only if every loop over them is unrolled.
-  Sums left[height], right[height];
+  hn::Vec<Tag<Word>> left[height], right[height], left_spare[height], right_spare[height];
 #pragma GCC unroll 16
   for (int row = 0; row < height; ++row) {
-    left[row] = right[row] = {hn::Zero(tag)};
+    left[row] = right[row] = left_spare[row] = right_spare[row] = hn::Zero(tag);
     __builtin_prefetch(sums[row]);
     __builtin_prefetch(sums[row] + 2 * lanes - 1);
   }
   constexpr int panel_bytes = 2 * lanes * sizeof(Word), steps_per_row = (block_depth / height + 3) / 4 * 4;
   for (int left_over = depth; left_over > 0; left_over -= steps_per_row) {
     prefetch(std::exchange(operand.first, operand.first + operand.pitch),
-             panel_bytes * block_depth * sizeof(Word) / block_row_bytes);
+             panel_bytes * sizeof(Word) * block_depth / block_row_bytes);
     prefetch(std::exchange(output.first, output.first + output.pitch), panel_bytes);
 #pragma GCC unroll 4
     for (const Word* end = a + std::min(left_over, steps_per_row); a != end; ++a, b += 2 * lanes) {
@@ -107,16 +105,17 @@ void multiply(int rows, int depth, const Word* a, const Word* b, Rows<Word> sums
 #pragma GCC unroll 16
       for (std::int64_t row = 0; row < height; ++row) {
         const auto a_word = hn::Set(tag, a[row * packed_row_pitch]);
-        left[row].add(a_word, b_left);
-        right[row].add(a_word, b_right);
+        Sums::add(a_word, b_left, left[row], left_spare[row]);
+        Sums::add(a_word, b_right, right[row], right_spare[row]);
       }
     }
   }
 #pragma GCC unroll 16
   for (int row = 0; row < height; ++row) {
     Word* to = sums[row];
-    hn::Store(add ? hn::Add(hn::Load(tag, to), left[row].total()) : left[row].total(), tag, to);
-    hn::Store(add ? hn::Add(hn::Load(tag, to + lanes), right[row].total()) : right[row].total(), tag, to + lanes);
+    const auto first = Sums::total(left[row], left_spare[row]), second = Sums::total(right[row], right_spare[row]);
+    hn::Store(add ? hn::Add(hn::Load(tag, to), first) : first, tag, to);
+    hn::Store(add ? hn::Add(hn::Load(tag, to + lanes), second) : second, tag, to + lanes);
   }
 }
 

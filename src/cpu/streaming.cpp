@@ -116,7 +116,8 @@ bool Streamer::pack(const Factor& activations, Range rows, std::int64_t depth) {
   const DotKernel& kernel = *streaming_.kernel;
   const std::int64_t pitch = round_up(depth, max_value_columns) + max_lanes;
   memory_.resize(rows.count * pitch + max_lanes);
-  activations_ = {memory_.data() + -reinterpret_cast<std::uintptr_t>(memory_.data()) % 64 / sizeof(float), pitch};
+  const std::size_t to_cache_line = -address_of(memory_.data()) % 64 / sizeof(float);
+  activations_ = {memory_.data() + to_cache_line, pitch};
 
   alignas(64) float values[max_streamed_rows][max_value_columns];
   float factors[max_lanes];
