@@ -39,7 +39,8 @@ DataType default_type(const Call& call) {
     if (object.is_valid() && !arrays.scales) return arrays.data.type;
   }
   DataType type = call.has_product ? call.a.data.type : leading_input_type(call);
-  if (call.has_product && holds_whole_numbers(type) && !call.a.scales) type = call.b.data.type;
+  const bool needs_complex = is_complex(call.b.data.type) && !is_complex(type);
+  if (call.has_product && (needs_complex || (holds_whole_numbers(type) && !call.a.scales))) type = call.b.data.type;
   if (holds_whole_numbers(type)) return call.a.scales || call.b.scales ? DataType::bf16 : DataType::s32;
   if (type == DataType::tf32) return DataType::f32;
   return bits_of(type) < 16 ? DataType::bf16 : type;

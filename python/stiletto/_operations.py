@@ -51,8 +51,9 @@ def matmul(
         inputs: The arrays and numbers that the epilogue names. Arrays broadcast against the product. None stands for an
             optional input that is left out.
         out: Where to write: an array or a `Quantized`, or a tuple with one of them, or None, for each output.
-        out_dtype: The type of outputs that the epilogue does not cast. By default that of `a`, or of `b` if `a` holds
-            plain integers; but BF16 for narrower floats and for quantized integers, and S32 for other integers.
+        out_dtype: The type of outputs that the epilogue does not cast. By default that of `a`, or of `b` if only that
+            is complex or `a` holds plain integers. But narrower floats and quantized integers give BF16, and other
+            integers S32.
         c: Broadcasts against the product. It is not read when `beta` is 0. `out` may be `c`.
         math: "standard" sums exact products. For float32, "tf32" rounds the operands and "three_tf32" nearly keeps
             their precision, both on tensor cores. "f16_sums" sums float16 in float16. "three_products" takes three

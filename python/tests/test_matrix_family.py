@@ -120,9 +120,15 @@ def test_conjugated_views_are_read_in_place(monkeypatch):
     assert_same(st.matmul(b.mH, a.mH, conjugate_a=True), B.T @ A.conj().T)
 
 
-def test_a_complex_product_has_pytorchs_gradients():
+def test_a_real_operand_meets_a_complex_one():
+    assert_same(st.matmul(A.real, B), A.real @ B)
+    assert_same(st.matmul(A, B.real), A @ B.real)
+
+
+@pytest.mark.parametrize("left", [A, A.real], ids=["complex", "real"])
+def test_a_complex_product_has_pytorchs_gradients(left):
     torch, stt = pytest.importorskip("torch"), pytest.importorskip("stiletto.torch")
-    a, b, c = leaves = [torch.tensor(each, requires_grad=True) for each in (A, B, C)]
+    a, b, c = leaves = [torch.tensor(each, requires_grad=True) for each in (left, B, C)]
     results = stt.matmul(a, b, c=c, alpha=1 + 2j, beta=3j, conjugate_b=True), (1 + 2j) * a @ b.conj() + 3j * c
     for ours, theirs in zip(*(torch.autograd.grad(each, leaves, c.detach()) for each in results), strict=True):
         assert_same(ours, theirs)
@@ -228,7 +234,6 @@ HALF = whole(4, 8, dtype=np.float16)
         (lambda: st.matmul(X, Y, math="fast"), ValueError, "'standard' 'tf32'"),
         (lambda: st.matmul(X, Y, math="xor_count"), (ValueError, RuntimeError), "b1"),
         (lambda: st.matmul(X, Y, alpha=1j), (ValueError, RuntimeError), "alpha"),
-        (lambda: st.matmul(A, B.real), (ValueError, RuntimeError), "complex"),
         (lambda: st.Planar(X, Y), TypeError, "one shape"),
         (lambda: st.matmul(st.Planar(A.real, A.imag.copy()), B), ValueError, "strides"),
         (

@@ -21,8 +21,9 @@ def _conjugated(tensor: Tensor, is_so: Any) -> Tensor:
 
 
 def beside(operand: Tensor, gradient: Tensor) -> Tensor:
-    """In the type of the operand that it will meet, for the tensor cores, unless that is too narrow for it."""
-    return gradient.to(operand.dtype) if operand.itemsize > 1 else gradient
+    """In the type of the operand that it will meet, for the tensor cores, unless that cannot hold it."""
+    holds_it = operand.itemsize > 1 and operand.is_complex() == gradient.is_complex()
+    return gradient.to(operand.dtype) if holds_it else gradient
 
 
 def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, Tensor]:
@@ -31,8 +32,7 @@ def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> d
         raise NotImplementedError(f"matmul has no derivative with an epilogue or scales; {NO_DERIVATIVE_REMEDY}")
     gradients = {}
     if "c" in wanted:
-        dc = (dy * _conjugate(call.get("beta", 0))).sum_to_size(call["c"].shape)
-        gradients["c"] = dc if call["c"].is_complex() else dc.real
+        gradients["c"] = (dy * _conjugate(call.get("beta", 0))).sum_to_size(call["c"].shape)
     # A vector is a row of `a`, or a column of `b`, whose axis the product lacks.
     rows, columns = a, b
     if b.dim() == 1:
@@ -50,7 +50,7 @@ def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> d
             rows, dy = rows.expand(*dy.shape[:-1], -1).flatten(0, -2), dy.flatten(0, -2)
         db = matmul(rows.mT, beside(a, dy), **options).sum_to_size(columns.shape)
         gradients["b"] = _conjugated(db.view(b.shape), call.get("conjugate_b"))
-    return gradients
+    return {name: each if call[name].is_complex() else each.real for name, each in gradients.items()}
 
 
 matmul_operator = Operator("matmul", _operations.matmul, _product_derivative)
