@@ -17,7 +17,7 @@ constexpr double flops_per_second_16_bits = 939e12, flops_per_second_8_bits = 18
 // From its data sheet: F32 without tensor cores, and F64 with them.
 constexpr double flops_per_second_wide = 67e12;
 
-// A group as a product by itself. The inputs of the epilogue that have M rows follow.
+// A group as a product by itself.
 GemmProblem alone(GemmProblem problem, const Shape& size) {
   problem.groups.reset();
   problem.batch_count = 1;

@@ -41,10 +41,11 @@ std::vector<Shape> read_size_file(std::string_view path) {
 // The groups get ranks in a random order. `random` has sizes at even steps from nearly 0 to twice the mean, and under
 // `zipf` the rarest eighth get nothing.
 std::vector<double> weights_of(std::string_view distribution, std::int64_t count) {
+  const std::int64_t last_rank_with_rows = count - count / 8;
   std::vector<double> weights = permutation(count, 0);
   for (double& weight : weights) {
     const double rank = weight + 1;
-    const bool is_rare = rank > static_cast<double>(count - count / 8);
+    const bool is_rare = rank > static_cast<double>(last_rank_with_rows);
     weight = distribution == "even" ? 1 : distribution == "random" ? rank : is_rare ? 0 : 1 / rank;
   }
   return weights;
