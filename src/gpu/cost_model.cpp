@@ -38,9 +38,15 @@ constexpr double slots_start = 0.661, slot_area = 0.074, slot_slice = 0.0803;
 // Not part of the fit, but read off single measurements.
 constexpr double store_by_lanes = 5;
 // Groups of uneven sizes let the blocks drift apart, so that they share less in L2 and wait for their clusters.
+// Their ragged ends suit tall tiles as little as they do clusters.
 constexpr double drift_penalty = 0.3, grouped_cluster_penalty = 0.05, grouped_swap_penalty = 0.04;
-// Where wgmma is fed from registers.
-constexpr double fed_penalty = 0.06, sparse_share = 0.62, fed_batch = 0.03, issued_instruction = 0.00075;
+// Where wgmma is fed from registers, from 650 more plans. A warp's work is the time that it takes of its scheduler.
+constexpr double promoted_fed_share = 0.85, folded_share = 1.02, sparse_share = 0.629, tall_fed_penalty = 0.034;
+constexpr double integer_instruction = 0.0087, float_instruction = 0.0163, byte_instruction = 0.0205;
+constexpr double sparse_instruction = 0.0144, fed_stage = 0.0294, promoted_sum = 0.00075, scaled_sum = 0.0011;
+constexpr double issued_tensor = 0.471, few_warps_penalty = 1.19, lone_warp = 0.642, lone_wait = 0.453;
+constexpr double lone_stage = 0.121, fed_resident_penalty = 0.0475, fed_jam_penalty = 0.321, fed_memory_penalty = 0.03;
+constexpr double fed_start = 0.395, fed_first_step = 0.302, fed_resident_gain = 0.21, fed_slots = 0.188;
 
 double square(double x) { return x * x; }
 
@@ -94,7 +100,7 @@ class Model {
         blocks_(waves_ == 0 ? std::min(work_.shares.count(), schedule.workers)
                             : std::ceil(work_.whole_patches / waves_) * tiling_.cluster_size()) {}
 
-  double microseconds() const { return starting() + whole_tiles() * (1 + unevenness()) + shared_tiles(); }
+  double microseconds() const { return starting() + fed_ends() + whole_tiles() * (1 + unevenness()) + shared_tiles(); }
 
  private:
   bool is_clustered() const { return tiling_.cluster_size() > 1; }
@@ -116,6 +122,7 @@ class Model {
     const double rows = real(schedule_.swapped ? contraction_.n : contraction_.m),
                  loads = (tiling_.rows() + tiling_.columns()) / area_ / 384;
     return only_if(is_clustered(), grouped_cluster_penalty) + only_if(schedule_.swapped, grouped_swap_penalty * area_) +
+           only_if(tiling_.slabs > 1 && !config_.is_fed(), grouped_cluster_penalty) +
            only_if(!config_.is_fed(), drift_penalty * std::clamp(loads - 1, 0.0, 1.0) * std::min(rows / 256, 1.0));
   }
 
@@ -126,25 +133,38 @@ class Model {
             only_if(tiling_.slabs > tiling_.teams, slab_penalty) + only_if(scales_columns(), scaled_penalty));
   }
 
-  // The consumers of a block share each scheduler, and a lone one cannot keep it busy.
+  // The consumers of a block share each scheduler, and one by itself cannot keep that busy, or the tensor cores.
   double fed_step(double blocks) const {
     const Reading& reading = config_.reading;
+    const bool is_sparse = reading.feed == Feed::positions;
     const double depth = config_.step_depth(), instructions = tiling_.slabs * depth / config_.instruction_depth();
-    const double per_register = (format_of(config_.a.type).is_float() ? 6.5 : 4.5) + only_if(reading.folds_scales, 1.5);
-    const double promoting =
-        reading.run > 0 ? depth / reading.run * tiling_.slabs * tiling_.columns() * (scales_columns() ? 1.2 : 0.5) : 0;
+    const double instruction = is_sparse                              ? sparse_instruction
+                               : bits_of(reading.values) == 8         ? byte_instruction
+                               : format_of(config_.a.type).is_float() ? float_instruction
+                                                                      : integer_instruction;
+    const double promoted_sums = reading.run > 0 ? depth / reading.run * tiling_.slabs * tiling_.columns() / 2 : 0;
     const double issued =
-        issued_instruction * (instructions * (reading.feed == Feed::decoded ? 4 * per_register : 5) + promoting);
+        fed_stage + instructions * instruction + promoted_sums * (scales_columns() ? scaled_sum : promoted_sum);
+    const double share = is_sparse ? sparse_share : reading.run > 0 ? promoted_fed_share : folded_share;
     const double tensor =
-        tiling_.boxes * tensor_cores(blocks) * (reading.feed == Feed::decoded ? 1 + fed_penalty : sparse_share);
+        tiling_.boxes * tensor_cores(blocks) * share * (1 + only_if(tiling_.slabs > 1, tall_fed_penalty));
+    const double alone = lone_warp * issued + lone_stage + lone_wait * tensor / tiling_.consumers;
     double lines = a_.loaded + tiling_.boxes * b_.loaded;
     for (const HopperConfig::Sidecar& sidecar : config_.sidecars) lines += sidecar.lines;
-    return soft_maximum(tensor, tiling_.consumers * issued,
-                        (issued + fed_batch * instructions / config_.batch +
-                         only_if(reading.run > 0, tensor / tiling_.consumers / 2)) /
-                            tiling_.shifts,
-                        loaded_row * lines, memory_latency / (config_.stages - 1)) *
-           (1 + only_if(is_resident(), resident_penalty));
+    return sharp_maximum(tensor,
+                         tiling_.consumers * issued * (1 + few_warps_penalty / (tiling_.consumers * tiling_.shifts)) +
+                             issued_tensor * tensor,
+                         alone / tiling_.shifts, loaded_row * lines,
+                         memory_latency / (config_.stages - tiling_.shifts)) *
+           (1 + only_if(is_resident(), fed_resident_penalty + only_if(schedule_.split.slices > 2 && blocks > 0.7 * sms_,
+                                                                      fed_jam_penalty)));
+  }
+
+  // Decoding cannot begin before a whole stage has come, and ends later than the loads do.
+  double fed_ends() const {
+    if (!config_.is_fed()) return 0;
+    return fed_start + fed_first_step * tiling_.shifts * fed_step(blocks_) - only_if(is_resident(), fed_resident_gain) +
+           only_if(schedule_.uses_slots(), fed_slots);
   }
 
   double step(double blocks) const {
@@ -249,7 +269,7 @@ class Model {
     const double waiting =
         is_split ? split_reread_penalty * reread + split_reader_penalty * others : reread_penalty * reread;
     return (starts_early() ? early_tall_penalty * tall : tall_penalty * tall + idle_penalty * (1 - blocks / sms_)) +
-           waiting + only_if(is_resident(), crowded_penalty);
+           waiting + only_if(is_resident(), crowded_penalty) + only_if(config_.is_fed(), fed_memory_penalty);
   }
 
   // Of one kernel, in which so many blocks work on so many of the patches. Without multicast, neighbours share their

@@ -170,7 +170,9 @@ std::variant<HopperConfig, std::string> configure(const Contraction& contraction
   if (auto reason = fit_epilogue(config, contraction, chunks)) return *reason;
 
   divide_shared_memory(config, target);
-  if (config.stages < min_stages) return fmt::format("fewer than {} stages fit in shared memory", min_stages);
+  // Each shift holds a stage or two, and those of a resident block must also bridge the gap between two kernels.
+  const int least = tiling.shifts == 1 ? min_stages : tiling.resident * enough_stages;
+  if (config.stages < least) return fmt::format("fewer than {} stages fit in shared memory", least);
   if (role == Role::slice_of_cluster && config.inbox_bytes == 0 &&
       inbox_size(config) > config.stages * (config.a.bytes() + config.b.bytes()))
     return "a tile's sums do not fit where its stages were";

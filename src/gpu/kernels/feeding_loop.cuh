@@ -41,9 +41,6 @@ class FeedingLoop {
       for (float& sum : sums) sum = 0;
     if (shifts == 1 || first < end) take_steps(first, end);
     if constexpr (shifts > 1) hand_over();
-    if constexpr (Feed::quarters)
-#pragma unroll
-      for (float& sum : sums) sum *= 4;
   }
 
   typename Pieces<Config>::Sums sums;
@@ -132,6 +129,7 @@ class FeedingLoop {
                             Sidecar<Config, typename Feeding::Scales>::value(
                                 stage_, step, band, pieces_.warp_row(0) + lane_row() + 8 * r, depth_of(batch)));
 
+    if constexpr (Feed::quarters) scales.multiply_row(band, 0, 4), scales.multiply_row(band, 1, 4);
     if constexpr (count >= 64) keep_order(step);  // Measured: it costs narrow tiles more than it gains.
     wait_for_multiplies<0>();
     pin<count>(partial_);

@@ -20,7 +20,7 @@ class Decoder {
 
  public:
   static constexpr int per_instruction = 4, registers = per_instruction * Feeding::batch;
-  // Whether the registers hold quarters of the values, which the loop makes up for.
+  // Whether the registers hold quarters of the values, which promotion makes up for.
   static constexpr bool quarters = field_bits == 8 && to.bits == 16 && !from.is_float() && Feeding::promotes &&
                                    !Feeding::folds_scales && Feeding::zero_point_bits < to.mantissa_bits;
 
