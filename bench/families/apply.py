@@ -6,8 +6,8 @@ import stiletto
 import torch
 from torch import Tensor
 
-from suite.contest import Contest
-from suite.family import Family, Row, Settings, attempt
+from suite.contest import Contest, against_pytorch, family_of
+from suite.family import Family, Settings
 from suite.operations import quantize_blocks
 
 HEIGHTS, WIDTH = [16, 8192], 7168
@@ -29,19 +29,9 @@ def contest_of(height: int, settings: Settings) -> Contest:
         normal = partial(torch.randn, dtype=torch.bfloat16, device=settings.device)
         return {"x": normal(m, n), "residual": normal(m, n), "weight": normal(n)}
 
-    return Contest(f"{height}×{WIDTH}", make_inputs, lambda **inputs: stiletto.apply(TEXT, inputs), in_pytorch)
-
-
-def warm_up(height: int, settings: Settings) -> None:
-    contest_of(height, settings).warm_up()
-
-
-def measure(settings: Settings) -> list[Row]:
-    contests = [contest_of(height, settings) for height in HEIGHTS]
-    return [attempt(contest.case, partial(contest.run, settings)) for contest in contests]
+    return against_pytorch(make_inputs, lambda **inputs: stiletto.apply(TEXT, inputs), in_pytorch)
 
 
 def families(settings: Settings) -> list[Family]:
-    warm_ups = [partial(warm_up, height, settings) for height in HEIGHTS]
-    title = "Residual, RMSNorm and quantization"
-    return [Family("apply", title, partial(measure, settings), warm_ups, case_heading="M×N")]
+    contests = {f"{height}×{WIDTH}": partial(contest_of, height) for height in HEIGHTS}
+    return [family_of("apply", "Residual, RMSNorm and quantization", contests, settings, case_heading="M×N")]

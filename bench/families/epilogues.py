@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from suite.contest import Contest
-from suite.family import Family, Row, Settings, attempt
+from suite.contest import Contest, against_pytorch, family_of
+from suite.family import Family, Row, Settings, label_of
 from suite.operations import quantize_blocks
 from suite.results import summarise
 
@@ -88,23 +88,14 @@ def contest_of(epilogue: Epilogue, shape: tuple[int, int, int], settings: Settin
         }
         return {name: makers[name]() for name in ("x", "weight", *epilogue.inputs)}
 
-    return Contest(
-        f"{epilogue.title}, {'×'.join(map(str, shape))}",
-        make_inputs,
-        lambda x, weight, **inputs: stiletto.matmul(x, weight.T, epilogue.text, inputs),
-        epilogue.in_pytorch,
-        peers={"cuBLASLt's epilogue": bias_gelu_in_cublaslt} if epilogue.in_pytorch is bias_gelu else {},
-        others={BARE: lambda x, weight, **_: stiletto.matmul(x, weight.T)},
-    )
+    def ours(x: Tensor, weight: Tensor, **inputs: Tensor) -> Any:
+        return stiletto.matmul(x, weight.T, epilogue.text, inputs)
 
-
-def warm_up(epilogue: Epilogue, shape: tuple[int, int, int], settings: Settings) -> None:
-    contest_of(epilogue, shape, settings).warm_up()
-
-
-def measure(cases: list[tuple[Epilogue, tuple[int, int, int]]], settings: Settings) -> list[Row]:
-    contests = [contest_of(*case, settings) for case in cases]
-    return [attempt(contest.case, partial(contest.run, settings)) for contest in contests]
+    contest = against_pytorch(make_inputs, ours, epilogue.in_pytorch)
+    contest.others[BARE] = lambda x, weight, **_: stiletto.matmul(x, weight.T)
+    if epilogue.in_pytorch is bias_gelu:
+        contest.peers["cuBLASLt's epilogue"] = bias_gelu_in_cublaslt
+    return contest
 
 
 def figures(rows: list[Row]) -> dict[str, str]:
@@ -116,9 +107,10 @@ def figures(rows: list[Row]) -> dict[str, str]:
 
 
 def families(settings: Settings) -> list[Family]:
-    cases = settings.sample([(epilogue, shape) for shape in SHAPES for epilogue in EPILOGUES])
-    warm_ups = [partial(warm_up, *case, settings) for case in cases]
-    work = partial(measure, cases, settings)
-    return [
-        Family("epilogues", "Fused epilogues on BF16", work, warm_ups, case_heading="Epilogue, M×N×K", figures=figures)
-    ]
+    contests = {
+        f"{epilogue.title}, {label_of(shape)}": partial(contest_of, epilogue, shape)
+        for shape in SHAPES
+        for epilogue in EPILOGUES
+    }
+    title, heading = "Fused epilogues on BF16", "Epilogue, M×N×K"
+    return [family_of("epilogues", title, contests, settings, case_heading=heading, figures=figures)]

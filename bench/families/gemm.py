@@ -1,17 +1,12 @@
 """Bare GEMMs against cuBLAS, verified and timed by the profiler."""
 
-import json
 import math
 import random
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from suite.family import Family, Row, Settings
-
-Result = dict[str, Any]  # One of those of `stiletto profile --json`.
+from suite.profiler import Result, row_of, run_profiler
 
 # One process runs all of a family's shapes of a kind.
 KINDS = {
@@ -75,15 +70,8 @@ def random_cases(seed: int) -> list[Case]:
 
 
 def profile(kind: str, cases: list[Case], settings: Settings) -> dict[tuple[Case, str], Result]:
-    """What was measured, by case and provider, even if the process failed."""
-    shapes = dict.fromkeys(f"{case.m}x{case.n}x{case.k}" for case in cases if case.kind == kind)
-    flags = [*KINDS[kind], f"--shapes={','.join(shapes)}", f"--rounds={settings.rounds}", "--verbose=false"]
-    flags += [f"--tuned={str(settings.tuned).lower()}", "--compare=cublas" if settings.on_gpu else "--backend=cpu"]
-    flags += [] if settings.full_verification else ["--quick-verification"]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "results.json"
-        subprocess.run([settings.build / "stiletto", "profile", *flags, *settings.profiler_flags, f"--json={path}"])
-        results = json.loads(path.read_text())["results"] if path.exists() else []
+    """By case and provider."""
+    results = run_profiler(KINDS[kind], [(case.m, case.n, case.k) for case in cases if case.kind == kind], settings)
 
     def case_of(result: Result) -> Case:
         return Case(kind, **{name: value for name, value in result["arguments"].items() if name in Case._fields})
@@ -91,45 +79,30 @@ def profile(kind: str, cases: list[Case], settings: Settings) -> dict[tuple[Case
     return {(case_of(result), result["provider"]): result for result in results}
 
 
-def row_of(label: str, ours: Result | None, cublas: Result | None, deepgemm_ratio: float | None) -> Row:
-    if not ours or not ours["timing"]:
-        return Row(label, note=ours["disposition"] if ours else "not run")
-    plan = ours["kernel"][ours["kernel"].rfind(ours["tiling"]["engine"]) :]
-    row = Row(label, ours["timing"]["seconds"] * 1e6, of_limit=ours["share_of_limit"], note=plan)
-    if cublas and cublas["timing"]:
-        row.peers["cuBLAS"] = cublas["timing"]["seconds"] * 1e6
-        if deepgemm_ratio:
-            row.estimates["DeepGEMM"] = row.peers["cuBLAS"] * deepgemm_ratio
-    return row
-
-
 def measure(cases: list[Case], with_deepgemm: bool, settings: Settings) -> list[Row]:
     def as_run(case: Case) -> Case:
         return case if settings.on_gpu else case._replace(m=min(case.m, 16), n=128, k=128)
-
-    def deepgemm_ratio(case: Case) -> float:
-        deepgemm, cublas = DEEPGEMM_AND_CUBLAS[case.n, case.k][case.m]
-        return deepgemm / cublas
 
     kinds = dict.fromkeys(case.kind for case in cases)
     results = {}
     for kind in kinds:
         results.update(profile(kind, [as_run(case) for case in cases], settings))
-    return [
-        row_of(
-            as_run(case).label(with_kind=len(kinds) > 1 or case.kind == "constant weights"),
-            results.get((as_run(case), "stiletto")),
-            results.get((as_run(case), "cuBLAS")),
-            deepgemm_ratio(case) if with_deepgemm else None,
-        )
-        for case in cases
-    ]
+
+    def row_for(case: Case) -> Row:
+        label = as_run(case).label(with_kind=len(kinds) > 1 or case.kind == "constant weights")
+        row = row_of(label, results.get((as_run(case), "stiletto")), results.get((as_run(case), "cuBLAS")), "cuBLAS")
+        if with_deepgemm and row.peers:
+            deepgemm, cublas = DEEPGEMM_AND_CUBLAS[case.n, case.k][case.m]
+            row.estimates["DeepGEMM"] = row.peers["cuBLAS"] * deepgemm / cublas
+        return row
+
+    return [row_for(case) for case in cases]
 
 
 def families(settings: Settings) -> list[Family]:
     def family(name: str, title: str, cases: list[Case], with_deepgemm: bool = False) -> Family:
         work = partial(measure, settings.sample(cases), with_deepgemm, settings)
-        return Family(name, title, work, programs=[settings.build / "stiletto"], case_heading="M×N×K")
+        return Family(name, title, work, programs=[settings.profiler], case_heading="M×N×K")
 
     def blockwise(m: int, kind: str = "blockwise") -> list[Case]:
         return [Case(kind, m, n, k) for (n, k), times in DEEPGEMM_AND_CUBLAS.items() if m in times]

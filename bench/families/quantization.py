@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from suite.family import Family, Row, Settings, json_lines_of
+from suite.machine import read_limit_microseconds
 from suite.operations import quantize_blocks
 from suite.timing import time_contenders
 
@@ -23,10 +24,6 @@ def time_peer(case: str, settings: Settings) -> dict[str, float]:
     x = torch.randn(ROWS, COLUMNS, dtype=torch.bfloat16, device=settings.device)
     compiled = torch.compile(PEERS[case], dynamic=False)
     return time_contenders({"`torch.compile`": lambda _: compiled(x)}, 1, settings)
-
-
-def read_limit_microseconds(byte_count: int) -> float:
-    return 1.2 + byte_count / 3.15e6
 
 
 def measure(program: Path, settings: Settings) -> list[Row]:

@@ -3,12 +3,17 @@
 import json
 import subprocess
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 Case = TypeVar("Case")
+Shape = tuple[int, ...]
+
+
+def label_of(shape: Shape) -> str:
+    return "×".join(map(str, shape))
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,14 @@ class Settings:
     def on_gpu(self) -> bool:
         return self.device == "cuda"
 
+    @property
+    def profiler(self) -> Path:
+        return self.build / "stiletto"
+
+    def shrink(self, shape: Shape) -> Shape:
+        """M x N x K as it is, or tiny if the suite is only tried out."""
+        return shape if self.on_gpu else (min(shape[0], 32), 128, 128)
+
     def sample(self, cases: list[Case]) -> list[Case]:
         """All of them or, for a quick run, the first and the last."""
         return [cases[0], cases[-1]] if self.quick and len(cases) > 2 else cases
@@ -42,19 +55,24 @@ class Row:
     others: dict[str, float] = field(default_factory=dict)  # Shown, but not raced against.
     of_limit: float | None = None
     note: str = ""  # The plan, or why there is no time.
+    facts: dict[str, str] = field(default_factory=dict)  # They become figures of the family, by their labels.
 
     def speedup(self, with_estimates: bool = False) -> float | None:
         times = [*self.peers.values(), *(self.estimates.values() if with_estimates else [])]
         return min(times) / self.ours if times and self.ours else None
 
 
+Cases = Mapping[str, Callable[[], Row]]
+
+
 @dataclass(frozen=True)
 class Family:
-    """`measure` and each of `warm_ups` run in a process of their own, so they are top-level functions or partials."""
+    """`measure` and `warm_ups` run in other processes, so they must be picklable, as top-level functions are."""
 
     name: str
     title: str
-    measure: Callable[[], list[Row]]
+    # One function has a process to itself. Cases share one with those of other families, until a case fails.
+    measure: Callable[[], list[Row]] | Cases
     # These fill the compilers' disk caches. Those of all families run side by side, before anything is timed.
     warm_ups: Sequence[Callable[[], object]] = ()
     programs: Sequence[Path] = ()  # The family is passed over unless these are built.
@@ -62,6 +80,7 @@ class Family:
     case_heading: str = "Case"
     # Further headline figures by their labels. It is called only if every row has a time.
     figures: Callable[[list[Row]], dict[str, str]] | None = None
+    on_cpu: bool = False
 
 
 def attempt(case: str, measure: Callable[[], Row]) -> Row:

@@ -45,7 +45,7 @@ def summarise(rows: list[Row]) -> Summary:
     overall = [speedup for row in rows if (speedup := row.speedup(with_estimates=True))]
     return Summary(
         cases=len(rows),
-        compared=len(measured),
+        compared=len(overall),
         speedup=mean(measured),
         with_estimates=mean(overall) if any(row.estimates for row in rows) else None,
         worst=min(overall, default=None),
@@ -82,7 +82,10 @@ def _to_json(value: Any, depth: int = 0) -> str:
 def merge_into(path: Path, results: Results) -> None:
     """Replaces these families, and keeps the file's others. The file changes in one step."""
     merged = (load(path) if path.exists() else {}) | results
-    document = {"format_version": FORMAT_VERSION, "families": {name: asdict(each) for name, each in merged.items()}}
+    families = {name: asdict(each) for name, each in merged.items()}
+    for row in (row for each in families.values() for row in each["rows"] if not row["facts"]):
+        del row["facts"]  # Few rows have any.
+    document = {"format_version": FORMAT_VERSION, "families": families}
     draft = path.with_name(path.name + ".draft")
     draft.write_text(_to_json(document) + "\n", encoding="utf-8")
     draft.replace(path)

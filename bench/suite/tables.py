@@ -1,6 +1,7 @@
 """Results as Markdown tables."""
 
 from collections.abc import Iterable
+from statistics import mode
 
 from suite.family import Row
 from suite.results import Measurement, Results
@@ -51,7 +52,11 @@ def case_table(measurements: list[Measurement], with_notes: bool = False) -> str
 
 def summary_table(results: Results) -> str:
     """A line for each family that has a peer, and then where and when they were measured."""
-    occasions = list(dict.fromkeys(f"{each.card} on {each.date}" for each in results.values()))
+
+    def occasion(each: Measurement) -> str:
+        return f"{each.card} on {each.date}"
+
+    usual = mode(map(occasion, results.values())) if results else ""
     rows = [
         [
             each.title,
@@ -60,11 +65,12 @@ def summary_table(results: Results) -> str:
             _number(summary.with_estimates),
             _number(summary.worst),
             _percent(summary.of_limit),
-            f"{each.card} on {each.date}" if len(occasions) > 1 else "",
+            occasion(each) if occasion(each) != usual else "",
         ]
         for each in results.values()
         if (summary := each.summary).compared
     ]
     headings = ["Family", "Cases", "Speed-up", "With estimated peers", "Worst", "Of limit", "Measured"]
     parts = [_table(headings, rows, ["Measured"])] if rows else []
-    return "\n\n".join(parts + [f"Measured with: {occasions[0]}."] * (len(occasions) == 1))
+    unless = ", unless stated" if any(row[-1] for row in rows) else ""
+    return "\n\n".join(parts + [f"Measured with{unless}: {usual}."] * bool(usual))

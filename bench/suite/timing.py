@@ -42,13 +42,14 @@ class _Turn:
             self.replay = graph.replay
 
     def seconds(self) -> float:
+        time.sleep(PAUSE_SECONDS)  # On the CPU, this lets the last contender's threads stop spinning.
         if not self.on_gpu:
+            self.replay()
             before = time.perf_counter()
             self.replay()
             return time.perf_counter() - before
         event: Any = torch.cuda.Event  # Its annotations are incomplete.
         start, end = event(enable_timing=True), event(enable_timing=True)
-        time.sleep(PAUSE_SECONDS)
         self.replay()
         start.record()
         self.replay()

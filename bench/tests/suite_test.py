@@ -11,11 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from report import filled_in
+from run import rows_so_far
 from suite import results as results_file
 from suite.chart import chart
-from suite.family import Row
-from suite.processes import run_apart
+from suite.family import Family, Row
+from suite.processes import Worker, run_apart
 from suite.results import Measurement, summarise
+from suite.tables import summary_table
 
 BENCH = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("STILETTO_BUILD", BENCH.parent / "build"))
@@ -77,6 +79,22 @@ class Suite(unittest.TestCase):
         self.assertEqual(run_apart(partial(abs, -3), 60), 3)
         self.assertRaisesRegex(ChildProcessError, "status 7", run_apart, partial(os._exit, 7), 60)
         self.assertRaisesRegex(ChildProcessError, "stopped", run_apart, partial(time.sleep, 60), 0.1)
+
+    def test_a_failed_case_costs_only_its_row(self) -> None:
+        cases = {"a": partial(Row, "a", 1), "b": partial(os._exit, 7), "c": partial(Row, "c", 3)}
+        worker = Worker()
+        self.addCleanup(worker.close)
+        steps = list(rows_so_far(Family("f", "F", cases), worker, 60))
+        self.assertEqual([[row.ours for row in rows] for rows in steps], [[1, None, None]] * 2 + [[1, None, 3]])
+        self.assertIn("status 7", steps[-1][1].note)
+
+    def test_the_summary_names_a_machine_that_differs(self) -> None:
+        results = {name: measurement(name, [Row("a", 1, estimates={"peer": 2})]) for name in "abc"}
+        results["c"].card = "a CPU"
+        table = summary_table(results)
+        self.assertIn("| a | 1 | 2.00 | 2.00 |  |\n", table)
+        self.assertIn("| c | 1 | 2.00 | 2.00 | a CPU on 2026-01-01 |\n", table)
+        self.assertIn("unless stated: a card", table)
 
     def test_a_run_on_the_cpu_records_each_family(self) -> None:
         words = ["--device=cpu", "--quick", "--build", BUILD, "--results", self.path]
