@@ -11,7 +11,7 @@ BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 PACKAGES := g++ ccache cmake ninja-build libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libblas-test libgmock-dev libgtest-dev libmpfr-dev libopenblas0-pthread librapidcheck-dev
 
-.PHONY: all configure packages demo test test-packaging fuzz lint format clean
+.PHONY: all configure packages demo test test-aarch64 test-packaging fuzz lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -35,6 +35,13 @@ test: packages configure
 	ctest --preset $(PRESET) --parallel $(JOBS)
 endif
 
+test-aarch64:
+	@scripts/install-packages cmake ninja-build g++-aarch64-linux-gnu qemu-user
+	@scripts/unpack-arm64-packages build-aarch64/packages libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
+	                               libgmock-dev libgtest-dev librapidcheck-dev
+	cmake --preset aarch64 $(CMAKE_FLAGS)
+	cmake --build build-aarch64 --parallel $(JOBS) --target test_under_emulator
+
 test-packaging:
 	@scripts/check-packaging
 
@@ -53,4 +60,4 @@ format:
 	@scripts/lint --format
 
 clean:
-	rm -rf build build-sanitize build-fuzz
+	rm -rf build build-sanitize build-fuzz build-aarch64

@@ -54,3 +54,10 @@ else()
   set_source_files_properties(numeric/oracle.cpp numeric/rounding_test.cpp numeric/text_test.cpp
                               PROPERTIES HEADER_FILE_ONLY ON)
 endif()
+
+# The tests of all that has code of its own for each kind of processor. That code is optimised, as in a release.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  file(GLOB vector_sources ${PROJECT_SOURCE_DIR}/src/cpu/*.cpp ${PROJECT_SOURCE_DIR}/src/numeric/*.cpp)
+  set_source_files_properties(${vector_sources} TARGET_DIRECTORY stiletto PROPERTIES COMPILE_OPTIONS -O2)
+  add_custom_target(test_under_emulator COMMAND cpu_tests COMMAND numeric_tests USES_TERMINAL)
+endif()
