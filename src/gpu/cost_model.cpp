@@ -42,7 +42,7 @@ constexpr double store_by_lanes = 5;
 constexpr double drift_penalty = 0.3, grouped_cluster_penalty = 0.05, grouped_swap_penalty = 0.04;
 // Where wgmma is fed from registers, from 650 more plans. A warp's work is the time that it takes of its scheduler.
 constexpr double promoted_fed_share = 0.85, folded_share = 1.02, sparse_share = 0.629, tall_fed_penalty = 0.034;
-constexpr double integer_instruction = 0.0087, float_instruction = 0.0163, byte_instruction = 0.0205;
+constexpr double integer_instruction = 0.0087, float_instruction = 0.015, byte_instruction = 0.0205;
 constexpr double sparse_instruction = 0.0144, fed_stage = 0.0294, promoted_sum = 0.00075, scaled_sum = 0.0011;
 constexpr double issued_tensor = 0.471, few_warps_penalty = 1.19, lone_warp = 0.642, lone_wait = 0.453;
 constexpr double lone_stage = 0.121, fed_resident_penalty = 0.0475, fed_jam_penalty = 0.321, fed_memory_penalty = 0.03;

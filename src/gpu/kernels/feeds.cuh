@@ -86,8 +86,9 @@ class Decoder {
       else
         pair = widen_integer_pair<from, to, Feeding::zero_point_bits>(codes, zero_point);
       if constexpr (Feeding::folds_scales)
-        pair = Pair<to>::multiply(
-            pair, Pair<to>::of(Sidecar<Config, typename Feeding::Scales>::value(stage, step, band, row, depth)));
+        pair = Pair<to>::multiply(pair,
+                                  scale_pair<Feeding::Scales::format, to>(
+                                      Sidecar<Config, typename Feeding::Scales>::code(stage, step, band, row, depth)));
       return pair;
     }
   }

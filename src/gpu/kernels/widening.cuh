@@ -127,6 +127,18 @@ u32 widen_float_pair(u32 codes) {
   }
 }
 
+// A scale in both halves. The way through F32 would cost MXFP4 a quarter more logic instructions.
+template <Format from, Format to>
+u32 scale_pair(u32 code) {
+  if constexpr (from == formats::ue8m0 && to == formats::bf16) {
+    // The lowest power is subnormal, and the highest code, which looks like infinity here, is NaN.
+    const u32 powers = max(code * 0x00800080, 0x00400040U);
+    return Pair<to>::multiply_add(powers, 0, powers);
+  } else {
+    return Pair<to>::of(decode<from>(code));
+  }
+}
+
 // The 8-bit codes of four neighbouring narrow ones.
 template <Format from, Format to>
 consteval u32 table_word(u32 first) {
