@@ -48,7 +48,8 @@ std::optional<std::string> configure_operands(HopperConfig& config, const Contra
       operand.is_filter = !source.windows && !windows->pixels_run_along_k;
       if (source.windows && operand.shares > 1) return "the blocks of a cluster do not share windows";
     }
-    if (source.form.structure == Structure::triangular) {
+    // The halves of a gate have their zeros in different steps.
+    if (source.form.structure == Structure::triangular && operand.halves == 1) {
       operand.triangle = source.form.triangle == Triangle::lower ? 1 : -1;
       operand.row_shift = source.row_shift, operand.depth_shift = source.depth_shift;
     }
