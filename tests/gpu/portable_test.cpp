@@ -298,5 +298,127 @@ TEST(PortableGpu, AllPlansGiveTheSameBitsUnderBatchInvariance) {
   }
 }
 
+// A convolution as the engine gets it: three images of 9 x 11, channels last, under a filter of 3 x 2 that is flipped
+// along H, with padding, a step and a dilation. The filter's taps have gaps between them.
+struct WindowCase {
+  DataType a, b;
+  std::int64_t groups, channels, filters;  // The latter two of one group.
+  bool is_weight_gradient = false, has_filters_innermost = false, spreads = false;
+
+  Contraction contraction() const {
+    const std::int64_t width = groups * channels, pixels = 3 * 9 * 6, depth = 6 * channels;
+    const Windows windows{.axes = {{{}, {9, 11 * width, 9, 1, 1, 3, -1}, {11, width, 6, 2, -1, 2, 2}}},
+                          .images = 3,
+                          .image_stride = 99 * width,
+                          .channels = channels,
+                          .pixels_run_along_k = is_weight_gradient};
+    GemmProblem problem = product(a, b, a == f64 ? f64 : DataType::f32);
+    problem.batch_count = groups;
+    Contraction result =
+        lower(is_weight_gradient ? sized(problem, filters, depth, pixels) : sized(problem, pixels, filters, depth));
+    Source &image = is_weight_gradient ? result.b : result.a, &other = is_weight_gradient ? result.a : result.b;
+    image.windows = windows, image.storage.batch_stride = groups > 1 ? channels : 0;
+    if (is_weight_gradient) {
+      other.storage = {a, groups > 1 ? filters : 0, 1, groups * filters};
+    } else {
+      const std::int64_t tap = has_filters_innermost ? channels * filters : channels;
+      other.storage = {b, groups > 1 ? 9 * channels * filters : 0, has_filters_innermost ? 1 : 9 * channels,
+                       has_filters_innermost ? filters : 1};
+      other.tap_strides = {0, 3 * tap, tap};
+    }
+    if (spreads) result.spread = {2 * 9 * 6, {0, 2 * 6, 2}}, result.outputs[0].batch_stride *= 2;
+    return result;
+  }
+};
+
+const WindowCase window_cases[] = {
+    {f16, f16, 2, 24, 72},
+    {bf16, bf16, 1, 16, 40, false, true, true},
+    {f16, f16, 2, 24, 40, true},
+    {f16, f16, 1, 3, 20},
+    {f32, f32, 1, 5, 12, false, true},
+    {f32, f32, 1, 8, 12, true},
+    {f64, f64, 1, 3, 9},
+    {DataType::s8, DataType::s8, 1, 16, 9, true},
+    {f16, bf16, 1, 8, 9},
+    {f16, f16, 40, 1, 1, false, false, true},
+    {DataType::s8, DataType::s8, 40, 1, 2, true},
+};
+
+TEST(Portable, CompilesConvolutions) {
+  SKIP_WITHOUT_NVRTC();
+  const std::pair<WindowCase, const char*> cases[] = {
+      {window_cases[2], "warps"}, {window_cases[3], "analytic"}, {window_cases[9], "depthwise"}};
+  for (const auto& [convolution, kind] : cases) {
+    const Offers offers = offers_for(convolution.contraction(), a100);
+    EXPECT_THAT(offers.plans.front()->variant(), HasSubstr(kind));
+    EXPECT_EQ(compile(offers.plans.front()->sources().front()).local_bytes, 0) << kind;
+  }
+}
+
+// From the definition in problem/contraction.h, with memory whose element i is `values[i]`.
+double element_of(const Contraction& contraction, const Source& source, const float* values, std::int64_t batch,
+                  std::int64_t row, std::int64_t k) {
+  const Storage& storage = source.storage;
+  values += batch * storage.batch_stride;
+  if (!source.windows && !contraction.a.windows) return values[row * storage.row_stride + k * storage.column_stride];
+  const Windows& windows = source.windows ? *source.windows : *contraction.a.windows;
+  if (windows.pixels_run_along_k) std::swap(row, k);
+  const std::int64_t channel = k % windows.channels, taps[] = {0, k / windows.channels / 2, k / windows.channels % 2};
+  if (!source.windows)
+    return values[row * storage.row_stride + taps[1] * source.tap_strides[1] + taps[2] * source.tap_strides[2] +
+                  channel * storage.column_stride];
+  const std::int64_t positions[] = {0, row / 6 % 9, row % 6};
+  std::int64_t index = row / 54 * windows.image_stride + channel;
+  for (int i = 1; i < 3; ++i) {
+    const Windows::Axis& axis = windows.axes[i];
+    const std::int64_t place = axis.origin + positions[i] * axis.step + taps[i] * axis.dilation;
+    if (place < 0 || place >= axis.extent) return 0;
+    index += place * axis.stride;
+  }
+  return values[index];
+}
+
+TEST(PortableGpu, ConvolvesByEveryLoader) {
+  SKIP_WITHOUT_GPU();
+  constexpr std::int64_t size = 1 << 16;
+  const Tensor values(f32, {size}), results(f64, {size});
+  fill(values, Distribution::whole_numbers(-3, 3));
+  const auto* const numbers = static_cast<const float*>(values.view().data);
+  for (const WindowCase& convolution : window_cases) {
+    const Contraction contraction = convolution.contraction();
+    const Storage& output = contraction.outputs[0];
+    const Tensor a(convolution.a, {size}, Layout::row_major, Device::cuda()),
+        b(convolution.b, {size}, Layout::row_major, Device::cuda()),
+        d(output.type, {size}, Layout::row_major, Device::cuda());
+    convert(values, a), convert(values, b);
+    const Bindings bindings{
+        .a = {a.view().data}, .b = {b.view().data}, .inputs = {{.value = 1}}, .outputs = {d.view().data}};
+    const Offers offers = offers_for(contraction, gpu_properties(0));
+    for (const auto& offered : {offers.plans.front(), offers.plans.back()}) {
+      const std::shared_ptr<void> workspace = allocate(Device::cuda(), offered->workspace_bytes());
+      fill(d, Distribution::constant(0.5));
+      offered->run(bindings, workspace.get(), nullptr);
+      convert(d, results);
+      synchronize(Device::cuda());
+      std::vector<double> expected(size, 0.5);
+      for (std::int64_t i = 0; i < contraction.batch_count * contraction.m * contraction.n; ++i) {
+        const std::int64_t batch = i / contraction.n / contraction.m, row = i / contraction.n % contraction.m,
+                           column = i % contraction.n;
+        double& sum =
+            expected[batch * output.batch_stride + (convolution.spreads ? 2 : 1) * row * output.row_stride + column] =
+                0;
+        for (std::int64_t k = 0; k < contraction.k; ++k)
+          sum += element_of(contraction, contraction.a, numbers, batch, row, k) *
+                 element_of(contraction, contraction.b, numbers, batch, column, k);
+      }
+      const auto wrong =
+          std::mismatch(expected.begin(), expected.end(), static_cast<const double*>(results.view().data));
+      EXPECT_EQ(wrong.first - expected.begin(), size)
+          << "case " << &convolution - window_cases << " by " << offered->variant();
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stiletto::gpu

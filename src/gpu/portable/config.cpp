@@ -35,7 +35,7 @@ int depth_for(const Recipe& recipe, const Tiling& tiling) {
 
 // Takes the panel's room at the end of the stage.
 Panel add_panel(Config& config, const Source& source, const Reading& reading, Unit unit, int rows) {
-  const int bits = stiletto::bits_of(source.storage.type);
+  const int bits = stiletto::bits_of(reading.panel_type);
   Panel panel{.rows = rows, .transposes = unit == Unit::f32 && reading.k_major, .first_byte = config.stage_bytes};
   const bool along_k = reading.k_major && !panel.transposes;
   const int depth = config.depth / (source.positions ? 2 : 1);
@@ -82,7 +82,9 @@ std::variant<Config, std::string> configure(const Recipe& recipe, const Fusion& 
                 .result_columns = tiling.columns / (fusion.is_gated ? 2 : 1)};
   // From Blackwell on, each product of bits becomes a long sequence of instructions.
   const int registers_for_sums = recipe.unit == Unit::bits && target.compute_capability >= 100 ? 32 : 128;
-  const bool needs_more = config.promotes || recipe.unit == Unit::f64 || recipe.is_sparse();
+  const bool maps = recipe.a.loader != Loader::panel || recipe.b.loader != Loader::panel;
+  const bool needs_more =
+      config.promotes || recipe.unit == Unit::f64 || recipe.is_sparse() || (maps && recipe.unit != Unit::f32);
   if (tiling.sums_per_thread() * (needs_more ? 2 : 1) > registers_for_sums) return "its sums do not fit the registers";
   if (recipe.unit == Unit::f32 && tiling.sums_per_thread() < 16) return "FMA would spend its time on loads";
 
@@ -90,6 +92,8 @@ std::variant<Config, std::string> configure(const Recipe& recipe, const Fusion& 
   config.chunk_columns = takes_32 ? 32 : fusion.column_multiple;
   if (config.result_columns % config.chunk_columns != 0) return "the epilogue needs wider chunks than the tile has";
   if (fusion.is_gated && contraction.n >= std::int64_t{1} << 31) return "a gate's rows are numbered in 32 bits";
+  if (fusion.is_gated && recipe.b.loader == Loader::window && !recipe.b.k_major && fusion.columns % 8 != 0)
+    return "the second half would start inside a piece";
 
   config.segment_depth = std::min(config.depth, recipe.unit == Unit::fp8 ? 128 : config.depth);
   for (const Scales* blocks : {blocks_of(contraction.a), blocks_of(contraction.b)})

@@ -6,8 +6,10 @@
 #include <mutex>
 #include <utility>
 
+#include "gpu/portable/depthwise.h"
 #include "gpu/portable/launch.h"
 #include "gpu/portable/schedule.h"
+#include "gpu/portable/windows.h"
 
 namespace stiletto::gpu {
 namespace {
@@ -88,10 +90,20 @@ Offers portable_offers(const Contraction& contraction, const Target& target, con
   if (const std::int64_t k = recipes.front()->preparation.contraction().k; k >= std::int64_t{1} << 33)
     return {.rejections = {{"portable", fmt::format("K is {}, and must be below 2^33; add up several products", k)}}};
 
+  const prepare::Preparation& plain = recipes.front()->preparation;
+  if (const Windows* windows = find_windows(plain.contraction());
+      windows != nullptr && !has_small_coordinates(*windows))
+    return {.rejections = {{"portable", "the padded image has an axis of 2^31 or more; cut it into parts"}}};
+
   Offers offers;
   std::vector<std::pair<double, std::shared_ptr<const Plan>>> ranked;
   for (Route& offered : routes) {
     const auto route = std::make_shared<const Route>(std::move(offered));
+    for (const auto& plan : depthwise_plans(plain.contraction(), *route, target, options)) {
+      // Its sums have other bits than those of the tiles.
+      if (contraction.batch_invariant) return {.plans = {plain.around(plan)}};
+      ranked.emplace_back(plan->describe().predicted_microseconds, plain.around(plan));
+    }
     for (const auto& recipe : recipes) {
       for (const Tiling& tiling : tilings()) {
         auto fitted = configure(*recipe, *route->fusion, tiling, target);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "gpu/portable/windows.h"
 #include "numeric/types.h"
 
 namespace stiletto::gpu::portable {
@@ -136,13 +137,37 @@ Reading reading_of(const Contraction& contraction, Which which, Unit unit) {
   return {.multiplied_as = type_for(unit, storage.type),
           .widens = bits < bits_of(unit),
           .k_major = k_major,
-          .is_aligned = is_contiguous && (lines_start_on_16 || (k_major && unit == Unit::f32))};
+          .is_aligned = is_contiguous && (lines_start_on_16 || (k_major && unit == Unit::f32)),
+          .panel_type = storage.type};
 }
 
 Recipe recipe_of(Preparation preparation, Unit unit, std::string_view suffix) {
   const Reading a = reading_of(preparation.contraction(), Which::a, unit);
   const Reading b = reading_of(preparation.contraction(), Which::b, unit);
   return {std::move(preparation), unit, a, b, suffix};
+}
+
+// Nothing of a convolution is copied beforehand, so its loaders serve all strides and types.
+Reading reading_in_convolution(const Contraction& contraction, Which which, Unit unit) {
+  const Mapping mapping(contraction, which);
+  const bool converts = !can_read(contraction, which, unit);
+  const bool by_element = converts || contraction.path == ConvPath::analytic;
+  Reading reading = reading_of(contraction, which, unit);
+  if (!by_element && mapping.is_matrix() && reading.is_aligned) return reading;
+  if (converts) reading.panel_type = reading.multiplied_as, reading.widens = false;
+  reading.k_major = by_element || stiletto::bits_of(reading.panel_type) < 16 || !mapping.has_pieces(false);
+  reading.is_aligned = !by_element && (unit == Unit::f32 || mapping.has_pieces(reading.k_major));
+  reading.loader = reading.is_aligned ? Loader::window : Loader::element;
+  return reading;
+}
+
+Recipe convolution_recipe(const Preparation& preparation, Unit unit) {
+  const Contraction& contraction = preparation.contraction();
+  if (unit != Unit::f64 && !(can_read(contraction, Which::a, unit) && can_read(contraction, Which::b, unit)))
+    unit = Unit::f32;
+  const Reading a = reading_in_convolution(contraction, Which::a, unit),
+                b = reading_in_convolution(contraction, Which::b, unit);
+  return {preparation, unit, a, b, (contraction.a.windows ? a : b).loader == Loader::element ? "_analytic" : ""};
 }
 
 Preparation aligned(Preparation preparation, Unit unit) {
@@ -171,6 +196,7 @@ const Scales* blocks_of(const Source& source) {
 std::vector<Recipe> recipes_for(const Contraction& contraction, const Target& target, const PlanOptions& options) {
   Preparation least(contraction, target.site());
   const Unit unit = unit_for(least.contraction(), target);
+  if (find_windows(least.contraction()) != nullptr) return {convolution_recipe(least, unit)};
   for (const Which which : {Which::a, Which::b})
     if (!can_read(least.contraction(), which, unit)) decode(least, which, unit);
   if (!can_stay_sparse(least.contraction(), unit)) least.decompress(Which::a), least.decompress(Which::b);

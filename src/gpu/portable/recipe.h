@@ -16,12 +16,17 @@ enum class Unit { f64, f32, tf32, f16, bf16, fp8, int8, bits };
 int bits_of(Unit unit);
 inline int slice_depth(Unit unit) { return 256 / bits_of(unit); }
 
+// Those of a convolution are in kernels/portable/window_loader.cuh.
+enum class Loader { panel, window, element };
+
 // How the kernel finds one operand.
 struct Reading {
   DataType multiplied_as;
   bool widens;      // It converts narrower codes in registers.
   bool k_major;     // It copies lines that run along K.
   bool is_aligned;  // As in OperandArguments. If not, it copies the elements one by one.
+  Loader loader = Loader::panel;
+  DataType panel_type = {};  // That of the codes, unless the loader converts them.
 };
 
 struct Recipe {

@@ -103,7 +103,7 @@ std::vector<int> slices_to_try(const Contraction& contraction, const Config& con
   constexpr int least_steps = 4;
   const Load load = typical_load(contraction, config);
   std::vector<int> counts = {forced ? 2 : 1};
-  for (const int slices : {2, 3, 4, 6, 8, 16, 32, 64})
+  for (const int slices : {2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256})
     if (slices > counts.front() && load.tiles * slices <= target.sm_count * config.tiling.resident &&
         load.depth >= slices * least_steps * config.depth)
       counts.push_back(slices);

@@ -5,6 +5,7 @@
 #include "gpu/epilogue_source.h"
 #include "gpu/groups.h"
 #include "gpu/node_source.h"
+#include "gpu/portable/windows.h"
 #include "gpu/source_text.h"
 #include "numeric/types.h"
 
@@ -76,8 +77,15 @@ std::string part_struct(std::string_view name, const Storage* part, int first_by
                      name, format_name(part->type), first_byte, segment_depth);
 }
 
-std::string operand_struct(char name, const Source& source, const Reading& reading, const Panel& panel,
-                           int segment_depth, bool gathers, bool is_gated) {
+std::string operand_struct(prepare::Which which, const Recipe& recipe, const Config& config, bool is_gated) {
+  const Contraction& contraction = recipe.preparation.contraction();
+  const bool is_a = which == prepare::Which::a, gathers = is_a && contraction.gather;
+  const Source& source = is_a ? contraction.a : contraction.b;
+  const Reading& reading = is_a ? recipe.a : recipe.b;
+  const Panel& panel = is_a ? config.a : config.b;
+  const int segment_depth = config.segment_depth;
+  constexpr const char* loaders[] = {"Panel", "Window", "Element"};
+  const char name = is_a ? 'A' : 'B';
   Scales blocks{.block_depth = source.positions ? depth_of_positions(source) : Block::whole};
   if (const Scales* own = blocks_of(source)) blocks = *own;
   const std::string parts =
@@ -91,11 +99,15 @@ std::string operand_struct(char name, const Source& source, const Reading& readi
     static constexpr bool k_major = {}, transposes = {}, gathers = {}, is_gated = {};
     static constexpr int rows = {}, first_byte = {}, pitch = {}, swizzle = {};
     static constexpr i64 block_rows = {}, block_depth = {};  // A depth of 0 stands for all of K.
-{}  }};
+    template <class Kernel>
+    using Loader = portable::{}Loader<Kernel, {}>;
+{}{}  }};
 )",
-                     name, format_name(source.storage.type), format_name(reading.multiplied_as), reading.k_major,
+                     name, format_name(reading.panel_type), format_name(reading.multiplied_as), reading.k_major,
                      panel.transposes, gathers, is_gated, panel.rows, panel.first_byte, panel.pitch, panel.swizzle,
-                     blocks.block_rows, blocks.block_depth != Block::whole ? blocks.block_depth : 0, parts);
+                     blocks.block_rows, blocks.block_depth != Block::whole ? blocks.block_depth : 0,
+                     loaders[static_cast<int>(reading.loader)], name, parts,
+                     reading.loader == Loader::panel ? "" : Mapping(contraction, which).source("Map"));
 }
 
 }  // namespace
@@ -119,9 +131,8 @@ KernelSource source_of(const Recipe& recipe, const Config& config, const std::sh
                   tiling.warps_down, tiling.warps_across, config.chunk_columns, config.depth, config.segment_depth,
                   config.stages, config.stage_bytes, config.promotes, groups && groups->divides_rows(),
                   groups && !groups->divides_rows(), kind_name(groups ? groups->kind : Grouping::row_ends));
-  text += operand_struct('A', contraction.a, recipe.a, config.a, config.segment_depth, contraction.gather.has_value(),
-                         false);
-  text += operand_struct('B', contraction.b, recipe.b, config.b, config.segment_depth, false, fusion->is_gated);
+  text += operand_struct(prepare::Which::a, recipe, config, false);
+  text += operand_struct(prepare::Which::b, recipe, config, fusion->is_gated);
   text += instruction_struct(recipe, config) +
           epilogue_struct(ChunkPlan(fusion, false), config.chunk_columns, {.sums_are_integers = has_integers});
   const bool is_fma = recipe.unit == Unit::f32;

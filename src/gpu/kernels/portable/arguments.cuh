@@ -3,6 +3,7 @@
 
 #include "gpu/kernels/arguments.cuh"
 #include "gpu/kernels/group_arguments.cuh"
+#include "gpu/kernels/portable/windows.cuh"
 
 namespace stiletto::gpu::portable {
 
@@ -16,10 +17,22 @@ struct OperandArguments {
   Strided elements, scales, zero_points, positions;
   Half nonzero;
   bool is_aligned;  // Its lines are contiguous, and start on a multiple of the bytes that one cp.async copies.
+  ElementMap map;   // In a convolution.
 };
 
 // To split K, the kernel is launched twice.
 enum class Phase { whole, store_slices, add_slices };
+
+// A thread of the depthwise kernel takes an item, which is so many rows of the windows.
+inline constexpr int depthwise_rows = 4;
+
+struct DepthwiseOrder {
+  PixelCounter
+      digits;  // The group, the other operand's row, and the run of the windows' rows, which comes first or last.
+  Divisor items;
+  u32 slice_depth;
+  bool rows_are_inner;
+};
 
 struct ProductArguments {
   OperandArguments a, b;
@@ -27,6 +40,8 @@ struct ProductArguments {
   GroupArguments groups;
   IndexArgument gather;
   Half written;
+  SpreadArguments spread;
+  DepthwiseOrder depthwise;
   Phase phase;
   u32 slices;
   void* slots;  // A tile of sums for each slice of each tile.

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "gpu/kernels/portable/block_loader.cuh"
-#include "gpu/kernels/portable/panel_loader.cuh"
+#include "gpu/kernels/portable/window_loader.cuh"
 
 namespace stiletto::gpu::portable {
 
@@ -86,8 +86,8 @@ class Pipeline {
     open(shared_start(), 0);
   }
 
-  PanelLoader<Config, A> a_;
-  PanelLoader<Config, B> b_;
+  typename A::template Loader<Config> a_;
+  typename B::template Loader<Config> b_;
   BlockLoader<Config, A, typename A::Scales> a_scales_;
   BlockLoader<Config, B, typename B::Scales> b_scales_;
   BlockLoader<Config, B, typename B::ZeroPoints> b_zero_points_;

@@ -24,8 +24,13 @@ class TileWriter {
 #pragma unroll 1
     for (u32 chunk = warp_index(); chunk < chunks; chunk += Config::threads / 32) {
       const u32 row = chunk / chunks_across * chunk_rows, column = chunk % chunks_across * Config::chunk_columns;
-      const Place place{work.batch, work.a.first + row, work.b.first + column,
-                        work.a.end, work.b.end,         &arguments_.product.groups.scatter};
+      const Place place{work.batch,
+                        work.a.first + row,
+                        work.b.first + column,
+                        work.a.end,
+                        work.b.end,
+                        &arguments_.product.groups.scatter,
+                        &arguments_.product.spread};
       if (place.column >= place.columns) continue;
       if constexpr (sizeof(Sum) == 8)
         store_doubles(place, row, column);
