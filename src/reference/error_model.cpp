@@ -23,6 +23,9 @@ constexpr double eleven_bits = 2048, f16_last_place = 0x1p-10, f16_instruction_d
 constexpr double largest_f16 = 65504, smallest_f16 = 0x1p-24;
 constexpr double three_tf32_slack = 4;
 
+// Of a weight gradient's terms, this many are taken to round one way even if their signs cancel.
+constexpr double least_alike_terms = 8192;
+
 // Scales and alpha of a finer grain could underflow F32 when they meet.
 constexpr double least_scale_grain = 0x1p-40;
 
@@ -40,7 +43,8 @@ bool is_multiplied_as_fp8(const Operand& a, const Operand& b) {
 }  // namespace
 
 ErrorModel::ErrorModel(const GemmProblem& problem, const Circumstances& circumstances)
-    : sign_bias_(circumstances.surveys[0].sign_bias * circumstances.surveys[1].sign_bias) {
+    : sign_bias_(circumstances.surveys[0].sign_bias * circumstances.surveys[1].sign_bias),
+      is_over_pixels_(problem.convolution && problem.convolution->kind == ConvKind::weight_gradient) {
   const DataType sums = epilogue::sums_of(problem);
   if (sums == DataType::s32) {
     sums_ = circumstances.graph;  // The sums are exact until they meet the epilogue's numbers.
@@ -110,13 +114,19 @@ Allowance ErrorModel::allowance_for(const Sum& sum) const {
 
   // Roundings can all fall one way, as they do for constant data, but each is small beside the running sum. Other
   // orders of the terms can pass through larger sums than ours; their errors add up like a random walk.
-  double rounded = sums_.rounding * (k_ * sum.peak + (2 * std::sqrt(k_) + extra_roundings) * sum.magnitude);
+  //
+  // Over a million pixels that would excuse a fifth of the result. But terms of mixed signs do not round alike, and no
+  // order of the pixels sorts them by sign. Only each instruction's truncation goes on adding up.
+  const double bias = std::max(sum.peak / sum.magnitude, sign_bias_);
+  const double alike = is_over_pixels_ ? std::min(1.0, std::max(least_alike_terms / k_, 4 * bias)) : 1;
+  double rounded =
+      sums_.rounding * (alike * (k_ * sum.peak + 2 * std::sqrt(k_) * sum.magnitude) + extra_roundings * sum.magnitude);
+  rounded += (1 - alike) * 2 * instructions_ * truncation_ * sum.peak;
   rounded += product_error_ * (sum.peak + 2 * sum.magnitude / std::sqrt(k_));
 
   // Truncation shrinks each product by up to a last place of the running sum. Those errors cancel as far as the
   // products' signs do, down to a random walk; but a stretch between two peaks may have any signs.
   const double reach = std::min(sum.magnitude, sum.peak + sum.magnitude * peak_interval / k_);
-  const double bias = std::max(sum.peak / sum.magnitude, sign_bias_);
   const double uncancelled = std::max({run_ * bias, std::sqrt(run_), std::min<double>(run_, peak_interval) / 2});
   const double truncated = truncation_ * reach * uncancelled;
   const double narrowed = f16_last_place * (f16_roundings_ * sum.peak + std::min(f16_roundings_, 1.0) * reach);

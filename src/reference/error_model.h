@@ -46,12 +46,13 @@ class ErrorModel {
   // The tensor cores' accumulator: its last place as a share of its largest term, and how many terms it takes before
   // its sum moves to F32. Both are 0 without tensor cores.
   double truncation_ = 0, run_ = 0;
-  double instructions_ = 0;   // In one run.
-  double f16_roundings_ = 0;  // Of the running sum.
-  double product_error_ = 0;  // From rounded operands, as a share of the product.
-  double worst_share_ = 0;    // Of the sum of magnitudes.
-  double sign_bias_ = 0;      // Of the products, if A's signs are independent of B's.
-  double exact_below_ = 0;    // A smaller sum of magnitudes is free of any rounding.
+  double instructions_ = 0;      // In one run.
+  double f16_roundings_ = 0;     // Of the running sum.
+  double product_error_ = 0;     // From rounded operands, as a share of the product.
+  double worst_share_ = 0;       // Of the sum of magnitudes.
+  double sign_bias_ = 0;         // Of the products, if A's signs are independent of B's.
+  bool is_over_pixels_ = false;  // A weight gradient's sums, which may have millions of terms.
+  double exact_below_ = 0;       // A smaller sum of magnitudes is free of any rounding.
 };
 
 }  // namespace stiletto::reference

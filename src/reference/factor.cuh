@@ -1,6 +1,7 @@
 // What each element of an operand stands for, and what is known of a sum of their products. For host and GPU alike.
 #pragma once
 
+#include "reference/image.cuh"
 #include "reference/matrix.cuh"
 
 namespace stiletto::reference {
@@ -25,6 +26,7 @@ struct Factor {
 
   Matrix elements, scales, zero_points, tensor_scale, positions;
   Matrix gather;  // One column.
+  Image image;    // Of a convolution, whose `elements` are one column that spans the operand's memory.
   i64 stored_rows = 0;
   const int* stored_depths = nullptr;  // For each place along K, if the operand is reordered; or -1.
   i64 block_rows = 1, block_depth = 1;
@@ -83,6 +85,10 @@ struct Factor {
   }
 
   double structured(i64 row, i64 depth, int part) const {
+    if (image.reading != Image::Reading::none) {
+      const Image::Element element = image.at(row, depth);
+      return element.exists ? elements.at(element.offset, 0, part) : 0;
+    }
     const bool is_mirrored = other_triangle != OtherTriangle::stored && (stores_lower ? depth > row : depth < row);
     const bool is_hermitian_part = other_triangle == OtherTriangle::conjugate && part == 1;
     if (row == depth && (has_unit_diagonal || is_hermitian_part)) return part == 0 ? 1 : 0;
@@ -125,6 +131,9 @@ struct PanelProduct {
   bool is_s32 = false;  // The sums wrap, and meet their scales only then.
   Panel panel;
   Sum* sums = nullptr;  // Row-major, with the panel's shape.
+  i64 row_stride = 0;
+  // A GPU sums each slice of K by itself, so that a few long sums can fill it.
+  i64 slice_depth = 0, slice_stride = 0;
 
   Term term(const Factor& factor, i64 row, i64 depth) const {
     const Term scaled = factor.at(row, depth);
@@ -140,7 +149,7 @@ struct PanelProduct {
       const double value = wrapped * a.scale_of(panel.first_row + row) * b.scale_of(panel.first_column + column);
       sum = {value, size_of(value), size_of(value)};
     }
-    sums[row * panel.columns + column] = sum;
+    sums[row * row_stride + column] = sum;
   }
 };
 

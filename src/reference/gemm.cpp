@@ -2,13 +2,15 @@
 #include <vector>
 
 #include "numeric/types.h"
+#include "reference/convolution.h"
 #include "reference/verify.h"
 #include "reference/walk.h"
 
 namespace stiletto::reference {
 
 void gemm(const GemmProblem& problem, const GemmArguments& arguments) {
-  const Call call(problem, arguments);
+  const MatrixArguments matrices(problem, arguments);
+  const Call call(problem, matrices.get());
   // Nothing is stored before the end, because D may be C. Rows start on bytes of their own, for the threads' sake.
   std::vector<Tensor> memory;
   std::vector<TensorView> results;
@@ -22,7 +24,7 @@ void gemm(const GemmProblem& problem, const GemmArguments& arguments) {
     if (problem.groups || call.d_form.structure != Structure::general) join(view, pieces, results.back());
   }
 
-  walk(problem, arguments, call, std::nullopt, [&](Worker& worker, const OutputRow& row) {
+  walk(problem, matrices.get(), call, std::nullopt, [&](Worker& worker, const OutputRow& row) {
     const std::optional<Call::Place> place = call.place_of(row.output, worker.scene.entry, row.row);
     if (!place) return;
     const TensorView& result = results[row.output];
@@ -36,6 +38,7 @@ void gemm(const GemmProblem& problem, const GemmArguments& arguments) {
 
   for (std::size_t index = 0; index < results.size(); ++index)
     spread(results[index], call.outputs[index].view, call.outputs[index].pieces);
+  matrices.write_back();
 }
 
 }  // namespace stiletto::reference

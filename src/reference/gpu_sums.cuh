@@ -43,7 +43,8 @@ __forceinline__ void sum_tile(const PanelProduct& product, DecodedStep& a, Decod
   const i64 top = i64{blockIdx.x} * gpu_tile_side, left = i64{blockIdx.y} * gpu_tile_side;
   Sum sums[sums_per_side][sums_per_side];
 
-  for (i64 depth = 0; depth < product.k; depth += step_depth) {
+  const i64 first_depth = blockIdx.z * product.slice_depth, end = min(first_depth + product.slice_depth, product.k);
+  for (i64 depth = first_depth; depth < end; depth += step_depth) {
     decode_step(product, product.a, panel.first_row + top, panel.rows - top, depth, a);
     decode_step(product, product.b, panel.first_column + left, panel.columns - left, depth, b);
     __syncthreads();
@@ -54,13 +55,13 @@ __forceinline__ void sum_tile(const PanelProduct& product, DecodedStep& a, Decod
         sum.magnitude += a.magnitudes[slot][row] * b.magnitudes[slot][column];
       });
     __syncthreads();
-    if ((depth + step_depth) % peak_interval == 0 || depth + step_depth >= product.k)
+    if ((depth + step_depth) % peak_interval == 0 || depth + step_depth >= end)
       for_each_sum(sums, [](Sum& sum, int, int) { sum.peak = fmax(sum.peak, fabs(sum.value)); });
   }
 
   for_each_sum(sums, [&](const Sum& sum, int row, int column) {
     if (top + row < panel.rows && left + column < panel.columns)
-      product.sums[(top + row) * panel.columns + left + column] = sum;
+      product.sums[blockIdx.z * product.slice_stride + (top + row) * product.row_stride + left + column] = sum;
   });
   if (!product.is_s32) return;
 
@@ -69,7 +70,7 @@ __forceinline__ void sum_tile(const PanelProduct& product, DecodedStep& a, Decod
   for (int place = threadIdx.x; place < gpu_tile_side * gpu_tile_side; place += gpu_tile_threads) {
     const i64 row = top + place / gpu_tile_side, column = left + place % gpu_tile_side;
     if (row < panel.rows && column < panel.columns)
-      product.store(row, column, product.sums[row * panel.columns + column]);
+      product.store(row, column, product.sums[row * product.row_stride + column]);
   }
 }
 

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "numeric/types.h"
+#include "runtime/fail.h"
 #include "runtime/memory.h"
+#include "tensor/views.h"
 
 namespace stiletto::reference {
 namespace {
@@ -46,7 +48,11 @@ ResidentOperand::ResidentOperand(const GemmProblem& problem, const GemmArguments
     return ResidentTensor(view, {problem.batch_count, is_a ? height : depth, is_a ? depth : height}, pieces, device);
   };
   const int run = operand.data.type == DataType::tf32 ? 2 : 4;  // Of a sparse operand, which keeps half of each.
-  elements_ = resident(operand.data, rows, operand.positions ? divide_up(k_, run) * run / 2 : k_, operand.pieces);
+  if (problem.convolution) {
+    take_image(*problem.convolution, operand.data, device);
+  } else {
+    elements_ = resident(operand.data, rows, operand.positions ? divide_up(k_, run) * run / 2 : k_, operand.pieces);
+  }
   if (operand.positions) positions_ = resident(*operand.positions, rows, divide_up(k_, 8 * run));
 
   std::int64_t blocks = divide_up(k_, common_.block_depth);
@@ -58,6 +64,14 @@ ResidentOperand::ResidentOperand(const GemmProblem& problem, const GemmArguments
   if (operand.tensor_scale) tensor_scale_ = resident(*operand.tensor_scale, 1, 1);
   if (is_gathered) gather_ = resident(as_column(arguments.gather, "gather"), problem.m, 1);
   if (operand.order) invert(is_a ? *operand.order : operand.order->transposed(), problem.batch_count, device);
+}
+
+void ResidentOperand::take_image(const Convolution& convolution, const TensorView& view, Device device) {
+  if (const Extents shape = operand_shape(convolution, which_); view.shape != shape)
+    fail(Status::invalid_argument, "reference: {} has shape {}, but the convolution needs {}; pass such a tensor",
+         which_ == Which::a ? "a" : "b", to_string(view.shape), to_string(shape));
+  elements_ = ResidentTensor(view, {0, 0, 0}, {}, device);
+  common_.image = image_of(convolution, which_, elements_.strides());
 }
 
 void ResidentOperand::invert(const TensorView& order, std::int64_t batch_count, Device device) {
@@ -80,6 +94,7 @@ Factor ResidentOperand::factor(const Entry& entry) const {
   };
   Factor factor = common_;
   factor.elements = oriented(elements_);
+  if (factor.image.reading != Image::Reading::none) factor.elements.row_stride = 1;
   factor.scales = oriented(scales_);
   factor.zero_points = oriented(zero_points_);
   factor.tensor_scale = oriented(tensor_scale_);

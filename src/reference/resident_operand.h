@@ -3,13 +3,12 @@
 #include <cstdint>
 #include <memory>
 
+#include "reference/convolution.h"
 #include "reference/entries.h"
 #include "reference/factor.cuh"
 #include "reference/resident_tensor.h"
 
 namespace stiletto::reference {
-
-enum class Which { a, b };
 
 // An operand with all of its parts, readable on one device.
 class ResidentOperand {
@@ -20,6 +19,7 @@ class ResidentOperand {
   Factor factor(const Entry& entry) const;
 
  private:
+  void take_image(const Convolution& convolution, const TensorView& view, Device device);
   void invert(const TensorView& order, std::int64_t batch_count, Device device);
 
   Which which_;

@@ -92,6 +92,7 @@ ResidentTensor::ResidentTensor(const TensorView& view, const Extents& shape, con
 
   const DataType part_type = row_of(view.type).part_type;
   const std::span<const float> table = values_by_code(part_type);
+  strides_ = plain.strides;
   entry_stride_ = broadcast_stride(plain, -3, shape[0]);
   matrix_ = {.data = plain.data,
              .values_by_code = table.data(),

@@ -19,6 +19,9 @@ class ResidentTensor {
 
   const Format& format() const { return matrix_.format; }
 
+  // Of all the view's axes, where its elements now lie.
+  const Extents& strides() const { return strides_; }
+
   Matrix entry(std::int64_t index) const {
     Matrix matrix = matrix_;
     matrix.first = index * entry_stride_;
@@ -37,6 +40,7 @@ class ResidentTensor {
   Tensor joined_;
   std::shared_ptr<void> copy_, table_;
   Matrix matrix_;
+  Extents strides_;
   std::int64_t entry_stride_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "numeric/types.h"
+#include "reference/convolution.h"
 #include "reference/tally.h"
 #include "reference/walk.h"
 
@@ -165,7 +166,8 @@ Verdict verdict_of(const std::vector<epilogue::Output>& outputs, const std::vect
 
 Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accumulation accumulation,
                std::span<const TensorView> before) {
-  Call call(problem, arguments);
+  MatrixArguments matrices(problem, arguments);
+  Call call(problem, matrices.get());
   call.take_scales_as_stored();
   const std::vector<epilogue::Output>& outputs = call.graph.outputs;
 
@@ -178,7 +180,7 @@ Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accum
     written_rows.emplace_back(shape[0] * shape[1]);
   }
   std::vector judges(worker_count, one_for_each_output);
-  walk(problem, arguments, call, accumulation, [&](Worker& worker, const OutputRow& row) {
+  walk(problem, matrices.get(), call, accumulation, [&](Worker& worker, const OutputRow& row) {
     const std::optional<Call::Place> place = call.place_of(row.output, worker.scene.entry, row.row);
     if (!place) return;
     written_rows[row.output][place->entry * call.outputs[row.output].view.shape[1] + place->row] = 1;
@@ -192,7 +194,7 @@ Verdict verify(const GemmProblem& problem, const GemmArguments& arguments, Accum
     for (std::size_t index = 0; index < outputs.size(); ++index) tallies[index].merge(of_worker[index].tally());
   Verdict verdict = verdict_of(outputs, tallies);
   for (std::size_t index = 0; verdict.passed && index < std::min(before.size(), outputs.size()); ++index) {
-    const ResidentTensor earlier = call.output_of(index, before[index], {}).on_host();
+    const ResidentTensor earlier = call.output_of(index, matrices.as_matrix(before[index]), {}).on_host();
     const std::string stray = first_stray_write(call, index, stored[index], earlier, written_rows[index]);
     if (!stray.empty()) verdict = {false, stray, index};
   }

@@ -11,7 +11,8 @@
 
 namespace stiletto::reference {
 
-// Computes every output from the definition, and rounds once. The tensors may be on any device.
+// Computes every output from the definition, and rounds once. The tensors may be on any device. Here and below,
+// the problem may be a convolution; a verdict then counts rows and columns as its epilogue does.
 void gemm(const GemmProblem& problem, const GemmArguments& arguments);
 
 // What did the sums, which decides how far off they may be.
