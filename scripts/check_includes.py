@@ -8,8 +8,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 # From the bottom up, as an #include spells them. The first is include/stiletto/, and the others are in src/.
-LAYERS = """stiletto runtime numeric tensor quantize files epilogue problem reference prepare cpu gpu library peers
-profiler cli""".split()
+LAYERS = """stiletto runtime numeric tensor quantize files epilogue problem reference prepare convolution cpu gpu
+library peers profiler cli""".split()
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

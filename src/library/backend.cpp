@@ -1,5 +1,6 @@
 #include "library/backend.h"
 
+#include "convolution/planner.h"
 #include "cpu/planner.h"
 #include "gpu/hopper_schedule.h"
 #include "gpu/launch.h"
@@ -70,8 +71,23 @@ Offers offers_for(const Contraction& contraction, const PlanOptions& options, co
   return prepare::offers_of_three_products(contraction, {}, [](const Contraction& part) { return cpu::plan(part); });
 }
 
+Offers offers_for(const Lowering& lowering, const Placement& placement, const PlanOptions& options,
+                  const GpuProperties* card) {
+  if (!lowering.problem().convolution || (card == nullptr && options.backend == Backend::reference))
+    return offers_for(lowering.contraction(placement), options, card);
+  if (card == nullptr && options.backend == Backend::cuda) card = &gpu_properties(options.gpu);
+  const auto plan = [&](const Contraction& part, bool reads_callers_b) {
+    PlanOptions of_part = options;
+    of_part.any_m = false;
+    of_part.constant_weights = options.constant_weights && reads_callers_b;
+    return offers_for(part, of_part, card);
+  };
+  return convolution::plan(lowering.convolution(placement),
+                           card != nullptr ? gpu::Target(*card, options).site() : prepare::Site{}, plan);
+}
+
 Offers ranked_offers(const Lowering& lowering, const PlanOptions& options, const GpuProperties* card) {
-  Offers offers = offers_for(lowering.contraction(lowering.packed()), options, card);
+  Offers offers = offers_for(lowering, lowering.packed(), options, card);
   if (offers.plans.size() > 1)
     prefer_tuned(offers, lowering.problem(), options,
                  card != nullptr ? tuning_device(*card) : tuning_device(device_of(options)));

@@ -19,6 +19,8 @@ PlanOptions resolve(PlanOptions options, const GemmProblem& problem);
 // These take resolved options; or checked ones and a card, which need not be there.
 Device device_of(const PlanOptions& options);
 Offers offers_for(const Contraction& contraction, const PlanOptions& options, const GpuProperties* card = nullptr);
+Offers offers_for(const Lowering& lowering, const Placement& placement, const PlanOptions& options,
+                  const GpuProperties* card = nullptr);
 // For tightly packed tensors, with the tuned plan first.
 Offers ranked_offers(const Lowering& lowering, const PlanOptions& options, const GpuProperties* card = nullptr);
 

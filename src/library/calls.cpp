@@ -8,6 +8,7 @@
 #include "library/signature.h"
 #include "runtime/fail.h"
 #include "runtime/recent.h"
+#include "stiletto/conv.h"
 
 namespace stiletto {
 namespace {
@@ -55,6 +56,14 @@ void gemm(std::span<const GemmArguments> products, const GemmOptions& options) {
   const auto list = lists->get(signature_of(request, products),
                                [&] { return std::make_shared<const ProductList>(request, products); });
   list->run(products, options.stream);
+}
+
+void conv(ConvKind kind, const OperandView& a, const OperandView& b, const TensorView& d, const ConvWindow& window,
+          const GemmOptions& options) {
+  OneLineCall call(a, b, d, options);
+  call.request.stated.conv_kind = kind;
+  call.request.stated.window = window;
+  run(call, options.stream);
 }
 
 void apply(std::string_view epilogue, const Inputs& inputs, const std::vector<TensorView>& outputs,

@@ -1,7 +1,9 @@
+#include <string>
 #include <utility>
 
 #include "library/backend.h"
 #include "library/operation_state.h"
+#include "problem/caller.h"
 #include "stiletto/error.h"
 #include "stiletto/operation.h"
 
@@ -13,7 +15,7 @@ Manifest::Manifest(const GemmProblem& problem, const PlanOptions& options) {
   try {
     lowering = std::make_shared<const Lowering>(problem);
   } catch (const Error& error) {
-    rejections_.push_back({problem.has_product ? "stiletto_gemm" : "stiletto_apply", error.what()});
+    rejections_.push_back({std::string("stiletto_") + caller_of(problem), error.what()});
     return;
   }
 

@@ -5,6 +5,7 @@
 #include "epilogue/precision.h"
 #include "numeric/types.h"
 #include "problem/axes.h"
+#include "problem/convolution.h"
 #include "problem/names.h"
 #include "problem/slots.h"
 
@@ -56,18 +57,35 @@ std::string features_of(const GemmProblem& problem) {
   return features;
 }
 
+// Without the variant. The kinds have CUTLASS's names.
+std::string convolution_name(const GemmProblem& problem, std::string_view types) {
+  constexpr std::string_view kinds[] = {"fprop", "dgrad", "wgrad"};
+  const auto& [kind, x, w, window] = *problem.convolution;
+  std::string name = fmt::format("stiletto_conv{}d_{}_{}", x.rank() - 2, kinds[static_cast<int>(kind)], types);
+  for (const Operand* tensor : {&problem.a, &problem.b, &problem.d}) {
+    const bool has_own_name = x.rank() > 3 || matrix_layout(tensor->layout).value_or(MatrixLayout{}).group > 1;
+    name += '_';
+    name += has_own_name ? name_of(tensor->layout) : tensor->layout == channels_last(3) ? "nwc" : "ncw";
+    if (tensor->form.conjugated && is_complex(tensor->type)) name += "_conjugated";
+  }
+  if (window.path != ConvPath::automatic) name += fmt::format("_{}", name_of(window.path));
+  return name + features_of(problem);
+}
+
 }  // namespace
 
 std::string operation_name(const GemmProblem& problem, std::string_view variant) {
   const DataType type_of_d = outputs_of(problem).front().type;
   if (!problem.has_product)
     return fmt::format("stiletto_apply_{}_{}_{}", identifier_of(type_of_d), layout_letter(problem.d), variant);
-  return fmt::format(
-      "stiletto_gemm_{}_{}_{}{}_{}_{}_{}{}{}{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
-      operand_name(problem.b, "n", &Block::columns, &Block::rows), has_complex_product(problem) ? "c" : "",
-      identifier_of(epilogue::sums_of(problem)), problem.c ? identifier_of(problem.c->type) : "void",
-      identifier_of(type_of_d), layout_letter(problem.a), layout_letter(problem.b), layout_letter(problem.d),
-      features_of(problem), variant);
+  const std::string types =
+      fmt::format("{}_{}_{}{}_{}_{}", operand_name(problem.a, "m", &Block::rows, &Block::columns),
+                  operand_name(problem.b, "n", &Block::columns, &Block::rows), has_complex_product(problem) ? "c" : "",
+                  identifier_of(epilogue::sums_of(problem)), problem.c ? identifier_of(problem.c->type) : "void",
+                  identifier_of(type_of_d));
+  if (problem.convolution) return fmt::format("{}_{}", convolution_name(problem, types), variant);
+  return fmt::format("stiletto_gemm_{}_{}{}{}{}_{}", types, layout_letter(problem.a), layout_letter(problem.b),
+                     layout_letter(problem.d), features_of(problem), variant);
 }
 
 std::string_view name_of(SplitK mode) {

@@ -34,9 +34,8 @@ Operation::State::State(std::shared_ptr<const Lowering> lowered, const PlanOptio
 
 std::shared_ptr<const Plan> Operation::State::plan_for(const Placement& placement) const {
   if (placement == packed_) return plan;
-  return other_plans_.get(placement, [&] {
-    return same_variant_or_best(offers_for(lowering->contraction(placement), options, card_), *plan);
-  });
+  return other_plans_.get(
+      placement, [&] { return same_variant_or_best(offers_for(*lowering, placement, options, card_), *plan); });
 }
 
 Operation::State::Call Operation::State::bind(const Passed& arguments, Workspace workspace) const {

@@ -57,7 +57,7 @@ bool Replay::try_run(Contents contents, Stream stream, Workspace workspace) cons
   const Operation::State& state = Operation::State::of(operation_);
   const Lowering& lowering = *state.lowering;
   if (lowering.factors_of(contents) != factors_) return false;
-  on_behalf_of_caller(lowering.problem().has_product, [&] {
+  on_behalf_of(caller_of(lowering.problem()), [&] {
     for (const std::size_t slot : numbers_) check_number(lowering.slots()[slot], contents[slot].value);
   });
   state.run(*plan_, lowering.bindings(contents, factors_), stream, workspace);

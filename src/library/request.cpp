@@ -51,11 +51,16 @@ GemmProblem problem_of(const Request& request, const Passed& arguments) {
 
 Request request_for(const GemmProblem& problem, const PlanOptions& options) {
   const Groups groups = problem.groups.value_or(Groups{});
-  return {problem.epilogue,
-          problem.has_product,
-          {problem.fast_accumulation, problem.batch_invariant, problem.math, problem.d.form, problem.adds_transpose,
-           groups.kind, groups.multiple, groups.expected_rows},
-          options};
+  Request request = {problem.epilogue,
+                     problem.has_product,
+                     {problem.fast_accumulation, problem.batch_invariant, problem.math, problem.d.form,
+                      problem.adds_transpose, groups.kind, groups.multiple, groups.expected_rows},
+                     options};
+  if (problem.convolution) {
+    request.stated.conv_kind = problem.convolution->kind;
+    request.stated.window = problem.convolution->window;
+  }
+  return request;
 }
 
 }  // namespace stiletto

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "problem/axes.h"
+#include "problem/images.h"
 
 namespace stiletto {
 namespace {
@@ -29,7 +30,19 @@ class Writer {
 
   void tensor(const TensorView& view) {
     words<int>(view.type, static_cast<int>(layout_of(view)) * 8 + view.shape.rank());
-    bytes_.append(reinterpret_cast<const char*>(view.shape.begin()), view.shape.rank() * sizeof(std::int64_t));
+    numbers(view.shape);
+  }
+
+  void convolution(ConvKind kind, const ConvWindow& window, const Passed& arguments) {
+    const auto& [stride, padding, padding_after, dilation, groups, flips_filter, path] = window;
+    words<std::int64_t>(kind, groups, flips_filter, path);
+    for (const Extents* setting : {&stride, &padding, &padding_after, &dilation}) {
+      words<char>(setting->rank());
+      numbers(*setting);
+    }
+    const auto layout = [&](const TensorView& view) { words<char>(image_layout_of(view)); };
+    arguments.for_each_source(layout);
+    layout(arguments.d);
   }
 
   void operand(const OperandView& view) {
@@ -40,6 +53,10 @@ class Writer {
   }
 
  private:
+  void numbers(const Extents& values) {
+    bytes_.append(reinterpret_cast<const char*>(values.begin()), values.rank() * sizeof(std::int64_t));
+  }
+
   std::string& bytes_;
 };
 
@@ -51,12 +68,13 @@ const Signature& signature_of(const Request& request, const Passed& arguments) {
   // Spelled out, so that a new option fails to compile until it is added here.
   const auto& [backend, gpu, sm_limit, pdl, constant_weights, split_k, split_k_slices, tuned, any_m] = request.options;
   const auto& [fast_accumulation, batch_invariant, math, d_form, adds_transpose, grouping, group_multiple,
-               expected_rows] = request.stated;
+               expected_rows, conv_kind, window] = request.stated;
   writer.words<int>(backend, gpu, sm_limit, split_k, split_k_slices, arguments.inputs.size(), arguments.output_count());
   writer.words<char>(pdl, constant_weights, tuned, any_m, request.has_product, fast_accumulation, batch_invariant, math,
                      d_form.structure, d_form.triangle, d_form.conjugated, adds_transpose, grouping,
                      arguments.c && arguments.beta != 0.0, arguments.groups.has_value(), arguments.gather.has_value(),
-                     arguments.scatter.has_value(), kind_of(arguments.c_pieces), kind_of(arguments.d_pieces));
+                     arguments.scatter.has_value(), kind_of(arguments.c_pieces), kind_of(arguments.d_pieces),
+                     conv_kind.has_value());
   writer.words<std::int64_t>(group_multiple, expected_rows);
   writer.text(request.epilogue);
   writer.operand(arguments.a);
@@ -67,6 +85,7 @@ const Signature& signature_of(const Request& request, const Passed& arguments) {
   }
   arguments.for_each_source([&](const TensorView& view) { writer.tensor(view); });
   for (std::size_t output = 0; output < arguments.output_count(); ++output) writer.tensor(arguments.output(output));
+  if (conv_kind) writer.convolution(*conv_kind, window, arguments);
   signature.hash = std::hash<std::string>()(signature.bytes);
   return signature;
 }

@@ -10,6 +10,7 @@
 
 #include "library/naming.h"
 #include "library/tuning_record.h"
+#include "problem/convolution.h"
 #include "problem/validation.h"
 #include "runtime/registry.h"
 #include "stiletto/error.h"
@@ -23,10 +24,19 @@ Layout usual_layout(const Slot& output) {
 }
 
 GemmProblem with_usual_layouts(GemmProblem problem, const Slot& d) {
+  if (problem.convolution) return problem;
   if (problem.m == 1 || problem.k == 1) problem.a.layout = Layout::row_major;
   if (problem.n == 1 || problem.k == 1) problem.b.layout = Layout::column_major;
   problem.d.layout = usual_layout(d);
   return problem;
+}
+
+std::string key_of(const Geometry& geometry) {
+  std::string key = fmt::format(" images={} channels={},{} groups={}{}", geometry.images, geometry.x_channels,
+                                geometry.y_channels, geometry.groups, geometry.flips_filter ? " flipped" : "");
+  for (const auto& [extent, taps, positions, stride, padding, dilation] : geometry.axes)
+    key += fmt::format(" {}*{}={}:s{}p{}d{}", extent, taps, positions, stride, padding, dilation);
+  return key;
 }
 
 std::string on_one_line(std::string_view epilogue) {
@@ -64,6 +74,7 @@ std::string tuning_key(const GemmProblem& problem, const PlanOptions& options) {
   const auto [graph, slots] = validate(problem);
   std::string key = operation_name(with_usual_layouts(problem, slots.front()),
                                    fmt::format("{}x{}x{}", problem.m, problem.n, problem.k));
+  if (problem.convolution) key += key_of(geometry_of(*problem.convolution));
   if (problem.batch_count != 1) key += fmt::format(" batch_count={}", problem.batch_count);
   if (const std::optional<Groups>& groups = problem.groups) {
     if (groups->multiple != 1) key += fmt::format(" group_multiple={}", groups->multiple);

@@ -32,6 +32,8 @@ NeededKernels kernels_for_any_m(const Request& request, const GemmArguments& exa
          largest_max_m);
   plan_of(request, example, card);
   const GemmProblem problem = problem_of(request, example);
+  if (problem.convolution)
+    fail(Status::invalid_argument, "warm_up: the images of a convolution fix its M; call Operation::prepare");
   if (problem.m < 2)
     fail(Status::invalid_argument,
          "warm_up: the example has {} rows, too few to show which tensors grow with them; give it 2 or more",

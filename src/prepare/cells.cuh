@@ -51,6 +51,7 @@ class Cells {
     const i64 entry = place.entry;
     i64 row = inside(place).row, column = inside(place).column;
     bool is_zero = row != place.row || column != place.column;
+    if (recipe_.folding.rows > 0) return origin_in_images({entry, row, column}, is_zero);
     const auto follow = [&](i64 index) {
       is_zero |= index < 0;
       return index < 0 ? 0 : index;
@@ -109,6 +110,23 @@ class Cells {
     const Coordinates shape = arguments_.shape;
     return {place.entry, place.row < shape.row ? place.row : shape.row - 1,
             recipe_.has_whole_runs || place.column < shape.column ? place.column : shape.column - 1};
+  }
+
+  // The place is an offset from the first image, as a column.
+  Origin origin_in_images(Coordinates place, bool is_zero) const {
+    const FoldedImages& images = arguments_.images;
+    const u64 column = place.column, rows = recipe_.folding.rows, channels = recipe_.folding.channels;
+    const auto plane = static_cast<u32>(place.entry), depth = static_cast<u32>(images.depth.extent);
+    i64 offset = plane / depth * images.image_stride + plane % depth * images.depth.stride;
+    const auto step = [&](const FoldedImages::Axis& axis, u64 count) {
+      const u32 coordinate = static_cast<u32>(axis.first) + static_cast<u32>(count);
+      is_zero |= coordinate >= static_cast<u32>(axis.extent);
+      offset += coordinate * axis.stride;
+    };
+    step(images.width, column / (rows * channels));
+    step(images.height, place.row * rows + column / channels % rows);
+    step(images.channel, column % channels);
+    return {{0, 0, is_zero ? 0 : offset}, is_zero};
   }
 
   bool is_in_other_triangle(Coordinates place) const {

@@ -80,6 +80,21 @@ struct Blocks {
   bool operator==(const Blocks&) const = default;
 };
 
+// Reads the cells from images that are padded with zeros. An entry is a plane of an image, a row is `rows` of its rows,
+// and the columns count the pixels along those, in each the rows, and in each so many channels.
+struct Folding {
+  int rows = 0, channels = 0;  // 0 for any other copy.
+  bool operator==(const Folding&) const = default;
+};
+
+struct FoldedImages {
+  struct Axis {
+    i64 extent = 1, stride = 0, first = 0;  // The first cell's coordinate may lie outside.
+  };
+  i64 image_stride = 0;
+  Axis channel = {}, depth = {}, height = {}, width = {};
+};
+
 // The public Structure, whose header is not for device code.
 enum class Symmetry { general, symmetric, hermitian, triangular, unit_triangular };
 
@@ -106,6 +121,7 @@ struct Recipe {
   bool maps_columns = false, maps_columns_by_group = false, is_sparse = false;
   Symmetry symmetry = Symmetry::general;
   bool conjugates = false;
+  Folding folding = {};
 
   Blocks scales = {}, zero_points = {};
   bool looks_up_blocks = false;  // Along K, where they start anew with each group.
@@ -166,6 +182,7 @@ struct Arguments {
 
   Indices rows = {}, columns = {}, groups_of_rows = {};
   Matrix positions = {};
+  FoldedImages images = {};
   bool is_upper = false;  // The triangle that a structured matrix stores, or that is written.
   bool writes_triangle = false;
 

@@ -56,8 +56,9 @@ const void*& pointer_in(Bindings& bindings, Address address) { return pointer_of
 
 void* Memory::find(Address address) const {
   if (address.kind == Kind::buffer) return workspace + buffer_offsets[address.index] + address.offset;
-  if (address.kind == Kind::output) return bindings.outputs[address.index];
-  return const_cast<void*>(pointer_of(bindings, address));
+  void* const start =
+      address.kind == Kind::output ? bindings.outputs[address.index] : const_cast<void*>(pointer_of(bindings, address));
+  return static_cast<std::byte*>(start) + address.offset;
 }
 
 Matrix Memory::find(const Located& located) const {
@@ -100,6 +101,7 @@ Recipe recipe_of(const Copy& copy) {
                    .is_sparse = reading.positions.has_value(),
                    .symmetry = static_cast<Symmetry>(reading.form.structure),
                    .conjugates = reading.form.conjugated && is_complex(from.type),
+                   .folding = reading.folding,
                    .scales = blocks_of(copy.scales),
                    .zero_points = blocks_of(copy.zero_points),
                    .looks_up_blocks = copy.blocks_of_columns.has_value(),
@@ -136,6 +138,7 @@ Arguments arguments_of(const Copy& copy, const Recipe& recipe, const Memory& mem
           .columns = indices_of(reading.columns, memory),
           .groups_of_rows = indices_of(reading.groups_of_rows, memory),
           .positions = reading.positions ? memory.find(*reading.positions) : Matrix{},
+          .images = reading.images,
           .is_upper = copy.written.value_or(reading.form.triangle) == Triangle::upper,
           .writes_triangle = copy.written.has_value(),
           .scales = per_block(copy.scales),

@@ -56,11 +56,13 @@ struct Reading {
   std::optional<IndexList> rows = {}, columns = {};
   i64 rows_per_origin = 1;
   std::optional<IndexList> groups_of_rows = {};  // With these, `columns` has a list for each group.
+  Folding folding = {};                          // With it, `from` has a column stride of 1 and no other.
+  FoldedImages images = {};
 
   // Whether each cell is the element of `from` in its own place, or in its own column.
   bool is_direct() const { return keeps_columns() && !rows; }
   bool keeps_columns() const {
-    return form.structure == Structure::general && !form.conjugated && !positions && !columns;
+    return form.structure == Structure::general && !form.conjugated && !positions && !columns && folding.rows == 0;
   }
 };
 

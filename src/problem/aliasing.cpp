@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "problem/axes.h"
+#include "problem/images.h"
 #include "runtime/fail.h"
 #include "tensor/overlap.h"
 #include "tensor/views.h"
@@ -19,8 +20,13 @@ Interleave interleave_of(const TensorView& view) {
                                     : Interleave{view.interleave.axis - view.shape.rank(), view.interleave.group};
 }
 
+bool have_same_axes(const TensorView& first, const TensorView& second) {
+  if (std::max(first.shape.rank(), second.shape.rank()) <= 3) return axes_of(first) == axes_of(second);
+  return first.shape == second.shape && image_of(first, first.shape) == image_of(second, second.shape);
+}
+
 bool is_same_matrix(const TensorView& first, const TensorView& second) {
-  return first.data == second.data && first.type == second.type && axes_of(first) == axes_of(second) &&
+  return first.data == second.data && first.type == second.type && have_same_axes(first, second) &&
          interleave_of(first) == interleave_of(second);
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "numeric/types.h"
+#include "problem/convolution.h"
 #include "problem/grouping.h"
 #include "problem/slots.h"
 #include "problem/validation.h"
@@ -50,6 +51,17 @@ std::int64_t flop_count(const GemmProblem& problem) {
       if (__builtin_mul_overflow(product, factor, &product)) fail_to_count("flops", problem);
     return product;
   };
+  if (problem.convolution) {
+    // A gradient has the products of its forward pass, since inserted zeros are not multiplied.
+    GemmProblem forward{.convolution = problem.convolution};
+    forward.convolution->kind = ConvKind::forward;
+    take_sizes_from_convolution(forward);
+    const std::int64_t per_product = 2 * parts_of(problem.a) * parts_of(problem.b);
+    std::int64_t flops = times({per_product, forward.m, forward.n, forward.k});
+    if (__builtin_add_overflow(flops, times({per_product, problem.m, problem.n}), &flops))
+      fail_to_count("flops", problem);
+    return flops;
+  }
   const std::int64_t m = filled_rows(problem), n = problem.n, k = problem.k;
   const std::int64_t entries = shares_rows(problem) ? 1 : problem.batch_count;
   const std::int64_t multiplications =

@@ -8,6 +8,8 @@
 #include "epilogue/usage.h"
 #include "problem/axes.h"
 #include "problem/caller.h"
+#include "problem/convolution.h"
+#include "problem/images.h"
 #include "problem/slots.h"
 #include "runtime/fail.h"
 #include "tensor/views.h"
@@ -37,8 +39,10 @@ struct NamedTensor {
   const std::string& name;
   const TensorView& view;
   bool is_table, is_index;
+  std::optional<Axes> of_image = {};  // If it has the rank of a convolution's D.
 
   Axes axes() const {
+    if (of_image) return *of_image;
     const bool runs_down = view.shape.rank() == 1 ? is_table || is_index : is_index && view.shape[-1] != 1;
     return axes_of(view, runs_down ? Without::columns : Without::none);
   }
@@ -49,15 +53,26 @@ struct NamedTensor {
     if (is_table) return {name, view.type, InputShape::table, layout_of(view), rows, other_width};
     if (columns == 1) return {name, view.type, rows != 1 || is_index ? InputShape::per_row : InputShape::scalar};
     if (rows == 1) return {name, view.type, InputShape::per_column, Layout::row_major, 0, other_width};
-    return {name, view.type, InputShape::full, layout_of(view), 0, other_width};
+    return {name, view.type, InputShape::full, of_image ? Layout::row_major : layout_of(view), 0, other_width};
   }
 };
 
-std::vector<NamedTensor> tensors_of(const Inputs& inputs, const epilogue::Usage& usage) {
+bool is_image(const TensorView& view, const Passed& arguments) {
+  return view.shape.rank() >= 3 && view.shape.rank() == arguments.a.data.shape.rank();
+}
+
+std::vector<NamedTensor> tensors_of(const Passed& arguments, const epilogue::Usage& usage, const GemmProblem& sized) {
   std::vector<NamedTensor> tensors;
-  for (const auto& [name, input] : inputs) {
+  for (const auto& [name, input] : arguments.inputs) {
     const auto* view = std::get_if<TensorView>(&input);
     if (view == nullptr) continue;
+    if (sized.convolution && is_image(*view, arguments)) {
+      const bool pixel_rows = has_pixel_rows(sized.convolution->kind);
+      auto [rows, columns] = matrix_shape(view->shape, pixel_rows);
+      if (!pixel_rows && columns != 1) columns = sized.n;  // Some of its axes may be broadcast.
+      tensors.push_back({name, *view, false, usage.indices.contains(name), Axes{{1, rows, columns}}});
+      continue;
+    }
     check_rank(label_of_input(name), *view, 0);
     tensors.push_back(
         {name, *view, usage.tables.contains(name), usage.indices.contains(name) && view->shape.rank() > 0});
@@ -89,9 +104,44 @@ void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
   problem.m = arguments.a.data.shape[-2];
   problem.n = arguments.b.data.shape[-1];
   problem.k = arguments.a.positions ? arguments.b.data.shape[-2] : arguments.a.data.shape[-1];
-  problem.a = operand_of(arguments.a);
-  problem.b = operand_of(arguments.b);
-  if (arguments.c && arguments.beta != 0.0) problem.c = operand_of(*arguments.c, arguments.c_pieces);
+}
+
+// The shape of dx or dw, whose first two axes the operands give.
+Extents shape_of_gradient(const Passed& arguments, std::int64_t first, std::int64_t second) {
+  for (std::size_t index = 0; index < arguments.output_count(); ++index) {
+    if (!is_image(arguments.output(index), arguments)) continue;
+    Extents shape = arguments.output(index).shape;
+    shape[0] = first;
+    shape[1] = second;
+    return shape;
+  }
+  fail(Status::invalid_argument, "d has shape {}, but only it can say how large a gradient is; give it {} axes",
+       to_string(arguments.d.shape), arguments.a.data.shape.rank());
+}
+
+Convolution convolution_of(const Passed& arguments, ConvKind kind, const ConvWindow& window) {
+  const Extents &a = arguments.a.data.shape, &b = arguments.b.data.shape;
+  if (kind == ConvKind::forward) return {kind, a, b, window};
+  if (a.rank() < 3 || a.rank() > 5 || b.rank() != a.rank())
+    fail(Status::invalid_argument, "a has shape {} and b {}; give both 3, 4 or 5 axes", to_string(a), to_string(b));
+  // The geometry refuses what these bounds keep out.
+  const std::int64_t groups = std::clamp<std::int64_t>(window.groups, 1, std::int64_t{1} << 31);
+  const std::int64_t channels = std::clamp<std::int64_t>(b[1], -1, std::int64_t{1} << 31);
+  if (kind == ConvKind::data_gradient) return {kind, shape_of_gradient(arguments, a[0], channels * groups), b, window};
+  return {kind, b, shape_of_gradient(arguments, a[1], channels / groups), window};
+}
+
+// What lies as a matrix counts as channels last.
+void take_layouts_of_images(const Passed& arguments, GemmProblem& problem) {
+  const auto layout = [&](const TensorView& view) {
+    return is_image(view, arguments) ? image_layout_of(view) : channels_last(problem.convolution->x.rank());
+  };
+  problem.a.layout = layout(arguments.a.data);
+  problem.b.layout = layout(arguments.b.data);
+  problem.d.layout = layout(arguments.d);
+  if (problem.c) problem.c->layout = layout(*arguments.c);
+  for (std::size_t index = 0; index < problem.extra_outputs.size(); ++index)
+    if (is_image(arguments.extra_outputs[index], arguments)) problem.extra_outputs[index].layout = Layout::row_major;
 }
 
 // The rows of the first output that has one for each row of the product. Only the graph says which that is.
@@ -144,10 +194,8 @@ void take_sizes_from_inputs(const std::vector<NamedTensor>& tensors, const Tenso
 
 GemmProblem infer(const Passed& arguments, std::string_view text, bool has_product, const Stated& stated) {
   const epilogue::Usage usage = epilogue::usage_of(text);
-  GemmProblem inferred = on_behalf_of_caller(has_product, [&] {
-    const std::vector<NamedTensor> tensors = tensors_of(arguments.inputs, usage);
-    GemmProblem problem{.batch_count = batch_count_of(arguments, tensors),
-                        .d = operand_of(arguments.d, arguments.d_pieces),
+  GemmProblem inferred = on_behalf_of(caller_of(has_product, stated.conv_kind.has_value()), [&] {
+    GemmProblem problem{.d = operand_of(arguments.d, arguments.d_pieces),
                         .epilogue = std::string(text),
                         .has_product = has_product,
                         .fast_accumulation = stated.fast_accumulation,
@@ -155,8 +203,17 @@ GemmProblem infer(const Passed& arguments, std::string_view text, bool has_produ
                         .math = stated.math,
                         .adds_transpose = stated.adds_transpose};
     problem.d.form = stated.d_form;
+    if (stated.conv_kind) {
+      problem.convolution = convolution_of(arguments, *stated.conv_kind, stated.window);
+      take_sizes_from_convolution(problem);
+    }
+    const std::vector<NamedTensor> tensors = tensors_of(arguments, usage, problem);
+    if (!problem.convolution) problem.batch_count = batch_count_of(arguments, tensors);
     if (has_product) {
-      take_sizes_from_product(arguments, problem);
+      if (!problem.convolution) take_sizes_from_product(arguments, problem);
+      problem.a = operand_of(arguments.a);
+      problem.b = operand_of(arguments.b);
+      if (arguments.c && arguments.beta != 0.0) problem.c = operand_of(*arguments.c, arguments.c_pieces);
       take_groups(arguments,
                   {.kind = stated.grouping, .multiple = stated.group_multiple, .expected_rows = stated.expected_rows},
                   problem);
@@ -168,6 +225,7 @@ GemmProblem infer(const Passed& arguments, std::string_view text, bool has_produ
       problem.inputs.push_back(std::holds_alternative<double>(input) ? EpilogueInput{name}
                                                                      : tensor++->declared(problem.n));
     for (const TensorView& output : arguments.extra_outputs) problem.extra_outputs.push_back(operand_of(output));
+    if (problem.convolution) take_layouts_of_images(arguments, problem);
     return problem;
   });
   if (inferred.groups && arguments.scatter)

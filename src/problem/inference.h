@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "problem/passed.h"
@@ -16,6 +17,8 @@ struct Stated {
   bool adds_transpose = false;
   Grouping grouping = Grouping::row_ends;
   std::int64_t group_multiple = 1, expected_rows = 0;
+  std::optional<ConvKind> conv_kind = {};  // These two are the arguments of `conv`.
+  ConvWindow window = {};
   bool operator==(const Stated&) const = default;
 };
 
@@ -25,6 +28,9 @@ struct Stated {
 // M is A's, or the length of a gather; N is B's; and K is A's unless A is sparse. The batch count is the number of ends
 // or counts of groups, or that of the first output with three axes, or else that of any other tensor which has more
 // than one entry. So a view of no axes can stand for a D that is yet to be allocated; a scatter then leads to M rows.
+//
+// A convolution also depends on `image_layout_of`. For a gradient, the spatial extents of x or w are those of the first
+// output that has as many axes as A.
 GemmProblem infer_problem(const Passed& arguments, std::string_view epilogue = {}, const Stated& stated = {});
 
 // The same without a product. M comes from broadcasting the inputs, and N is the width of the widest. The first output

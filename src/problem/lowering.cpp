@@ -129,6 +129,12 @@ Placement Lowering::packed() const {
   Placement placement{
       {drops_alpha_of_one_ ? Factor::absent : Factor::real, problem_.c ? Factor::real : Factor::absent}};
   for (const Slot& slot : slots_) placement.storages.push_back(packed_storage(slot, problem_.batch_count));
+  if (!problem_.convolution) return placement;
+  placement.images.resize(slots_.size());
+  for (std::size_t position = 0; position < slots_.size(); ++position)
+    if (const Slot& slot = slots_[position]; slot.lies_as_image)
+      follow_image(slot, position, packed_view(nullptr, slot.type, slot.image, slot.layout), problem_.convolution->kind,
+                   placement);
   return placement;
 }
 
@@ -153,9 +159,21 @@ Contraction Lowering::contraction(const Placement& placement) const {
   return result;
 }
 
+LoweredConvolution Lowering::convolution(const Placement& placement) const {
+  const Epilogue& chosen = epilogue_for(placement.factors);
+  const auto first_source = placement.images.begin() + std::ssize(chosen.graph.outputs);
+  LoweredConvolution result{.contraction = contraction(placement),
+                            .geometry = geometry_of(*problem_.convolution),
+                            .a = *first_source[0],
+                            .b = *first_source[1],
+                            .outputs = {placement.images.begin(), first_source}};
+  for (const int slot : chosen.slots) result.inputs.push_back(placement.images[slot]);
+  return result;
+}
+
 Lowering::Call Lowering::bind(const Passed& arguments, std::optional<Device> device, Workspace workspace) const {
   PlacedArguments placed =
-      on_behalf_of_caller(problem_.has_product, [&] { return place(problem_, slots_, arguments, device, workspace); });
+      on_behalf_of(caller_of(problem_), [&] { return place(problem_, slots_, arguments, device, workspace); });
   placed.placement.factors = factors_of(placed.contents);
   Bindings bound = bindings(placed.contents, placed.placement.factors);
   bound.a_pieces = arguments.a.pieces;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "problem/contraction.h"
+#include "problem/convolution.h"
 #include "problem/placement.h"
 #include "problem/slots.h"
 #include "stiletto/arguments.h"
@@ -31,6 +32,15 @@ struct LoweredCall {
 
 // The same for these very arguments, which it checks too. They must all live where D does.
 LoweredCall lower(const GemmProblem& problem, const GemmArguments& arguments);
+
+// What convolution/planner.h turns into contractions that have windows. The one here has the epilogue, the types and
+// the alignments, but not the strides of a tensor that has an Image.
+struct LoweredConvolution {
+  Contraction contraction;
+  Geometry geometry;
+  Image a, b;
+  std::vector<std::optional<Image>> inputs, outputs;
+};
 
 // A problem that is validated and parsed once, so that each call costs only the check of its arguments.
 class Lowering {
@@ -58,7 +68,9 @@ class Lowering {
   // That of tightly packed tensors, with a real beta if the problem has a C, and an alpha of 1.
   Placement packed() const;
 
+  // Engines take it only if the problem has no convolution.
   Contraction contraction(const Placement& placement) const;
+  LoweredConvolution convolution(const Placement& placement) const;
 
  private:
   struct Epilogue {

@@ -22,5 +22,7 @@ std::string_view name_of(Grouping kind) { return name_in(grouping_names, kind, "
 std::string_view name_of(Math math) { return name_in(math_names, math, "Math"); }
 std::string_view name_of(Structure structure) { return name_in(structure_names, structure, "Structure"); }
 std::string_view name_of(Triangle triangle) { return name_in(triangle_names, triangle, "Triangle"); }
+std::string_view name_of(ConvKind kind) { return name_in(conv_kind_names, kind, "ConvKind"); }
+std::string_view name_of(ConvPath path) { return name_in(conv_path_names, path, "ConvPath"); }
 
 }  // namespace stiletto

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "stiletto/convolution.h"
 #include "stiletto/groups.h"
 #include "stiletto/structure.h"
 
@@ -15,10 +16,15 @@ inline constexpr std::string_view math_names[] = {"standard", "tf32",           
 inline constexpr std::string_view structure_names[] = {"general", "symmetric", "hermitian", "triangular",
                                                        "unit_triangular"};
 inline constexpr std::string_view triangle_names[] = {"lower", "upper"};
+inline constexpr std::string_view conv_kind_names[] = {"forward", "data_gradient", "weight_gradient"};
+inline constexpr std::string_view conv_path_names[] = {"automatic", "analytic", "optimized", "fixed_channels",
+                                                       "few_channels"};
 
 std::string_view name_of(Grouping kind);
 std::string_view name_of(Math math);
 std::string_view name_of(Structure structure);
 std::string_view name_of(Triangle triangle);
+std::string_view name_of(ConvKind kind);
+std::string_view name_of(ConvPath path);
 
 }  // namespace stiletto

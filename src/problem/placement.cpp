@@ -82,6 +82,21 @@ void check_shape(const Slot& slot, const TensorView& view, const Axes& axes, con
          slot.label, to_string(view.shape), problem.batch_count, may_be_shared ? " or 1, or none" : "");
 }
 
+bool comes_as_image(const Slot& slot, const TensorView& view) {
+  return slot.image.rank() > 0 && (slot.role == Role::a || slot.role == Role::b || view.shape.rank() > 3 ||
+                                   view.shape.rank() == slot.image.rank());
+}
+
+void check_image_shape(const Slot& slot, const TensorView& view) {
+  const bool broadcasts = slot.role == Role::input;
+  const auto fits = [&](std::int64_t extent, std::int64_t wanted) {
+    return extent == wanted || (broadcasts && extent == 1);
+  };
+  if (!std::ranges::equal(view.shape, slot.image, fits))
+    fail(Status::invalid_argument, "{} has shape {}, but in this convolution it must {} {}", slot.label,
+         to_string(view.shape), broadcasts ? "broadcast to" : "be", to_string(slot.image));
+}
+
 void check_type(const Slot& slot, std::size_t position, const TensorView& view, const GemmProblem& problem) {
   if (view.type == slot.type) return;
   const bool is_extra = position > 0 && position <= problem.extra_outputs.size();
@@ -108,7 +123,7 @@ void check_memory(const Slot& slot, const TensorView& view, std::optional<Device
          "{} is on {}, but the operation runs on {}; move it there with Tensor::to, or choose another back end",
          slot.label, to_string(view.device), to_string(*device));
   (slot.role == Role::output ? check_any_output_view : check_any_view)(view, slot.label);
-  if (view.interleave.group != 1) check_interleave(slot, view);
+  if (view.interleave.group != 1 && !comes_as_image(slot, view)) check_interleave(slot, view);
   const int element_bytes = least_alignment(view.type);
   if (reinterpret_cast<std::uintptr_t>(view.data) % element_bytes != 0 && !is_empty(view))
     fail(Status::invalid_argument, "{} starts at {}, but {} values must be aligned to {} bytes", slot.label, view.data,
@@ -199,6 +214,20 @@ void check_number(const Slot& slot, double value) {
     fail(Status::invalid_argument, "{} is {}, which would overflow f32; keep it within 3.4e38", slot.label, value);
 }
 
+void follow_image(const Slot& slot, std::size_t position, const TensorView& view, ConvKind kind, Placement& placement) {
+  const Image image = image_of(view, slot.image);
+  Storage& storage = placement.storages[position];
+  const auto steps = matrix_steps(image, has_pixel_rows(kind));
+  if (slot.role != Role::a && slot.role != Role::b && (steps || is_empty(view))) {
+    if (!steps) return;
+    TensorView matrix = view;
+    matrix.interleave = {};
+    return follow(slot, matrix, {.steps = {0, (*steps)[0], (*steps)[1]}}, storage);
+  }
+  placement.images[position] = image;
+  storage = {.type = slot.type, .alignment = alignment_of(view.data)};
+}
+
 PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments,
                       std::optional<Device> device, Workspace workspace) {
   check_agreement(problem, slots, arguments);
@@ -206,6 +235,7 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
   PlacedArguments placed;
   placed.placement.storages.reserve(slots.size());
   placed.contents.reserve(slots.size());
+  if (problem.convolution) placed.placement.images.resize(slots.size());
   Aliasing aliasing(arguments.output_count(), workspace);
   for (const Slot& slot : slots) {
     const std::size_t position = placed.contents.size();
@@ -218,8 +248,9 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
         placed.placement.left_out.push_back(static_cast<int>(position));
       continue;
     }
+    const bool is_image = comes_as_image(slot, *view);
     const Axes axes = axes_in(slot, *view);
-    check_shape(slot, *view, axes, problem);
+    is_image ? check_image_shape(slot, *view) : check_shape(slot, *view, axes, problem);
     check_type(slot, position, *view, problem);
     if (slot.is_in_pieces()) {
       aliasing.add_pieces(slot, checked_pieces(slot, *view, *pieces, device));
@@ -227,7 +258,10 @@ PlacedArguments place(const GemmProblem& problem, std::span<const Slot> slots, c
       check_memory(slot, *view, device);
       aliasing.add(slot, *view);
     }
-    follow(slot, *view, axes, storage);
+    if (is_image)
+      follow_image(slot, position, *view, problem.convolution->kind, placed.placement);
+    else
+      follow(slot, *view, axes, storage);
     if (slot.is_planar && !slot.has_pointers && !is_empty(*view))
       storage.alignment = std::min(storage.alignment, alignment_of(pieces->imaginary));
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "problem/contraction.h"
+#include "problem/images.h"
 #include "problem/passed.h"
 #include "problem/slots.h"
 #include "stiletto/arguments.h"
@@ -26,6 +27,8 @@ struct Placement {
   Factors factors = {};
   std::vector<Storage> storages;   // One for each slot. That of an unread C is as if packed.
   std::vector<int> left_out = {};  // The slots of the optional tensors that their defaults stand in for.
+  // In a convolution, one for each slot: A, B, and what else does not lie as a matrix. Their storages give no strides.
+  std::vector<std::optional<Image>> images = {};
   bool operator==(const Placement&) const = default;
 };
 
@@ -48,6 +51,9 @@ Given given_for(const Slot& slot, std::size_t position, const Passed& arguments)
 std::vector<TensorView> views_of_pieces(const TensorView& view, const Pieces& pieces);
 
 void check_number(const Slot& slot, double value);
+
+// Notes where a view with the rank of the slot's image lies.
+void follow_image(const Slot& slot, std::size_t position, const TensorView& view, ConvKind kind, Placement& placement);
 
 // Every tensor must live on `device`, if one is given, and none may overlap the workspace. It leaves the factors to
 // its caller.

@@ -1,12 +1,15 @@
 #include "problem/slots.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "epilogue/rows.h"
 #include "numeric/types.h"
 #include "problem/axes.h"
+#include "problem/convolution.h"
 #include "problem/grouping.h"
+#include "problem/images.h"
 #include "quantize/job.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
@@ -149,6 +152,27 @@ Slot input_slot(const EpilogueInput& input, const GemmProblem& problem, const ep
   return slot;
 }
 
+void give_images(std::span<Slot> slots, const Convolution& convolution) {
+  const ConvShapes shapes = shapes_of(convolution);
+  for (Slot& slot : slots) {
+    const bool is_d = slot.role == Role::output && &slot == slots.data();
+    if (slot.role == Role::a || slot.role == Role::b) {
+      slot.image = slot.role == Role::a ? shapes.a : shapes.b;
+      const auto [pixels, channels] = matrix_shape(slot.image, true);
+      slot.rows = pixels;
+      slot.columns = channels;
+      slot.lies_as_image = true;
+    } else if (slot.role == Role::output || slot.role == Role::c ||
+               (slot.role == Role::input && slot.shape != InputShape::value && slot.shape != InputShape::table)) {
+      slot.image = image_shape(slot.rows, slot.columns, shapes.d, has_pixel_rows(convolution.kind));
+      const bool has_layout_of_image = is_d || slot.role == Role::c || !matrix_layout(slot.layout);
+      slot.lies_as_image =
+          has_layout_of_image && slot.image.rank() > 0 && slot.needs_row_axis && slot.needs_column_axis;
+      if (has_layout_of_image && !slot.lies_as_image) slot.layout = Layout::row_major;
+    }
+  }
+}
+
 DataType complex_type_of(DataType part) {
   return std::ranges::find_if(type_rows, [&](const TypeRow& row) { return row.part_type == part && row.type != part; })
       ->type;
@@ -177,6 +201,7 @@ std::vector<Slot> source_slots(const GemmProblem& problem, const epilogue::Usage
     slots.push_back(c_slot(*problem.c, problem));
   }
   for (const EpilogueInput& input : problem.inputs) slots.push_back(input_slot(input, problem, usage));
+  if (problem.convolution) give_images(slots, *problem.convolution);
   return slots;
 }
 
@@ -208,6 +233,7 @@ std::vector<Slot> output_slots(const GemmProblem& problem, const epilogue::Graph
     }
     slots.push_back(std::move(slot));
   }
+  if (problem.convolution) give_images(slots, *problem.convolution);
   return slots;
 }
 
@@ -229,7 +255,8 @@ void lay_out_as_scales(Slot& slot, const Block& block) {
 }
 
 Storage packed_storage(const Slot& slot, std::int64_t batch_count) {
-  const auto [is_row_major, group] = matrix_layout(slot.layout).value_or(MatrixLayout{});
+  const auto [is_row_major, group] =
+      slot.lies_as_image ? MatrixLayout{} : matrix_layout(slot.layout).value_or(MatrixLayout{});
   Storage storage{.type = slot.type, .is_planar = slot.is_planar, .has_pointers = slot.has_pointers};
   const std::int64_t pitch = round_up(is_row_major ? slot.columns : slot.rows, slot.pitch_multiple) * group;
   const std::int64_t lines = divide_up(is_row_major ? slot.rows : slot.columns, group);

@@ -61,6 +61,9 @@ struct Slot {
   bool is_seed = false;
   Batch batch = Batch::own;
   bool is_planar = false, has_pointers = false;
+  // In a convolution, the shape with D's rank in which it may come, if it has one. A and B come in no other.
+  Extents image = {};
+  bool lies_as_image = false;  // When packed it has that shape, and `layout` is for that.
 
   bool is_block_scales() const { return role == Role::a_scales || role == Role::b_scales; }
   bool is_zero_points() const { return role == Role::a_zero_points || role == Role::b_zero_points; }
@@ -94,6 +97,7 @@ std::string text_of(const Block& block);
 // Gives scales for blocks of this shape the layout that a GEMM reads fastest.
 void lay_out_as_scales(Slot& slot, const Block& block);
 
+// That of a slot which lies as an image is for channels last, whatever its layout.
 Storage packed_storage(const Slot& slot, std::int64_t batch_count);
 
 // In bytes. A complex number needs only that of its parts, as in C++.

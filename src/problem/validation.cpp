@@ -11,9 +11,11 @@
 #include "problem/axes.h"
 #include "problem/caller.h"
 #include "problem/combinations.h"
+#include "problem/convolution.h"
 #include "problem/grouping.h"
 #include "quantize/checks.h"
 #include "runtime/fail.h"
+#include "tensor/views.h"
 
 namespace stiletto {
 namespace {
@@ -58,6 +60,11 @@ void check_layout(std::string_view label, Layout layout, bool may_be_interleaved
          name_of(layout));
 }
 
+void check_layout(const Slot& slot) {
+  if (!slot.lies_as_image) return check_layout(slot.label, slot.layout, slot.may_be_interleaved());
+  on_behalf_of(slot.label.c_str(), [&] { packed_strides(slot.image, slot.layout); });
+}
+
 void check_pieces(const Slot& slot) {
   if (slot.has_pointers && slot.batch == Slot::Batch::none)
     fail(Status::invalid_argument, "{} has an address for each entry, but the groups share it; pass it in one piece",
@@ -90,7 +97,6 @@ void check_plain(std::string_view label, const Operand& operand) {
          label);
   if (operand.is_sparse || operand.is_reordered)
     fail(Status::not_supported, "{} is sparse or reordered, which only a and b can be; make it a plain matrix", label);
-  check_layout(label, operand.layout, true);
 }
 
 void check_extra_output(std::string_view label, const Operand& operand) {
@@ -113,6 +119,7 @@ void check_sizes(const GemmProblem& problem) {
 
 // All that the parser relies on.
 std::vector<Slot> checked_sources(const GemmProblem& problem, const epilogue::Usage& usage) {
+  if (problem.convolution) check_convolution(problem);
   check_sizes(problem);
   if (problem.has_product) {
     check_block("a", problem.a);
@@ -124,7 +131,7 @@ std::vector<Slot> checked_sources(const GemmProblem& problem, const epilogue::Us
   std::vector<Slot> slots = source_slots(problem, usage);
   for (const Slot& slot : slots) {
     check_type(slot);
-    check_layout(slot.label, slot.layout, slot.may_be_interleaved());
+    check_layout(slot);
   }
   if (problem.c) check_plain("c", *problem.c);
   check_plain(label_of_output(0, problem), problem.d);
@@ -151,17 +158,17 @@ void check_memory(const GemmProblem& problem, const ValidProblem& valid) {
 
 ValidProblem validate(const GemmProblem& problem) {
   const epilogue::Usage usage = epilogue::usage_of(problem.epilogue);
-  const std::vector<Slot> sources =
-      on_behalf_of_caller(problem.has_product, [&] { return checked_sources(problem, usage); });
+  const std::vector<Slot> sources = on_behalf_of(caller_of(problem), [&] { return checked_sources(problem, usage); });
   ValidProblem valid{epilogue::parse(problem)};
   valid.slots = output_slots(problem, valid.graph);
   valid.slots.insert(valid.slots.end(), sources.begin(), sources.end());
   for (Slot& slot : valid.slots)
     if (slot.shape == InputShape::value) slot.type = valid.graph.precision;
-  on_behalf_of_caller(problem.has_product, [&] {
+  on_behalf_of(caller_of(problem), [&] {
     if (problem.extra_outputs.size() >= valid.graph.outputs.size())
       fail(Status::invalid_argument, "{} outputs are given, but the epilogue has {}; return more, or leave some out",
            problem.extra_outputs.size() + 1, valid.graph.outputs.size());
+    for (std::size_t index = 0; index < valid.graph.outputs.size(); ++index) check_layout(valid.slots[index]);
     std::ranges::for_each(valid.slots, check_pieces);
     check_memory(problem, valid);
   });

@@ -1,0 +1,107 @@
+#include "convolution/planner.h"
+
+#include <utility>
+#include <vector>
+
+#include "convolution/phases.h"
+#include "epilogue/complex.h"
+#include "numeric/types.h"
+#include "prepare/plain.h"
+#include "tensor/views.h"
+
+namespace stiletto::convolution {
+namespace {
+
+void plan_real(Schedule& schedule, const Array& a, const Array& b, const Results& results) {
+  const Geometry& geometry = schedule.geometry();
+  if (geometry.kind == ConvKind::weight_gradient) return plan_weight_gradient(schedule, a, b, results);
+  const Array filter = plain(schedule, b).split(0, geometry.groups);
+  if (geometry.kind == ConvKind::forward) return correlate(schedule, windows_of_x(geometry, a), filter, results);
+  plan_data_gradient(schedule, a, filter.swapped(of_filter::rows, of_filter::channels), results);
+}
+
+// The real and the imaginary parts, each with channels last in room of its own.
+std::vector<Array> parts_of(Schedule& schedule, const Array& complex) {
+  Array part = plain(schedule, complex);
+  part.start.storage.type = row_of(complex.type()).part_type;
+  for (int axis = 0; axis < part.shape.rank(); ++axis) part.strides[axis] *= 2;
+  std::vector<Array> parts = {part, part};
+  advance(parts.back().start, 1);
+  if (schedule.geometry().path == ConvPath::analytic) return parts;
+  for (Array& each : parts) {
+    const Array copy = schedule.take(each.type(), each.shape, of_image::channels, true);
+    schedule.move(std::exchange(each, copy), copy);
+  }
+  return parts;
+}
+
+// Four real convolutions, and a pass that combines them.
+void plan_complex(Schedule& schedule, const Array& a, const Array& b, const Results& results) {
+  using namespace epilogue;
+  const std::vector<Array> of_a = parts_of(schedule, a), of_b = parts_of(schedule, b);
+  GraphBuilder builder(results.graph.precision);
+  std::vector<Located> inputs;
+  const auto product = [&](int a_part, int b_part) {
+    const Results bare = bare_results(schedule, results);
+    plan_real(schedule, of_a[a_part], of_b[b_part], bare);
+    const NodeId sums = load_sums(builder, bare, inputs);
+    const Contraction& whole = schedule.whole();
+    const bool is_negated = (a_part == 1 && whole.a.form.conjugated) != (b_part == 1 && whole.b.form.conjugated);
+    return is_negated ? builder.apply(Primitive::negate, {sums}) : sums;
+  };
+  const Complex sums = {builder.apply(Primitive::subtract, {product(0, 0), product(1, 1)}),
+                        builder.apply(Primitive::add, {product(0, 1), product(1, 0)})};
+  const NodeId pairs = pairs_of(builder, sums);
+  schedule.apply(with_sums(results, builder, pairs, inputs));
+}
+
+void plan_sums(Schedule& schedule, const Array& a, const Array& b, const Results& results) {
+  if (!prepare::has_product(schedule.whole())) return schedule.apply(results);
+  if (element_count(a.shape) == 0 || element_count(b.shape) == 0 || results.m == 0 || results.n == 0)
+    return apply_to_zeros(schedule, results);
+  is_complex(a.type()) ? plan_complex(schedule, a, b, results) : plan_real(schedule, a, b, results);
+}
+
+}  // namespace
+
+Offers plan(const LoweredConvolution& convolution, const prepare::Site& site, const Planner& planner) {
+  using Kind = Address::Kind;
+  const Contraction& whole = convolution.contraction;
+  const bool pixel_rows = has_pixel_rows(convolution.geometry.kind);
+  Schedule schedule(convolution, site, planner);
+  Results results{whole.m, whole.n, whole.epilogue};
+
+  // Returns the matrix that stands in for a tensor which is none.
+  const auto matrix_for = [&](const Located& tensor, const Image& image) {
+    const auto [rows, columns] = matrix_shape(image.shape, pixel_rows);
+    schedule.note("copied");
+    return schedule.take_matrix(tensor.storage.type, rows, columns);
+  };
+  for (const std::optional<Image>& image : convolution.inputs) {
+    const std::size_t index = results.inputs.size();
+    Located& input = results.inputs.emplace_back(Located{{Kind::input, index}, whole.inputs[index]});
+    if (!image) continue;
+    const Array given(input, *image);
+    input = matrix_for(input, *image);
+    schedule.move(given, as_image(input, image->shape, pixel_rows));
+    const EpilogueInput& declared = whole.epilogue.inputs[index];
+    if (declared.shape == InputShape::per_row) input.storage.column_stride = is_complex(given.type()) ? 1 : 0;
+    if (declared.shape == InputShape::per_column) input.storage.row_stride = 0;
+  }
+  std::vector<std::pair<Array, Array>> last_moves;
+  for (const std::optional<Image>& image : convolution.outputs) {
+    const std::size_t index = results.outputs.size();
+    Located& output = results.outputs.emplace_back(Located{{Kind::output, index}, whole.outputs[index]});
+    if (!image) continue;
+    const Array given(output, *image);
+    output = matrix_for(output, *image);
+    last_moves.emplace_back(as_image(output, image->shape, pixel_rows), given);
+  }
+
+  plan_sums(schedule, {{{Kind::elements, 0}, whole.a.storage}, convolution.a},
+            {{{Kind::elements, 1}, whole.b.storage}, convolution.b}, results);
+  for (const auto& [from, to] : last_moves) schedule.move(from, to);
+  return schedule.offers();
+}
+
+}  // namespace stiletto::convolution
