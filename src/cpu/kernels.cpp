@@ -92,7 +92,7 @@ void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, st
   const Lanes<Real> x = operands[0], y = operands[arity > 1 ? 1 : 0], z = operands[arity - 1];
   for (std::int64_t row = 0; row < rows; ++row) {
     if constexpr (!is_transcendental<primitive>) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (std::int64_t column = 0; column < columns; column += lanes<Real>)
         store(evaluate<primitive>(load(x.at(row, column)), load(y.at(row, column)), load(z.at(row, column))),
               to[row] + column);

@@ -73,20 +73,18 @@ HWY_INLINE Floats power_of_two(Integers exponent) {
   return from_bits(shift_left<23>(add(exponent, all_integers(127))));
 }
 
-// e^(head + tail), where the sum would round away bits that matter. It must lie within 170 of zero.
-HWY_INLINE Floats exp_of_sum(Floats head, Floats tail) {
+HWY_INLINE Floats exp(Floats unbounded) {
+  const Floats x = at_most(at_least(unbounded, all(-150)), all(89));
   const Floats rounder = all(0x1.8p23f);  // Adding it leaves a whole number in the low bits.
-  const Floats rounded = multiply_add(add(head, tail), all(1.44269504f), rounder);
+  const Floats rounded = multiply_add(x, all(1.44269504f), rounder);
   const Floats whole = subtract(rounded, rounder);
-  const Floats rest = add(subtract_product(whole, all(ln2_head), head), subtract_product(whole, all(ln2_tail), tail));
+  const Floats rest = subtract_product(whole, all(ln2_tail), subtract_product(whole, all(ln2_head), x));
   const Floats series = polynomial(rest, 1, 1.f, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040);
   // Two factors reach the subnormals and infinity, which one cannot.
   const Integers exponent = subtract(to_bits(rounded), to_bits(rounder));
   const Integers half = shift_right<1>(exponent);
   return multiply(multiply(series, power_of_two(half)), power_of_two(subtract(exponent, half)));
 }
-
-HWY_INLINE Floats exp(Floats x) { return exp_of_sum(at_most(at_least(x, all(-150)), all(89)), all(0)); }
 
 HWY_INLINE Floats log(Floats x) {
   const auto subnormal = less(x, all(std::numeric_limits<float>::min()));
@@ -117,15 +115,24 @@ HWY_INLINE Floats tanh(Floats x) {
 HWY_INLINE Floats sigmoid(Floats x) { return divide(all(1), add(all(1), exp(negate(x)))); }
 
 HWY_INLINE Floats erfc(Floats x) {
-  const Floats size = at_most(abs(x), all(12));
+  // Here the result is subnormal already, and the power of two below comes out as 0.
+  const Floats size = at_most(abs(x), all(9.375f));
   // erfc(x) * e^(x^2) / t is smooth in t. The polynomial meets it at nine Chebyshev nodes, for x from 0 to 10.2.
   const Floats t = divide(all(2), add(all(2), size));
-  const Floats smooth = polynomial(t, 0.282082159f, 0.282454962f, 0.24249425f, 0.205189347f, -0.0326891586f,
-                                   0.286999542f, -0.495058245f, 0.288369804f, -0.0598427029f);
+  const Floats smooth = multiply(t, polynomial(t, 0.282082159f, 0.282454962f, 0.24249425f, 0.205189347f, -0.0326891586f,
+                                               0.286999542f, -0.495058245f, 0.288369804f, -0.0598427029f));
   // Rounding x^2 would cost up to 64 ulps of the result. The square of its upper 12 bits is exact.
-  const Floats upper = from_bits(and_bits(to_bits(size), all_integers(-4096)));
-  const Floats bell = exp_of_sum(negate(multiply(upper, upper)), multiply(subtract(upper, size), add(upper, size)));
-  const Floats result = multiply(multiply(t, smooth), bell);
+  const Floats upper = from_bits(and_bits(to_bits(size), all_integers(-4096))), square = multiply(upper, upper);
+  // e^(-x^2) = 2^whole * e^-rest. GELU spends its time here, so this is `exp` cut down to the range and accuracy
+  // needed.
+  const Floats rounder = all(0x1.8p23f + 127);
+  const Floats rounded = subtract_product(square, all(1.44269504f), rounder), whole = subtract(rounded, rounder);
+  const Floats rest = multiply_add(subtract(size, upper), add(size, upper),
+                                   multiply_add(whole, all(ln2_tail), multiply_add(whole, all(ln2_head), square)));
+  // Meets e^-rest at six Chebyshev nodes, from -0.35 to 0.43.
+  const Floats series =
+      polynomial(rest, 1.00000012f, -0.999998692f, 0.499985176f, -0.166712012f, 0.0419483103f, -0.00805017505f);
+  const Floats result = multiply(multiply(smooth, series), from_bits(shift_left<23>(to_bits(rounded))));
   return where(less(x, all(0)), subtract(all(2), result), result);
 }
 
