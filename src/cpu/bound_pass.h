@@ -28,6 +28,7 @@ class BoundPass {
 
   // The rows of each entry, or null if every entry has all.
   const std::vector<Span>* spans() const { return spans_ ? &*spans_ : nullptr; }
+  bool stores_all_in_place() const { return !scatter_ && !written_.triangle; }
   // The part of the outputs that is stored.
   Wedge written(bool transposed) const { return transposed ? written_.transposed() : written_; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "cpu/leaves.h"
 #include "cpu/roundings.h"
@@ -39,14 +40,31 @@ Interpreter<Real>::Interpreter(const Kernels& kernels, const BoundPass& pass, bo
 template <class Real>
 void Interpreter<Real>::finish(const Tile& tile, Rows<Real> sums) {
   const std::int64_t band_rows = aim(tile);
+  const std::optional<Rows<Real>> direct = direct_output(tile);
   for (std::int64_t row = 0; row < tile.region.rows; row += band_rows) {
     Tile band = tile;
     band.region.row += row;
     band.region.rows = std::min(band_rows, tile.region.rows - row);
+    if (direct) {
+      const Rows<Real> own = std::exchange(values_.back().data, direct->from(band.region.row, band.region.column));
+      evaluate(band, sums.from(row, 0));
+      values_.back().data = own;
+      continue;
+    }
     evaluate(band, sums.from(row, 0));
     for (int index = 0; index < std::ssize(program_.outputs); ++index)
       pass_.store(kernels_, index, band, output(index));
   }
+}
+
+// The one output, if the last step can write whole vectors straight into it.
+template <class Real>
+std::optional<Rows<Real>> Interpreter<Real>::direct_output(const Tile& tile) const {
+  const Step& last = program_.steps.back();
+  const auto* apply = std::get_if<Apply>(&pass_.graph().nodes[last.node]);
+  const bool fits = program_.outputs.size() == 1 && apply != nullptr && !is_sums_times_one(*apply) &&
+                    last.columns == tile.region.column_range() && last.columns.count % max_lanes == 0;
+  return fits && pass_.stores_all_in_place() ? as_rows<Real>(pass_.output(0, tile)) : std::nullopt;
 }
 
 template <class Real>

@@ -2,6 +2,7 @@
 // a band, so that the cost of interpreting is spread over thousands of values which stay in the L1 cache.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "cpu/bound_pass.h"
@@ -34,6 +35,7 @@ class Interpreter {
     Range rows = {};
   };
 
+  std::optional<Rows<Real>> direct_output(const Tile& tile) const;
   void run(const Step& step, Value& value);
   bool is_sums_times_one(const epilogue::Apply& apply) const;
   void move(const Step& step, const Value& value) const;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "cpu/kernels.h"
 #include "cpu/prefetch.h"
@@ -33,6 +34,14 @@ struct Matrix {
     return address_of(data, offset(row, column) * bits / 8);
   }
 };
+
+// The matrix itself, if it is rows of that type.
+template <class Real>
+std::optional<Rows<Real>> as_rows(const Matrix& matrix) {
+  if (matrix.type != type_of<Real> || matrix.column_stride != 1 || address_of(matrix.data) % sizeof(Real) != 0)
+    return std::nullopt;
+  return Rows<Real>{static_cast<Real*>(const_cast<void*>(matrix.data)) + matrix.first, matrix.row_stride};
+}
 
 // Neither touches anything outside the region, on either side. Writing rounds as `convert` does by default.
 template <class Real>

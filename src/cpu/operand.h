@@ -36,11 +36,7 @@ void read_values(const Kernels& kernels, const Factor& from, const Region& regio
 // The matrix itself, if it needs no decoding.
 template <class Real>
 std::optional<Rows<Real>> values_in_place(const Factor& factor) {
-  const Matrix& matrix = factor.elements;
-  if (matrix.type != type_of<Real> || matrix.column_stride != 1 || factor.scales || factor.zero_points ||
-      factor.gather || address_of(matrix.data) % sizeof(Real) != 0)
-    return std::nullopt;
-  return Rows<Real>{static_cast<Real*>(const_cast<void*>(matrix.data)) + matrix.first, matrix.row_stride};
+  return factor.scales || factor.zero_points || factor.gather ? std::nullopt : as_rows<Real>(factor.elements);
 }
 
 // The operands of a tile: its rows are rows of `left`, and its columns are rows of `right`.
