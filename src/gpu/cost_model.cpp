@@ -36,7 +36,7 @@ constexpr double last_store = 1.95, last_column_store = 0.155, team_ending = 0.4
 constexpr double serial_area = 4.69, serial_slice = 0.129, hidden_adding = 0.679;
 constexpr double slots_start = 0.661, slot_area = 0.074, slot_slice = 0.0803;
 // Not part of the fit, but read off single measurements.
-constexpr double store_by_lanes = 5;
+constexpr double store_by_lanes = 5, windowed_stream_penalty = 0.15, gathering_penalty = 0.2;
 // Groups of uneven sizes let the blocks drift apart, so that they share less in L2 and wait for their clusters.
 // Their ragged ends suit tall tiles as little as they do clusters.
 constexpr double drift_penalty = 0.3, grouped_cluster_penalty = 0.05, grouped_swap_penalty = 0.04;
@@ -100,7 +100,9 @@ class Model {
         blocks_(waves_ == 0 ? std::min(work_.shares.count(), schedule.workers)
                             : std::ceil(work_.whole_patches / waves_) * tiling_.cluster_size()) {}
 
-  double microseconds() const { return starting() + fed_ends() + whole_tiles() * (1 + unevenness()) + shared_tiles(); }
+  double microseconds() const {
+    return starting() + fed_ends() + whole_tiles() * (1 + unevenness() + gathering()) + shared_tiles();
+  }
 
  private:
   bool is_clustered() const { return tiling_.cluster_size() > 1; }
@@ -117,13 +119,16 @@ class Model {
            only_if(is_clustered(), cluster_start) - only_if(starts_early(), early_gain);
   }
 
+  double gathering() const { return only_if(config_.gathering_warps() > 0, gathering_penalty * std::min(area_, 1.0)); }
+
   double unevenness() const {
     if (!contraction_.groups || !contraction_.groups->divides_rows()) return 0;
     const double rows = real(schedule_.swapped ? contraction_.n : contraction_.m),
                  loads = (tiling_.rows() + tiling_.columns()) / area_ / 384;
     return only_if(is_clustered(), grouped_cluster_penalty) + only_if(schedule_.swapped, grouped_swap_penalty * area_) +
            only_if(tiling_.slabs > 1 && !config_.is_fed(), grouped_cluster_penalty) +
-           only_if(!config_.is_fed(), drift_penalty * std::clamp(loads - 1, 0.0, 1.0) * std::min(rows / 256, 1.0));
+           only_if(!config_.is_fed(),
+                   drift_penalty * std::clamp(loads - 1, 0.0, 1.0) * std::clamp((rows - 16) / 64, 0.0, 1.0));
   }
 
   // The more of the card multiplies, the lower its clock.
@@ -233,7 +238,8 @@ class Model {
     if (schedule_.split.mode == SplitK::stream) {
       // Even shares are all at different places in K, so they share nothing in L2 unless the operands fit there whole.
       const double unshared = std::clamp(operand_bytes() / l2_room - 1, 0.0, 1.0);
-      computing = std::max(computing, unshared * shares.tiles() * bytes_for_tile() / unshared_bandwidth);
+      computing = std::max(computing, unshared * shares.tiles() * bytes_for_tile() / unshared_bandwidth) *
+                  (1 + only_if(windows_of(contraction_) != nullptr, windowed_stream_penalty));
     }
     return with_traffic(computing, shares.tiles(), blocks, true) + adding_slices() + only_if(waves_ > 0, second_gemm);
   }
