@@ -91,6 +91,9 @@ TensorView Batches::view(const Array& array, std::int64_t launch) const {
   } else if (array.rank() == 2) {
     view.shape = {end[-2].length, end[-1].length};
     view.strides = {end[-2].stride, end[-1].stride};
+  } else if (array.rank() > 2 && whole_.empty()) {
+    view.shape = view.strides = Extents(array.shape());
+    for (int axis = 0; axis < array.rank(); ++axis) view.strides[axis] = array.axes[axis].stride;
   } else if (array.rank() > 2) {
     const Axis entries = merged_axis(array, whole_, first_, last_).value();
     view.shape = {entries.length, end[-2].length, end[-1].length};

@@ -10,7 +10,7 @@ namespace stiletto::python {
 // becomes that axis, and each combination of the others is a launch.
 class Batches {
  public:
-  // The arrays' batch axes must broadcast to `batch`.
+  // The arrays' batch axes must broadcast to `batch`. If that is empty, an array of more than two axes is an image.
   Batches(const Shape& batch, std::span<Array* const> arrays);
 
   std::int64_t launches() const { return launches_; }

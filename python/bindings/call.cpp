@@ -74,6 +74,13 @@ class Key {
     add(groups.scatter);
   }
 
+  void add(const CallConvolution& convolution) {
+    const auto& [kind, x, w, window] = convolution.geometry;
+    add_numbers(kind, window.groups, window.flips_filter, window.path, convolution.has_channels_last, x.rank());
+    for (const Extents* numbers : {&x, &w, &window.stride, &window.padding, &window.padding_after, &window.dilation})
+      append(numbers->begin(), numbers->rank() * sizeof(std::int64_t));
+  }
+
  private:
   void append(const void* data, std::size_t size) {
     bytes_.resize(bytes_.size() + size);
@@ -99,10 +106,18 @@ void read_booleans_as_bits(Array& array, nb::handle object) {
 }  // namespace
 
 Call::Call(const nb::tuple& arguments) {
-  auto take = [entries = Entries(arguments, 25)]() mutable { return entries.take(); };
+  constexpr int count = 26;
+  auto take = [entries = Entries(arguments, count)]() mutable { return entries.take(); };
   has_product = flag_of(take(), "has_product");
-  const nb::handle left = take(), right = take();
-  if (has_product) {
+  const nb::handle left = take(), right = take(), window = PyTuple_GET_ITEM(arguments.ptr(), count - 1);
+  if (!window.is_none()) {
+    const auto [left_name, right_name] = CallConvolution::operand_names(window);
+    exchange.read_operand(left, {left_name}, Access::multiply, a);
+    exchange.read_operand(right, {right_name}, Access::multiply, b);
+    const Convolution& geometry = convolution.emplace(window, a, b).geometry;
+    stated.conv_kind = geometry.kind;
+    stated.window = geometry.window;
+  } else if (has_product) {
     exchange.read_operand(left, {"a"}, Access::multiply, a);
     exchange.read_operand(right, {"b"}, Access::multiply, b);
   }
@@ -199,8 +214,10 @@ void Call::write_key(fmt::memory_buffer& bytes) const {
                         options.constant_weights, options.split_k, options.tuned, options.any_m);
   // The plan leaves out the work that such numbers make needless.
   key.add_small_numbers(beta == 0.0, alpha == 1.0, alpha.imag() == 0, beta.imag() == 0, stated.math,
-                        stated.d_form.structure, stated.d_form.triangle, stated.adds_transpose, groups.has_value());
+                        stated.d_form.structure, stated.d_form.triangle, stated.adds_transpose, groups.has_value(),
+                        convolution.has_value());
   if (groups) key.add(*groups);
+  if (convolution) key.add(*convolution);
   key.add(epilogue);
   key.add(a);
   key.add(b);
@@ -225,6 +242,11 @@ void Call::align(std::span<const Use> uses) {
   for_each_input([](Array& array, Use use) {
     if (use == Use::index && (array.rank() == 1 || array.axis(-1).length != 1)) array.insert_axis(-1);
   });
+  if (convolution) {
+    for_each_input([&](Array& array, Use /*use*/) { convolution->align(array); });
+    if (c) convolution->expand(*c);
+    return;
+  }
   if (!has_product) {
     int rank = 0;
     for_each_input([&](Array& array, Use use) {
@@ -284,6 +306,7 @@ bool Call::can_fold_batch_into_rows() {
     return array.rank() <= 2 ||
            std::all_of(array.axes.begin(), array.axes.end() - 2, [](const Axis& axis) { return axis.length == 1; });
   };
+  if (convolution) return false;
   if (groups || a.form.structure != Structure::general || stated.d_form.structure != Structure::general) return false;
   if (!has_product || is_shared(a.data) || std::ranges::count(a.data.axes, 0, &Axis::length) != 0) return false;
   bool shares_b = true;

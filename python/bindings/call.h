@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "batches.h"
+#include "convolution.h"
 #include "exchange.h"
 #include "groups.h"
 #include "problem/inference.h"
@@ -56,6 +57,7 @@ struct Call {
   std::optional<DataType> out_type;
   Stated stated;
   std::optional<CallGroups> groups;
+  std::optional<CallConvolution> convolution;
   PlanOptions options;
 
   // One for each entry of `out`; `object` is null where that is None.
@@ -69,7 +71,7 @@ struct Call {
   Shape batch;
   bool lacks_rows = false, lacks_columns = false;
 
-  std::vector<Array> outputs;  // Each has both axes of a matrix.
+  std::vector<Array> outputs;  // Each has both axes of a matrix, or all of an image.
 
  private:
   void read_inputs(nb::handle mapping);

@@ -1,4 +1,4 @@
-// matmul and apply. The first call with some key works out its results and plans an Operation; the others look it up.
+// matmul, conv and apply. The first call with a key works out its results and plans an Operation; others look it up.
 #include "operations.h"
 
 #include <algorithm>
@@ -222,6 +222,7 @@ nb::list run_list(const nb::list& calls) {
   for (const nb::handle arguments : calls) {
     try {
       Call call(nb::cast<nb::tuple>(arguments));
+      if (call.convolution) fail_type("a convolution takes no lists; pass arrays");
       const nb::object returned = add_products(call, products);
       if (first) {
         first->exchange.adopt(call.exchange);

@@ -93,6 +93,11 @@ std::vector<OutputDescription> outputs_for(Call& call) {
 GemmProblem problem_of(Call& call) {
   GemmArguments arguments = call.arguments(call.batches(), 0);
   if (call.outputs.empty()) arguments.d.type = default_type(call);
+  if (call.outputs.empty() && call.convolution && call.stated.conv_kind != ConvKind::forward) {
+    const Shape shape = call.convolution->result_shape();
+    arguments.d.shape = Extents(shape);
+    arguments.d.strides = Extents(call.convolution->result_strides(shape));
+  }
   GemmProblem problem = problem_of({call.epilogue, call.has_product, call.stated}, arguments);
   if (call.groups && call.groups->scatter)
     problem.groups->scatter->rows = call.groups->scatter_rows.value_or(problem.m);
@@ -108,8 +113,14 @@ Results::Output Results::output_of(Call& call, const OutputDescription& descript
   Shape shape = description.has_batch_axis ? call.batch : Shape{};
   if (output.has_rows) shape.push_back(description.rows);
   if (output.has_columns) shape.push_back(description.columns);
+  auto strides = scales_for ? std::optional(scale_strides(shape, *scales_for, output.type)) : std::nullopt;
+  if (call.convolution && !is_quantized && shape.size() == 2) {
+    if (const std::optional<Shape> image = call.convolution->image_of(shape[0], shape[1])) {
+      shape = *image;
+      strides = call.convolution->result_strides(shape);
+    }
+  }
   if (given == nullptr) {
-    const auto strides = scales_for ? std::optional(scale_strides(shape, *scales_for, output.type)) : std::nullopt;
     output.is_planar = may_be_planar && is_complex(output.type);
     const DataType type = output.is_planar ? row_of(output.type).part_type : output.type;
     const bool is_half_written = call.stated.d_form.structure != Structure::general;

@@ -1,10 +1,13 @@
-"""Mixed-precision matrix multiplication with fused epilogues, for NumPy, PyTorch, CuPy and JAX arrays."""
+"""Mixed-precision matrix multiplication and convolution with fused epilogues, for NumPy, PyTorch, CuPy and JAX."""
 
 from . import blas as blas
 from . import epilogue as epilogue
 from ._checkpoints import Checkpoint as Checkpoint
 from ._checkpoints import load_checkpoint as load_checkpoint
 from ._conversion import convert as convert
+from ._convolution import conv as conv
+from ._convolution import conv_data_gradient as conv_data_gradient
+from ._convolution import conv_weight_gradient as conv_weight_gradient
 from ._core import __version__ as __version__
 from ._groups import combine as combine
 from ._groups import grouped_matmul as grouped_matmul

@@ -40,6 +40,7 @@ def matmul(
     any_m: bool = True,
     _groups: tuple[Any, ...] | None = None,  # From `grouped_matmul`, for bindings/groups.cpp.
     _forms: tuple[Any, ...] | None = None,  # From `stiletto.blas`.
+    _convolution: tuple[Any, ...] | None = None,  # From `conv` and its gradients.
 ) -> Any:
     """Computes `epilogue(alpha * a @ b + beta * c)` where the arrays live. On a GPU it joins the current stream.
 
@@ -82,7 +83,7 @@ def matmul(
     arguments = (
         True, a, b, epilogue, inputs, out, out_dtype, c, alpha, beta, math, conjugate_a, conjugate_b,
         fast_accumulation, batch_invariant, backend, sm_limit, pdl, constant_weights, split_k, split_k_slices,
-        tuned, any_m, _groups, _forms,
+        tuned, any_m, _groups, _forms, _convolution,
     )  # fmt: skip
     return _run_list(*arguments) if type(a) is list or type(b) is list else _core.run(arguments)
 
@@ -125,7 +126,7 @@ def apply(
         epilogue = text_of(epilogue, inputs)
     return _core.run((
         False, None, None, epilogue, inputs, out, out_dtype, None, 1, 0, "standard", False, False,
-        False, False, backend, sm_limit, pdl, False, "auto", 0, True, True, None, None,
+        False, False, backend, sm_limit, pdl, False, "auto", 0, True, True, None, None, None,
     ))  # fmt: skip
 
 
