@@ -2,6 +2,7 @@
 
 from ._checkpoint import load_checkpoint
 from ._conversion import convert
+from ._convolution import conv, conv_data_gradient, conv_weight_gradient
 from ._functional import apply, dequantize, matmul, quantize
 from ._gated import GatedMLP
 from ._groups import combine, grouped_matmul
@@ -16,6 +17,9 @@ __all__ = [
     "QuantizedLinear",
     "apply",
     "combine",
+    "conv",
+    "conv_data_gradient",
+    "conv_weight_gradient",
     "convert",
     "dequantize",
     "grouped_matmul",

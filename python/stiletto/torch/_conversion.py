@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import nn
 
+from ._convolution_layers import CONVOLUTIONS
 from ._gated import GatedMLP
 from ._layers import Linear, QuantizedLinear, TransposedLinear, has_hooks
 from ._recognition import recognize
@@ -97,6 +98,9 @@ def _warn_of_layers_left(model: nn.Module, skipped: set[int]) -> None:
     kinds = {type(module) for module in modules.values() if isinstance(module, nn.Linear) and not is_linear(module)}
     if names := sorted(kind.__name__ for kind in kinds - {nn.modules.linear.NonDynamicallyQuantizableLinear}):
         warnings.warn(f"convert leaves alone subclasses of nn.Linear, which may compute more: {names}", stacklevel=3)
+    convolutions = {type(module) for module in modules.values() if isinstance(module, tuple(CONVOLUTIONS))}
+    if names := sorted(kind.__name__ for kind in convolutions - {*CONVOLUTIONS, *CONVOLUTIONS.values()}):
+        warnings.warn(f"convert leaves alone subclasses of convolutions, which may compute more: {names}", stacklevel=3)
 
 
 def _is_block_fp8(layer: QuantizedLinear) -> bool:
@@ -135,11 +139,11 @@ def convert(
     fuse: bool = True,
     main_grad: bool = False,
 ) -> nn.Module:
-    """Puts a model's linear layers on Stiletto, in place. Returns the model, or its replacement if it is such a layer.
+    """Puts a model's linear layers and convolutions on Stiletto, in place. Returns the model, or a layer's replacement.
 
     Args:
         fp8: "training" keeps the parameters, and multiplies in blockwise FP8 in both passes. "inference" keeps only
-            codes and scales, except of weights that are tied to others.
+            codes and scales, except of weights that are tied to others. Convolutions keep their types.
         skip: Modules to leave as they are, with all inside them: names, their endings after a dot, patterns such as
             "layers.0.*", or a function of the name and the module.
         fuse: Replaces each module that computes `down(act(gate(x)) * up(x))` by a `GatedMLP` with the same children.
@@ -155,6 +159,8 @@ def convert(
     _warn_of_layers_left(model, skipped)
 
     def swap(layer: Any) -> Any:
+        if type(layer) in CONVOLUTIONS:
+            layer.__class__ = CONVOLUTIONS[type(layer)]
         if not is_linear(layer) or type(layer) is QuantizedLinear or has_hooks(layer):
             return layer
         if fp8 == "inference" and id(layer.weight) not in tied:

@@ -18,7 +18,7 @@ from .._sparse import assemble_sparse
 Form: TypeAlias = tuple[Any, ...]
 
 # These change from call to call. Any other number is an option, and part of the form.
-_VARIABLES = ("inputs", "alpha", "beta", "scatter_rows")
+_VARIABLES = ("inputs", "alpha", "beta", "scatter_rows", "size")
 
 
 class Flat:
@@ -45,7 +45,7 @@ class Flat:
             kept = (value.values, value.positions, value.length, value.dtype, value.is_transposed)
             return ("sparse", *[self.take(part) for part in kept])
         if isinstance(value, (tuple, list)):
-            return ("tuple", *[self.take(part) for part in value])
+            return ("tuple", *[self.take(part, is_variable) for part in value])
         if isinstance(value, Mapping):
             return (
                 "dict",

@@ -12,11 +12,11 @@ from .._operations import Epilogue
 from ._operators import NO_DERIVATIVE_REMEDY, Operator
 
 
-def _conjugate(number: Any) -> Any:
+def conjugate(number: Any) -> Any:
     return number.conjugate() if isinstance(number, complex) else number
 
 
-def _conjugated(tensor: Tensor, is_so: Any) -> Tensor:
+def conjugated(tensor: Tensor, is_so: Any) -> Tensor:
     return tensor.conj() if is_so else tensor
 
 
@@ -32,7 +32,7 @@ def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> d
         raise NotImplementedError(f"matmul has no derivative with an epilogue or scales; {NO_DERIVATIVE_REMEDY}")
     gradients = {}
     if "c" in wanted:
-        gradients["c"] = (dy * _conjugate(call.get("beta", 0))).sum_to_size(call["c"].shape)
+        gradients["c"] = (dy * conjugate(call.get("beta", 0))).sum_to_size(call["c"].shape)
     # A vector is a row of `a`, or a column of `b`, whose axis the product lacks.
     rows, columns = a, b
     if b.dim() == 1:
@@ -40,16 +40,16 @@ def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> d
     if a.dim() == 1:
         rows, dy = a.unsqueeze(0), dy.unsqueeze(-2)
     # The gradient of a complex product has the conjugates of the other factors.
-    rows, columns = _conjugated(rows, not call.get("conjugate_a")), _conjugated(columns, not call.get("conjugate_b"))
-    options = {"alpha": _conjugate(call.get("alpha", 1)), "math": call.get("math", "standard")}
+    rows, columns = conjugated(rows, not call.get("conjugate_a")), conjugated(columns, not call.get("conjugate_b"))
+    options = {"alpha": conjugate(call.get("alpha", 1)), "math": call.get("math", "standard")}
     if "a" in wanted:
         da = matmul(beside(b, dy), columns.mT, **options).sum_to_size(rows.shape)
-        gradients["a"] = _conjugated(da.view(a.shape), call.get("conjugate_a"))
+        gradients["a"] = conjugated(da.view(a.shape), call.get("conjugate_a"))
     if "b" in wanted:
         if columns.dim() == 2:  # One product sums over the batch too.
             rows, dy = rows.expand(*dy.shape[:-1], -1).flatten(0, -2), dy.flatten(0, -2)
         db = matmul(rows.mT, beside(a, dy), **options).sum_to_size(columns.shape)
-        gradients["b"] = _conjugated(db.view(b.shape), call.get("conjugate_b"))
+        gradients["b"] = conjugated(db.view(b.shape), call.get("conjugate_b"))
     return {name: each if call[name].is_complex() else each.real for name, each in gradients.items()}
 
 

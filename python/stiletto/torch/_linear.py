@@ -25,7 +25,7 @@ def as_rows(x: Tensor, features: int) -> Tensor:
         raise ValueError(f"the input has shape {tuple(x.shape)}; its last axis must have the layer's {features} inputs")
     if x.dim() != 2:
         x = x.flatten(0, -2) if x.dim() > 2 else x.unsqueeze(0)
-    return _autocast(x)
+    return autocast(x)
 
 
 def check_bias(bias: Tensor | None, features: int) -> None:
@@ -38,7 +38,7 @@ def like_input(rows: Tensor, x: Tensor) -> Tensor:
     return rows if x.dim() == 2 else rows.view(*x.shape[:-1], rows.size(1))
 
 
-def _autocast(x: Tensor) -> Tensor:
+def autocast(x: Tensor) -> Tensor:
     kind = "cuda" if x.is_cuda else "cpu"
     return x.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else x
 
@@ -46,7 +46,7 @@ def _autocast(x: Tensor) -> Tensor:
 def plain_weight(weight: Tensor, dtype: torch.dtype) -> Tensor:
     """The weight in the input's type. A pair of unlike types would run, but without the tensor cores."""
     if weight.dtype != dtype:
-        weight = _autocast(weight)
+        weight = autocast(weight)
     if weight.dtype != dtype:
         raise TypeError(f"the input has type {dtype} and the weight {weight.dtype}; cast one, or use torch.autocast")
     return weight
