@@ -59,7 +59,7 @@ Checkpoint open(const nb::bytes& path) {
   return Checkpoint(text);
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings checkpoint_bindings([](nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {}};
   const nb::class_<Bytes> bytes(module, "Bytes", nb::type_slots(slots));
   nb::class_<Checkpoint>(module, "Checkpoint")

@@ -129,7 +129,7 @@ void dequantize_matrices(nb::handle quantized, nb::handle out, bool is_new, nb::
   });
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings conversion_bindings([](nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("convert", convert_into, any, any, any, any, any, any, any, any, any, any);
   module.def("quantize", quantize_matrices, any, any, any, any, any, any);

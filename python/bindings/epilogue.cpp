@@ -13,7 +13,7 @@ nb::dict signatures() {
   return all;
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings epilogue_bindings([](nb::module_& module) {
   module.def("epilogue_functions", signatures);
   module.def("epilogue_graphviz",
              [](const PlanRequest& request) { return to_python(epilogue_graphviz(request.problem)); });

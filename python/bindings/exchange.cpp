@@ -82,7 +82,7 @@ bool is_negated(nb::handle tensor) { return gave_true(PyObject_CallOneArg(torch.
 
 int index_of(Device device) { return device.is_cuda() ? device.index : -1; }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings exchange_bindings([](nb::module_& module) {
   const auto intern = [](const char* name) { return nb::handle(PyUnicode_InternFromString(name)); };
   names = {intern("data"),        intern("scales"),       intern("block"),
            intern("zero_points"), intern("tensor_scale"), intern("order")};

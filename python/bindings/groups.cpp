@@ -41,7 +41,7 @@ void combine_into(nb::handle values, nb::handle weights, nb::handle rows, nb::ha
   exchange.run([&](Stream stream) { combine(from, factors, indices, to, stream); });
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings group_bindings([](nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("combine", combine_into, any, any, any, any, any);
 });

@@ -246,7 +246,7 @@ PlanRequest request_of(const nb::tuple& arguments) {
   return request;
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings operation_bindings([](nb::module_& module) {
   const nb::class_<PlanRequest> request(module, "Request");
   module.def("run", run);
   module.def("run_list", run_list);

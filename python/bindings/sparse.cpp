@@ -65,7 +65,7 @@ void decompress_into(nb::handle values, nb::handle positions, nb::handle out, nb
   });
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings sparse_bindings([](nb::module_& module) {
   module.def("prune", prune_into);
   module.def("compress", compress_into);
   module.def("decompress", decompress_into);

@@ -22,7 +22,7 @@ std::int64_t integer_of(nb::handle value, std::string_view name) {
   return integer;
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings value_bindings([](nb::module_& module) {
   const auto parse = [](nb::handle name) { return parse_data_type(text_of(name, "the type")); };
   module.def("type_name", [=](nb::handle name) { return to_python(parse(name)); });
   module.def("bits_of", [=](nb::handle name) { return bits_of(parse(name)); });

@@ -14,7 +14,7 @@ int warm_up_for(const PlanRequest& planned, nb::handle max_m) {
   return warm_up(request_for(planned.problem, planned.options), *planned.example, most_rows);
 }
 
-const Bindings bindings([](nb::module_& module) {
+const Bindings warm_up_bindings([](nb::module_& module) {
   module.def("warm_up", warm_up_for, nb::arg(), nb::arg().none());
   module.def("set_strict", [](nb::handle is_strict) { return set_strict(flag_of(is_strict, "enabled")); });
 });

@@ -76,7 +76,7 @@ Transform simplest_form(const Transform& transform) {
 }
 
 TileArguments plan_tiles(const void* from, void* to, const ConversionValues& values, const Walk& walk) {
-  const TiledWalk tiles = cut_into_tiles(walk, tile_bits);
+  const TiledWalk tiles = cut_into_tiles(walk, tile_place_bits);
   std::vector<TilePlace> reading = places_of_bits(tiles, axes_of_from(walk), &Offsets::from);
   std::vector<TilePlace> writing = places_of_bits(tiles, axes_of_to(walk), &Offsets::to);
   avoid_bank_conflicts(reading, writing);

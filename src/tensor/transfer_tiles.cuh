@@ -13,7 +13,7 @@
 
 namespace stiletto {
 
-inline constexpr int tile_thread_bits = 8, tile_step_bits = 4, tile_bits = tile_thread_bits + tile_step_bits;
+inline constexpr int tile_thread_bits = 8, tile_step_bits = 4, tile_place_bits = tile_thread_bits + tile_step_bits;
 inline constexpr int tile_steps = 1 << tile_step_bits;
 static_assert(walk_block_threads == 1 << tile_thread_bits);
 
@@ -135,7 +135,7 @@ void write_tile(const Slot* slots, const ConversionValues& values, const TileSha
 template <Transform transform, bool aligned>
 void transfer_tiles(const TileArguments& arguments) {
   constexpr int from_bits = transform.conversion.from.bits, to_bits = transform.conversion.to.bits;
-  __shared__ Word<(from_bits > 32 ? 64 : 32)> slots[1 << tile_bits];
+  __shared__ Word<(from_bits > 32 ? 64 : 32)> slots[1 << tile_place_bits];
 
   u32 last = 0, spare_bits = 0;
   int shift = 0;
