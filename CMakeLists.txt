@@ -5,6 +5,7 @@ option(STILETTO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STILETTO_INSTALL "Install the library, its headers and the commands" ${PROJECT_IS_TOP_LEVEL})
 option(STILETTO_BUILD_FUZZERS "Build the libFuzzer programs, with Clang" OFF)
 option(STILETTO_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(STILETTO_BATCHED "Compile neighbouring sources as one unit: a quicker first build, and slower later ones" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,6 +13,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/dependencies.cmake) # Also has the option STILETTO_BUILD_PYTHON, whose default depends on what it finds.
+include(cmake/batches.cmake)
 include(cmake/device_headers.cmake)
 
 # Gives `target` the sources of the named folders, and the settings that all of our code shares.
@@ -24,12 +26,16 @@ function(stiletto_add_folders target)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:fmt::fmt>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                                            $<$<BOOL:${STILETTO_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(STILETTO_BATCHED)
+    stiletto_batch_later(${target})
+  endif()
 endfunction()
 
 add_library(stiletto STATIC)
 add_library(stiletto::stiletto ALIAS stiletto)
 stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/quantize src/files src/epilogue src/problem
-                     src/reference src/prepare src/convolution src/cpu src/gpu src/gpu/portable src/gpu/standalone src/library)
+                     src/reference src/prepare src/convolution src/cpu src/gpu src/gpu/portable src/gpu/standalone
+                     src/library)
 # At -O2 GCC would leave its plain loops scalar.
 set_source_files_properties(src/quantize/host.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 stiletto_embed_device_headers(stiletto)

@@ -2,13 +2,15 @@
 PRESET ?= release
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+# Batches make a first build much quicker. With BATCHED=OFF an edit recompiles only its own file.
+BATCHED ?= ON
 FUZZERS ?= csv epilogue npy safetensors
 
 # Expanded late, because `packages` may install ccache.
-FLAGS = -DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache) $(CMAKE_FLAGS)
+FLAGS = -DCMAKE_CXX_COMPILER_LAUNCHER=$(shell command -v ccache) -DSTILETTO_BATCHED=$(BATCHED) $(CMAKE_FLAGS)
 FLAGS_WITH_PYTHON = -DSTILETTO_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python $(FLAGS)
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
-PACKAGES := g++ ccache cmake ninja-build libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
+PACKAGES := g++ ccache cmake ninja-build python3 libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libblas-test libgmock-dev libgtest-dev libmpfr-dev libopenblas0-pthread librapidcheck-dev
 
 .PHONY: all configure packages demo test test-aarch64 test-packaging fuzz lint format clean
