@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/windows.h"
+
 namespace stiletto::cpu {
 namespace {
 
@@ -15,12 +17,19 @@ bool owns_bytes(const Matrix& matrix, std::int64_t batch_stride) {
 
 }  // namespace
 
-BoundPass::BoundPass(const Pass& pass, const Bindings& bindings, void* workspace, bool has_rows)
-    : pass_(pass), bindings_(bindings), workspace_(workspace) {
+BoundPass::BoundPass(const Pass& pass, const Contraction& contraction, const Bindings& bindings, void* workspace,
+                     bool has_rows)
+    : pass_(pass), contraction_(contraction), bindings_(bindings), workspace_(workspace) {
   if (pass.written) written_ = {pass.written->triangle, 0, pass.written->column_shift};
   if (!pass.groups || !has_rows) return;
   spans_ = read_spans(*pass.groups, bindings.groups, pass.batch_count, pass.m);
   if (pass.groups->scatter) scatter_ = {*pass.groups->scatter, bindings.scatter};
+}
+
+std::optional<std::int64_t> BoundPass::place_of(std::int64_t row) const {
+  if (contraction_.spread && contraction_.a.windows)
+    return spread_row(*contraction_.spread, *contraction_.a.windows, row);
+  return scatter_ ? (*scatter_)[row] : row;
 }
 
 Matrix BoundPass::matrix_of(const Stored& stored, const Tile& tile) const {
@@ -43,11 +52,11 @@ void BoundPass::store(const Kernels& kernels, int output, const Tile& tile, Rows
 
   const Region& region = tile.region;
   const Wedge wedge = written(tile.transposed);
-  const bool scatters = scatter_ && pass_.outputs[output].place.kind == Place::Kind::output;
+  const bool scatters = moves_rows() && pass_.outputs[output].place.kind == Place::Kind::output;
   if (!scatters && wedge.covers(region.row_range(), region.column_range())) return write(kernels, values, to, region);
   for (std::int64_t row = region.row; row < region.row + region.rows; ++row) {
     const Range columns = wedge.trim({row, 1}, region.column_range());
-    const std::optional<std::int64_t> place = scatters ? (*scatter_)[row] : row;
+    const std::optional<std::int64_t> place = scatters ? place_of(row) : row;
     if (place && columns.count > 0)
       write(kernels, values.from(row - region.row, columns.first - region.column), to,
             Region::of({*place, 1}, columns));

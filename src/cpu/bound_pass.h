@@ -21,14 +21,14 @@ struct Tile {
 class BoundPass {
  public:
   // `has_rows` says that what it computes has the rows which groups divide, if there are any.
-  BoundPass(const Pass& pass, const Bindings& bindings, void* workspace, bool has_rows);
+  BoundPass(const Pass& pass, const Contraction& contraction, const Bindings& bindings, void* workspace, bool has_rows);
 
   const epilogue::Graph& graph() const { return pass_.graph; }
   const Storage& first_output() const { return pass_.outputs.front().storage; }
 
   // The rows of each entry, or null if every entry has all.
   const std::vector<Span>* spans() const { return spans_ ? &*spans_ : nullptr; }
-  bool stores_all_in_place() const { return !scatter_ && !written_.triangle; }
+  bool stores_all_in_place() const { return !moves_rows() && !written_.triangle; }
   // The part of the outputs that is stored.
   Wedge written(bool transposed) const { return transposed ? written_.transposed() : written_; }
 
@@ -45,9 +45,13 @@ class BoundPass {
   void store(const Kernels& kernels, int output, const Tile& tile, Rows<Real> values) const;
 
  private:
+  bool moves_rows() const { return scatter_ || contraction_.spread; }
+  std::optional<std::int64_t> place_of(std::int64_t row) const;
+
   Matrix matrix_of(const Stored& stored, const Tile& tile) const;
 
   const Pass& pass_;
+  const Contraction& contraction_;
   const Bindings& bindings_;
   void* workspace_;
   std::optional<std::vector<Span>> spans_;

@@ -64,7 +64,8 @@ void Engine::add_sweeps(const Pass& pass) {
     const std::pair<Shape, bool> kind = kind_of(left.front());
     const auto alike = std::ranges::stable_partition(left, [&](const Destination& to) { return kind_of(to) != kind; });
     if (!is_empty(kind.first))
-      sweeps_.emplace_back(Sweep::storing(extract(pass, {alike.begin(), alike.end()}, finished), kind.second));
+      sweeps_.emplace_back(
+          Sweep::storing(extract(pass, {alike.begin(), alike.end()}, finished), kind.second || contraction_.spread));
     left.erase(alike.begin(), alike.end());
   }
 }
@@ -99,9 +100,10 @@ void Engine::add_reduction(const Pass& pass, NodeId id, bool has_rows, Finished&
 }
 
 void Engine::run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const {
-  if (product_) multiply(kernels, contraction_, bindings, BoundPass(*product_, bindings, workspace, true), threads);
+  if (product_)
+    multiply(kernels, contraction_, bindings, BoundPass(*product_, contraction_, bindings, workspace, true), threads);
   for (const auto& any : sweeps_)
-    std::visit([&](const auto& sweep) { sweep.run(kernels, bindings, workspace, threads); }, any);
+    std::visit([&](const auto& sweep) { sweep.run(kernels, contraction_, bindings, workspace, threads); }, any);
 }
 
 }  // namespace stiletto::cpu

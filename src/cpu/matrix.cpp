@@ -36,6 +36,19 @@ void prefetch_later_row(const Matrix& matrix, const Region& region, std::int64_t
              std::min(region.columns * bits / 8, longest_run));
 }
 
+// Elements of a row that are not neighbours are gathered first, and converted together.
+template <class Real>
+void read_apart(const Matrix& from, int bits, std::int64_t first, std::int64_t count, Real* to) {
+  u64 codes[piece_rows];
+  for (std::int64_t done = 0; done < count; done += piece_rows) {
+    const std::int64_t size = std::min(piece_rows, count - done);
+    if (bits < 8) std::fill_n(codes, divide_up(size * bits, 64), 0);
+    for (std::int64_t i = 0; i < size; ++i)
+      store_code(bits, codes, i, load_code(bits, from.data, first + (done + i) * from.column_stride));
+    read_run(from.type, codes, 0, size, to + done);
+  }
+}
+
 template <class Real>
 void read_rows(const Matrix& from, const Region& region, Rows<Real> to) {
   const int bits = bits_of(from.type);
@@ -48,8 +61,7 @@ void read_rows(const Matrix& from, const Region& region, Rows<Real> to) {
       read_run(from.type, from.data, first, 1, to[row]);
       repeat(to[row][0], region.columns, to[row]);
     } else {
-      for (std::int64_t column = 0; column < region.columns; ++column)
-        read_run(from.type, from.data, first + column * from.column_stride, 1, to[row] + column);
+      read_apart(from, bits, first, region.columns, to[row]);
     }
   }
 }
@@ -107,7 +119,8 @@ void read_run(DataType type, const void* from, std::int64_t first, std::int64_t 
 
 template <class Real>
 void read(const Kernels& kernels, const Matrix& from, const Region& region, Rows<Real> to) {
-  if (!from.runs_down_columns()) return read_rows(from, region, to);
+  const bool has_short_rows = region.columns < 8 && region.rows >= 8 && from.column_stride != 0;
+  if (!from.runs_down_columns() && !has_short_rows) return read_rows(from, region, to);
   for_each_piece<Real>(region, [&](const Region& piece, Rows<Real> columns) {
     read_rows(from.transposed(), within(region, piece).transposed(), columns);
     kernels.moves<Real>().transpose(columns, piece.columns, piece.rows, to.from(piece.row, piece.column));

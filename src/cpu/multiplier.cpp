@@ -113,7 +113,7 @@ class Multiplier {
     if (columns.first != columns_.first)
       return {{address_of(a, rows.count * packed_row_bytes), packed_row_bytes},
               block_depth * std::int64_t{sizeof(Word)} / panels};
-    if (factors_.left.gather) return {{address_of(a)}};
+    if (factors_.left.gather || factors_.left.windows) return {{address_of(a)}};
     return ahead_in(factors_.left.elements, rows.first + band_rows, depth_.first, block_values_ / panels);
   }
 
@@ -197,7 +197,7 @@ void multiply_tile(const Packer<Word>& packer, const Factors& factors, const Tas
   if (!task.wanted.meets(task.tile.row_range(), task.tile.column_range())) return;
   if constexpr (std::is_floating_point_v<Word>) {
     const bool has_zeros = factors.left.nonzero.triangle || factors.right.nonzero.triangle;
-    if (task.tile.rows <= most_unpacked_rows && factors.right.elements.runs_down_columns() && !has_zeros)
+    if (task.tile.rows <= most_unpacked_rows && factors.right.runs_down_columns() && !has_zeros)
       return multiply_unpacked(packer, factors, task.tile, receive);
   }
   Multiplier<Word>(packer, factors, task).run(receive);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/windows.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto::cpu {
@@ -59,15 +60,22 @@ void read_stored(const Kernels& kernels, const Factor& from, const Region& regio
 
 }  // namespace
 
+bool Factor::runs_down_columns() const {
+  return windows ? runs_along_pixels(*windows) != windows->pixels_run_along_k : elements.runs_down_columns();
+}
+
 Factor Factor::transposed() const {
   const auto turned = [](const std::optional<Blocks>& blocks) {
     return blocks ? std::optional(blocks->transposed()) : std::nullopt;
   };
-  return {elements.transposed(), turned(scales), turned(zero_points), {}, nonzero.transposed()};
+  Factor result = {elements.transposed(), turned(scales), turned(zero_points), {}, nonzero.transposed(), windows};
+  if (result.windows) result.windows->pixels_run_along_k = !result.windows->pixels_run_along_k;
+  return result;
 }
 
 template <class Real>
 void read_values(const Kernels& kernels, const Factor& from, const Region& region, Rows<Real> to) {
+  if (from.windows) return read_windows(kernels, from.elements, *from.windows, region, to);
   if (!from.gather) return read_stored(kernels, from, region, to);
   for (std::int64_t row = 0; row < region.rows; ++row) {
     if (const std::optional<std::int64_t> stored = (*from.gather)[region.row + row]) {
@@ -116,6 +124,7 @@ Factor Operands::factor_of(const Source& source, const Bindings::Operand& pointe
                    blocks_at(source.zero_points, pointers.zero_points, start.zero_points)};
   if (source.form.structure == Structure::triangular || source.form.structure == Structure::unit_triangular)
     factor.nonzero = {source.form.triangle, source.row_shift, source.depth_shift};
+  factor.windows = source.windows;
   return factor;
 }
 
@@ -124,6 +133,8 @@ Factors Operands::of(std::int64_t entry, bool transposed) const {
   Factors factors = {factor_of(contraction_.a, bindings_.a, entry, group.a),
                      factor_of(contraction_.b, bindings_.b, entry, group.b), group.depth};
   if (contraction_.gather) factors.left.gather = {*contraction_.gather, bindings_.gather};
+  if (contraction_.a.windows)
+    factors.right.windows = windows_of_filter(contraction_.b, contraction_.n, *contraction_.a.windows);
   if (transposed) std::swap(factors.left, factors.right);
   return factors;
 }

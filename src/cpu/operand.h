@@ -22,7 +22,9 @@ struct Factor {
   std::optional<Blocks> scales = {}, zero_points = {};
   std::optional<RowIndex> gather = {};
   Wedge nonzero = {};
+  std::optional<Windows> windows = {};  // With these, the strides of `elements` mean nothing.
 
+  bool runs_down_columns() const;
   Factor transposed() const;  // It has no gather.
 };
 
@@ -36,7 +38,8 @@ void read_values(const Kernels& kernels, const Factor& from, const Region& regio
 // The matrix itself, if it needs no decoding.
 template <class Real>
 std::optional<Rows<Real>> values_in_place(const Factor& factor) {
-  return factor.scales || factor.zero_points || factor.gather ? std::nullopt : as_rows<Real>(factor.elements);
+  return factor.scales || factor.zero_points || factor.gather || factor.windows ? std::nullopt
+                                                                                : as_rows<Real>(factor.elements);
 }
 
 // The operands of a tile: its rows are rows of `left`, and its columns are rows of `right`.

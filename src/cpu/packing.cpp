@@ -45,17 +45,25 @@ void pack_pairs(const Kernels& kernels, const Factor& from, Range rows, Range de
   }
 }
 
-void pack_bits(const Factor& from, Range rows, Range depth, Rows<std::int32_t> to) {
+void pack_decoded_bits(const Kernels& kernels, const Factor& from, std::int64_t row, Range depth, std::int32_t* to) {
+  alignas(64) float values[max_value_columns];
+  for (std::int64_t done = 0; done < depth.count; done += max_value_columns) {
+    const Range columns = depth.piece(depth.first + done, max_value_columns);
+    read_values<float>(kernels, from, Region::of({row, 1}, columns), {values});
+    narrow(values, columns.count, DataType::b1, to, done);
+  }
+}
+
+void pack_bits(const Kernels& kernels, const Factor& from, Range rows, Range depth, Rows<std::int32_t> to) {
   const Matrix& bits = from.elements;
   for (std::int64_t row = 0; row < rows.count; ++row) {
     std::fill_n(to[row], divide_up(depth.count, 32), 0);
-    const std::optional<std::int64_t> stored = from.gather ? (*from.gather)[rows.first + row] : rows.first + row;
-    if (!stored) continue;
-    const std::int64_t first = bits.offset(*stored, depth.first);
-    const std::int64_t bytes = bits.column_stride == 1 && first % 8 == 0 ? depth.count / 8 : 0;
-    if (bytes > 0) std::memcpy(to[row], static_cast<const u8*>(bits.data) + first / 8, bytes);
-    for (std::int64_t bit = 8 * bytes; bit < depth.count; ++bit)
-      store_code(1, to[row], bit, load_code(1, bits.data, first + bit * bits.column_stride));
+    const std::int64_t first = bits.offset(rows.first + row, depth.first);
+    const bool is_copied = !from.gather && !from.windows && bits.column_stride == 1 && first % 8 == 0;
+    const std::int64_t words = is_copied ? depth.count / 32 : 0;
+    if (words > 0) std::memcpy(to[row], static_cast<const u8*>(bits.data) + first / 8, words * sizeof(std::int32_t));
+    pack_decoded_bits(kernels, from, rows.first + row, Range::between(depth.first + 32 * words, depth.end()),
+                      to[row] + words);
   }
 }
 
@@ -68,7 +76,7 @@ void Packer<Word>::pack_rows(const Factor& from, Range rows, Range depth, Word* 
   } else if (microkernel.values_per_word == 2) {
     pack_pairs(kernels, from, rows, depth, {to, packed_row_pitch});
   } else {
-    pack_bits(from, rows, depth, {to, packed_row_pitch});
+    pack_bits(kernels, from, rows, depth, {to, packed_row_pitch});
   }
 }
 
@@ -81,7 +89,7 @@ void Packer<Word>::pack_panels(const Factor& from, Range rows, Range depth, Word
 
   Strip<Word> strip;
   if constexpr (std::is_floating_point_v<Word>) {
-    if (from.elements.runs_down_columns()) {
+    if (from.runs_down_columns()) {
       const Factor transposed = from.transposed();
       constexpr std::int64_t lines =
           8;  // That many runs through memory are prefetched, and meet in no set of the cache.

@@ -50,11 +50,12 @@ Orientation orient(const Kernels& kernels, const Contraction& contraction, const
   const bool has_row_groups = contraction.groups && contraction.groups->divides_rows();
   // Streaming sums in another order, and a group of K may start within a byte.
   const bool may_stream = !contraction.batch_invariant && contraction.sums != DataType::f64 &&
-                          !has_triangle(contraction) && (has_row_groups || !contraction.groups);
+                          !has_triangle(contraction) && !contraction.a.windows && !contraction.b.windows &&
+                          (has_row_groups || !contraction.groups);
   const auto streaming_of = [&](const Source& weights) {
     return may_stream ? Streaming::of(kernels, weights, contraction.k, contraction.sums) : std::nullopt;
   };
-  if (has_row_groups) return {false, streaming_of(contraction.b)};
+  if (has_row_groups || contraction.spread) return {false, streaming_of(contraction.b)};
   if (std::min(contraction.m, contraction.n) <= max_streamed_rows) {
     const bool transposed = contraction.m > contraction.n;
     const std::optional<Streaming> streaming = streaming_of(transposed ? contraction.a : contraction.b);

@@ -155,8 +155,9 @@ Sweep Sweep::storing(Pass pass, bool has_rows) {
   return {std::move(pass), grid, {}, has_rows, transposed};
 }
 
-void Sweep::run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const {
-  const BoundPass bound(pass, bindings, workspace, has_rows);
+void Sweep::run(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings, void* workspace,
+                int threads) const {
+  const BoundPass bound(pass, contraction, bindings, workspace, has_rows);
   const auto [rows, columns] = grid.results();
   const std::int64_t height = grid.rows.elements_of({0, rows}).count;
   const std::int64_t width = grid.columns.elements_of({0, columns}).count;
@@ -181,8 +182,9 @@ void Sweep::run(const Kernels& kernels, const Bindings& bindings, void* workspac
   });
 }
 
-void GroupSweep::run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const {
-  const BoundPass bound(pass, bindings, workspace, true);
+void GroupSweep::run(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings, void* workspace,
+                     int threads) const {
+  const BoundPass bound(pass, contraction, bindings, workspace, true);
   std::vector<std::vector<Range>> rows_of(pass.batch_count);
   for (const Span& span : *bound.spans()) rows_of[span.entry].push_back(span.range);
   constexpr std::int64_t tile_columns = cell_values / longest_row_run;

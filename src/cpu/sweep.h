@@ -41,12 +41,13 @@ struct Sweep {
   Pass pass;
   Grid grid;
   std::optional<epilogue::Reduction> reduction = {};
-  bool has_rows = false;    // Whether its rows are divided among groups. It then reduces only along them.
+  bool has_rows = false;    // Whether its rows are divided among groups, or spread. It then reduces only along them.
   bool transposed = false;  // The grid is so too.
 
   static Sweep storing(Pass pass, bool has_rows);
 
-  void run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const;
+  void run(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings, void* workspace,
+           int threads) const;
 };
 
 // Reduces each column of the pass's one output over the rows of each group.
@@ -54,7 +55,8 @@ struct GroupSweep {
   Pass pass;
   epilogue::Reduction reduction;
 
-  void run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const;
+  void run(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings, void* workspace,
+           int threads) const;
 };
 
 }  // namespace stiletto::cpu
