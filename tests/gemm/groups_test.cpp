@@ -2,9 +2,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <limits>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -182,6 +184,39 @@ TEST(GroupsOnGpu, ACapturedCallFollowsNewEndsAndNewWeights) {
   }
 }
 
+// The allocation starts with the unfused plan's sums. A store that is described from an address before them must not
+// touch that address.
+TEST(GroupsOnGpu, AnUnfusedEpilogueStaysInsideAWorkspaceOfItsOwn) {
+  SKIP_WITHOUT_GPU();
+  const GemmProblem problem = {.m = 8200,
+                               .n = 1024,
+                               .k = 64,
+                               .batch_count = 4,
+                               .a = bf16_rows,
+                               .b = bf16_columns,
+                               .d = {bf16},
+                               .epilogue = "acc, sum(acc, axis=-2)",
+                               .groups = Groups{}};
+  std::vector<Operation> unfused = Manifest(problem).operations();
+  std::erase_if(unfused,
+                [](const Operation& operation) { return operation.name().find("unfused") == std::string::npos; });
+  ASSERT_FALSE(unfused.empty());
+  unfused = of_every_kind(unfused, 3);
+  // So large a block has pages of its own, and as the first it is likely to have none before it.
+  const std::size_t bytes = std::ranges::max(unfused, {}, [](const Operation& operation) {
+                              return operation.workspace_bytes();
+                            }).workspace_bytes();
+  const std::shared_ptr<void> workspace = allocate(Device::cuda(), bytes);
+  Trials trials;
+  trials.add({.problem = problem, .groups = {3, 3, 4100, 8199}}, unfused);
+  trials.for_each([&](const Operation& operation, GemmTensors& tensors) {
+    tensors.reset_output();
+    operation.run(tensors.arguments(), nullptr, {workspace.get(), bytes});
+    const reference::Verdict verdict = tensors.verify(operation);
+    EXPECT_TRUE(verdict.passed) << verdict.summary;
+  });
+}
+
 class Triangles : public OnEachEngine {
  protected:
   static constexpr std::int64_t side = 264;
@@ -218,6 +253,18 @@ TEST_P(Triangles, TheOtherOneOfAResultIsLeftAlone) {
     syr2k(ones, twos, d, triangle, {.c = d.view(), .alpha = 0.5, .beta = -1});
     EXPECT_TRUE(equals(d, triangle_of(triangle, 54, 50)));
   }
+}
+
+// A tile then has columns from both halves of B, which need different parts of K.
+TEST_P(Triangles, AGateReadsBothHalvesOfATriangularOperand) {
+  Trials trials;
+  for (const Triangle triangle : {Triangle::lower, Triangle::upper}) {
+    GemmProblem problem = {
+        .m = 130, .n = 768, .k = 768, .a = bf16_rows, .b = bf16_columns, .epilogue = "g, u = halves(acc); g - 2 * u"};
+    problem.b.form = {.structure = Structure::triangular, .triangle = triangle};
+    trials.add({.problem = problem}, operations_for(problem, 6));
+  }
+  trials.expect_right_and_repeatable();
 }
 
 TEST_P(Triangles, TheOtherOneOfAnOperandIsNotRead) {

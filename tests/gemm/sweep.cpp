@@ -130,10 +130,14 @@ void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_ca
 }
 
 std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen) {
-  const Contraction contraction = lower(chosen.gemm.problem);
+  const Lowering lowering(chosen.gemm.problem);
+  const GpuProperties card = h100_properties();
   PlanOptions options = chosen.planning;
-  if (offers_on(h100_properties(), contraction, options).plans.empty()) options.split_k = SplitK::automatic;
-  const Offers offers = offers_on(h100_properties(), contraction, options);
+  options.backend = Backend::cuda;
+  options.tuned = false;
+  Offers offers = ranked_offers(lowering, options, &card);
+  options.split_k = SplitK::automatic;
+  if (offers.plans.empty()) offers = ranked_offers(lowering, options, &card);
   std::vector<std::string> names;
   for (const auto& plan : offers.plans) names.push_back(plan->variant());
   std::vector<std::shared_ptr<const Plan>> plans;

@@ -4,10 +4,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <optional>
 #include <ostream>
 #include <set>
 #include <vector>
 
+#include "gemm/convolution_case.h"
 #include "gemm/families.h"
 #include "gemm/plan_kinds.h"
 #include "support/backends.h"
@@ -15,7 +17,7 @@
 namespace stiletto {
 namespace {
 
-constexpr std::uint64_t default_count = 320, family_gpu_count = 56, family_cpu_count = 84;
+constexpr std::uint64_t default_count = 320, family_gpu_count = 56, family_cpu_count = 84, convolution_count = 300;
 
 class Sweep : public OnEachBackend {};
 RUN_ON_EACH_BACKEND(Sweep);
@@ -27,8 +29,8 @@ TEST_P(Sweep, RandomProblemsMatchTheReference) {
 }
 
 // A GPU takes longer, because it compiles a kernel for the first plan of each case and for one or two of other kinds.
-void sweep_family(Backend backend, const MakeCase& make_case) {
-  sweep(backend, backend == Backend::cuda ? family_gpu_count : family_cpu_count, make_case,
+void sweep_family(Backend backend, const MakeCase& make_case, std::optional<std::uint64_t> count = {}) {
+  sweep(backend, count.value_or(backend == Backend::cuda ? family_gpu_count : family_cpu_count), make_case,
         [](const std::vector<Operation>& offered, std::uint64_t choice) { return first_and_others(offered, choice); });
 }
 
@@ -56,6 +58,10 @@ class BlasSweep : public OnEachBackend {};
 RUN_ON_EACH_BACKEND(BlasSweep);
 TEST_P(BlasSweep, MatchesTheReference) { sweep_family(GetParam(), blas_case); }
 
+class ConvSweep : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(ConvSweep);
+TEST_P(ConvSweep, MatchesTheReference) { sweep_family(GetParam(), convolution_case, convolution_count); }
+
 struct Family {
   const char* name;
   MakeCase make_case;
@@ -67,7 +73,8 @@ class EachFamily : public testing::TestWithParam<Family> {};
 INSTANTIATE_TEST_SUITE_P(, EachFamily,
                          testing::Values(Family{"Grouped", grouped_case}, Family{"Mixed", mixed_case},
                                          Family{"Precision", precision_case}, Family{"Complex", complex_case},
-                                         Family{"Sparse", sparse_case}, Family{"Blas", blas_case}),
+                                         Family{"Sparse", sparse_case}, Family{"Blas", blas_case},
+                                         Family{"Conv", convolution_case}),
                          testing::PrintToStringParamName());
 
 // With STILETTO_SWEEP_COUNT set it also compiles their kernels, which takes seconds for each case.

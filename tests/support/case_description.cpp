@@ -22,6 +22,19 @@ std::string describe(const Groups& groups) {
   return text;
 }
 
+std::string describe(const Convolution& convolution) {
+  const ConvWindow& window = convolution.window;
+  std::string text =
+      fmt::format("{} x={} w={}", name_of(convolution.kind), to_string(convolution.x), to_string(convolution.w));
+  for (const auto& [name, values] : {std::pair{"stride", window.stride},
+                                     {"padding", window.padding},
+                                     {"padding_after", window.padding_after},
+                                     {"dilation", window.dilation}})
+    if (values.rank() > 0) text += fmt::format(" {}={}", name, to_string(values));
+  return text +
+         fmt::format(" groups={} {}{}", window.groups, name_of(window.path), window.flips_filter ? " flipped" : "");
+}
+
 }  // namespace
 
 std::string describe(const Operand& operand) {
@@ -57,6 +70,7 @@ std::string describe(const GemmCase& gemm) {
   const GemmProblem& problem = gemm.problem;
   std::string text = fmt::format("m={} n={} batch={}{}", problem.m, problem.n, problem.batch_count,
                                  gemm.shares_operands ? "(shared)" : "");
+  if (problem.convolution) text = describe(*problem.convolution) + " " + text;
   if (problem.has_product) {
     const std::string c = problem.c ? describe(*problem.c) : "none";
     text += fmt::format(" k={} A={} B={} C={} alpha={} beta={}", problem.k, describe(problem.a), describe(problem.b),

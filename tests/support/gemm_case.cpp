@@ -8,6 +8,7 @@
 
 #include "numeric/codes.cuh"
 #include "numeric/types.h"
+#include "problem/convolution.h"
 #include "reference/entries.h"
 #include "reference/resident_tensor.h"
 
@@ -163,6 +164,13 @@ GemmTensors::Batch GemmTensors::batch_of_rows() const {
   return reference::shares_rows(gemm_.problem) ? Batch::none : Batch::optional;
 }
 
+// D's shape, if the problem is a convolution and this is the shape of its matrix.
+std::optional<Extents> GemmTensors::image_for(std::int64_t rows, std::int64_t columns) const {
+  const GemmProblem& problem = gemm_.problem;
+  if (!problem.convolution || rows != problem.m || columns != problem.n) return std::nullopt;
+  return shapes_of(*problem.convolution).d;
+}
+
 // A view without memory, and how many elements it is to lie past 16 bytes.
 std::pair<TensorView, std::int64_t> GemmTensors::arrange(DataType type, const Extents& shape, Layout layout) {
   TensorView view = packed_view(nullptr, type, shape, layout, device_);
@@ -188,11 +196,22 @@ GuardedTensor GemmTensors::make_matrix(const Operand& operand, const Extents& sh
   return (is_output ? outputs_ : inputs_).emplace_back(tensor);
 }
 
+GuardedTensor GemmTensors::make_image(DataType type, const Extents& shape, Layout layout, bool is_output) {
+  TensorView view = packed_view(nullptr, type, shape, layout, device_);
+  const bool is_plain = view.interleave.group == 1;
+  if (is_plain) view.strides = spaced_image_strides(type, shape, layout, gemm_.spacing, dice_);
+  const std::int64_t offset = is_plain && gemm_.spacing == Spacing::odd && dice_.one_in(2) ? dice_.between(1, 7) : 0;
+  return (is_output ? outputs_ : inputs_).emplace_back(view, offset, is_output);
+}
+
 GuardedTensor GemmTensors::make_output(const OutputDescription& output) {
   const GemmProblem& problem = gemm_.problem;
+  if (const auto image = image_for(output.rows, output.columns);
+      image && output.has_row_axis && output.has_column_axis && (outputs_.empty() || dice_.one_in(2)))
+    return make_image(output.type, *image, outputs_.empty() ? problem.d.layout : channels_last(image->rank()), true);
   const Extents shape = shape_of(output.rows, output.columns, output.has_batch_axis ? Batch::own : Batch::none);
   const bool is_plain = problem.d.layout == Layout::row_major || problem.d.layout == Layout::column_major;
-  if (outputs_.empty() && (lies_in_pieces(problem.d) || !is_plain)) {
+  if (outputs_.empty() && !problem.convolution && (lies_in_pieces(problem.d) || !is_plain)) {
     Operand d = problem.d;
     d.type = output.type;
     return make_matrix(d, shape, true);
@@ -386,7 +405,10 @@ void GemmTensors::add_operand(bool is_a) {
   const std::int64_t depth = operand.is_sparse ? round_up(problem.k, run) / 2 : problem.k;
 
   const Extents shape = shape_of(is_a ? m : depth, is_a ? depth : problem.n, batch);
-  const GuardedTensor data = make_matrix(operand, shape, false);
+  const ConvShapes images = problem.convolution ? shapes_of(*problem.convolution) : ConvShapes{};
+  const GuardedTensor data = problem.convolution
+                                 ? make_image(operand.type, is_a ? images.a : images.b, operand.layout, false)
+                                 : make_matrix(operand, shape, false);
   fill_matrix(data, operand, elements_of_operand(operand.type), unused_in_operand(is_a));
   for (const auto& [view, memory] : {std::pair{&argument, data.view()}, std::pair{&original, data.original()}}) {
     const Placed matrix = placed(memory, operand);
@@ -476,7 +498,14 @@ void GemmTensors::add_epilogue_input(const EpilogueInput& input) {
   Extents shape = shape_of(has_rows ? rows : 1, has_columns ? columns : 1,
                            has_rows && input.shape != table ? batch_of_rows() : Batch::optional);
   if (!has_rows && shape.rank() == 2) shape = has_columns ? Extents{columns} : Extents{};
-  const GuardedTensor tensor = make_input(input.type, shape, input.layout, values_of(input));
+  // A convolution's residual comes in D's shape, and mostly with channels last.
+  const std::optional<Extents> image = input.shape == full ? image_for(rows, columns) : std::nullopt;
+  const bool follows_d = image && dice_.one_in(3) &&
+                         packed_view(nullptr, input.type, *image, gemm_.problem.d.layout).interleave.group == 1;
+  const GuardedTensor tensor =
+      image ? make_image(input.type, *image, follows_d ? gemm_.problem.d.layout : channels_last(image->rank()), false)
+            : make_matrix({input.type, input.layout}, shape, false);
+  fill(tensor.original(), values_of(input), dice_.seed());
   arguments_.inputs[input.name] = tensor.view();
   originals_.inputs[input.name] = tensor.original();
 }
@@ -515,8 +544,11 @@ void GemmTensors::add_c_and_outputs() {
     arguments_.c_pieces = argument.pieces;
   };
 
-  if (problem.c && !gemm_.d_is_c)
-    add_c(make_matrix(*problem.c, shape_of(problem.m, problem.n, batch_of_rows()), false));
+  if (problem.c && !gemm_.d_is_c) {
+    const std::optional<Extents> image = image_for(problem.m, problem.n);
+    add_c(image ? make_image(problem.c->type, *image, problem.c->layout, false)
+                : make_matrix(*problem.c, shape_of(problem.m, problem.n, batch_of_rows()), false));
+  }
   for (const OutputDescription& output : outputs_of(problem)) {
     const GuardedTensor tensor = make_output(output);
     if (outputs_.size() > 1) arguments_.extra_outputs.push_back(tensor.view());

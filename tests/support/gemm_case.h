@@ -70,8 +70,10 @@ class GemmTensors {
 
   Extents shape_of(std::int64_t rows, std::int64_t columns, Batch batch);
   Batch batch_of_rows() const;
+  std::optional<Extents> image_for(std::int64_t rows, std::int64_t columns) const;
   std::pair<TensorView, std::int64_t> arrange(DataType type, const Extents& shape, Layout layout);
   GuardedTensor make_matrix(const Operand& operand, const Extents& shape, bool is_output);
+  GuardedTensor make_image(DataType type, const Extents& shape, Layout layout, bool is_output);
   GuardedTensor make_output(const OutputDescription& output);
   GuardedTensor make_input(DataType type, const Extents& shape, Layout layout, const Distribution& values);
   GuardedTensor make_indices(DataType type, const Extents& shape, const std::vector<double>& values);

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/integers.cuh"
@@ -66,6 +67,28 @@ inline Extents spaced_strides(DataType type, const Extents& shape, Layout layout
   if (shape.rank() > 1) strides[outer] = pad(shape[inner] * strides[inner]);
   if (shape.rank() > 2) strides[-3] = pad(shape[outer] * strides[outer]);
   if (spacing == Spacing::odd && dice.one_in(8)) strides[static_cast<int>(dice.between(0, shape.rank() - 1))] *= -1;
+  return strides;
+}
+
+// The same for a convolution's tensor. Half have gaps only between their innermost lines.
+inline Extents spaced_image_strides(DataType type, const Extents& shape, Layout layout, Spacing spacing, Dice& dice) {
+  const Extents packed = packed_strides(shape, layout);
+  if (spacing == Spacing::packed) return packed;
+  std::vector<int> axes(shape.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(axes, {}, [&](int axis) { return std::pair(packed[axis], shape[axis]); });
+  const int unit = spacing == Spacing::padded ? 128 / std::gcd(128, bits_of(type)) : 1;
+  const bool has_outer_gaps = dice.one_in(2);
+  Extents strides = packed;
+  std::int64_t stride = spacing == Spacing::odd && dice.one_in(8) ? 2 : 1, inner_length = 1;
+  for (const int axis : axes) {
+    strides[axis] = stride;
+    stride *= std::max<std::int64_t>(shape[axis], 1);
+    if (shape[axis] > 1 && (inner_length == 1 || has_outer_gaps))
+      stride = round_up(stride, unit) + unit * dice.between(0, 2);
+    inner_length *= shape[axis];
+  }
+  if (spacing == Spacing::odd && dice.one_in(6)) strides[dice.pick(axes)] *= -1;
   return strides;
 }
 
