@@ -19,8 +19,8 @@ using profiler::Case;
 constexpr std::string_view help = R"(Usage: stiletto compile [--name[=value]...]
 
 Fills the kernel cache with what gemm, apply and the Python package need for a problem with any number of rows from 1
-to its M, which is 8192 by default; or only for its M, where a matrix is square or groups have listed or counted rows.
-It plans for GPU 0, or for an H100 SXM if there is none.
+to its M, which is 8192 by default; or only for its M, for a convolution, where a matrix is square, and where groups
+have listed or counted rows. It plans for GPU 0, or for an H100 SXM if there is none.
 
 The problems are described as for 'stiletto profile --help': by an operation's arguments, and by --operation (gemm by
 default), --shapes, --epilogue, --input, --sm-count and --tuned. Besides:
@@ -55,7 +55,7 @@ Job job_of(const profiler::Options& options, const profiler::OperationKind& oper
   const GemmProblem& problem = whole.problem();
   const bool is_square =
       problem.a.form.structure != Structure::general || problem.d.form.structure != Structure::general;
-  if (is_square || (problem.groups && problem.groups->expected_rows != 0) ||
+  if (is_square || !settings.has("m") || (problem.groups && problem.groups->expected_rows != 0) ||
       !std::holds_alternative<std::int64_t>(as_asked.value("m")))
     return {whole, std::nullopt};
   settings.set("m", example_rows);

@@ -161,6 +161,7 @@ std::optional<StandIn> stand_in_for(const GemmProblem& problem) {
 }
 
 Translation translate(const GemmProblem& problem) {
+  if (problem.convolution) fail(Status::not_supported, "cuBLASLt runs no convolutions; use --compare=cudnn");
   if (!problem.has_product) fail(Status::not_supported, "cuBLASLt runs no epilogue without a product");
   const auto [smallest, largest] = std::minmax({problem.m, problem.n, problem.k, problem.batch_count});
   if (smallest < 1 || largest > std::numeric_limits<std::int32_t>::max())

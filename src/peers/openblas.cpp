@@ -189,6 +189,7 @@ void require(Device device) {
 }
 
 PeerGemm plan(const GemmProblem& problem, std::span<const GemmArguments> copies, int /*sm_limit*/) {
+  if (problem.convolution) fail(Status::not_supported, "OpenBLAS runs no convolutions");
   if (!problem.has_product || !problem.epilogue.empty()) fail(Status::not_supported, "OpenBLAS runs no epilogues");
   const auto [smallest, largest] = std::minmax({problem.m, problem.n, problem.k});
   if (smallest < 1 || largest > std::numeric_limits<int>::max())

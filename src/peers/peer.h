@@ -42,13 +42,13 @@ struct Peer {
   PeerGemm (*plan)(const GemmProblem& problem, std::span<const GemmArguments> copies, int sm_limit);
   // Throws Status::unavailable if the peer is not installed, or not for this device.
   void (*require)(Device device) = [](Device /*device*/) {};
-  // For a problem with a product. Nothing if it needs none, or there is none.
+  // For a product that is no convolution. Nothing if it needs none, or there is none.
   std::optional<StandIn> (*stand_in)(const GemmProblem& problem) = [](const GemmProblem& /*problem*/) {
     return std::optional<StandIn>();
   };
 };
 
-extern const Peer cublas, openblas;
+extern const Peer cublas, cudnn, openblas;
 
 // Alpha or beta in a type of the peer's. Throws Status::not_supported if an integer cannot hold it.
 class Number {

@@ -106,6 +106,10 @@ std::string_view Argument::name() const { return usual_spelling(spellings); }
 void Argument::read(std::string_view text, ValueList& values) const {
   for (const std::string_view item : split(text, ',')) {
     if (item.empty() && !text.empty()) fail(Status::invalid_argument, "an item is empty; leave out its comma");
+    if (kind == Kind::choice && means_any(item)) {
+      read(default_text, values);
+      continue;
+    }
     read_item(*this, item, values);
     if (!help.empty()) continue;
     if (to_string(values[values.size() - 1]) != default_text || item.find(':') != std::string_view::npos)
@@ -117,8 +121,8 @@ const std::vector<Argument>& all_arguments() {
   static const Words runtime_types = {"invalid", "e4m3", "e5m2", "e3m2", "e2m3", "e2m1"};
   static const std::vector<Argument> arguments = {
       {"m|problem-size::m", Kind::size, "1024", "Rows of A and D"},
-      {"n|problem-size::n", Kind::size, "1024", "Columns of B and D"},
-      {"k|problem-size::k", Kind::size, "1024", "Columns of A and rows of B"},
+      {"n|problem-size::n|input_n", Kind::size, "1024", "Columns of B and D; or images"},
+      {"k|problem-size::k|filter_k", Kind::size, "1024", "Columns of A and rows of B; or the Output's channels"},
       {"batch_count|batch-count", Kind::count, "1", "Products in a batch"},
       {"scale_vec_size_m|scale-vec-size-m", Kind::count, "1", "Rows of A that share a scale"},
       {"scale_vec_size_n|scale-vec-size-n", Kind::count, "128", "Columns of B that share a scale"},
@@ -173,6 +177,44 @@ const std::vector<Argument>& all_arguments() {
       {"group_multiple|group-multiple", Kind::count, "1", "Their shares are rounded up to a multiple of this"},
       {"gather", Kind::boolean, "false", "Rows of A are read through a random permutation"},
       {"scatter", Kind::boolean, "false", "Rows of D are written through one"},
+      // These two are in the order of ConvKind and ConvPath.
+      {"conv_kind",
+       Kind::choice,
+       "fprop,dgrad,wgrad",
+       "Forward, data gradient or weight gradient",
+       {"fprop|<fprop>", "dgrad|<dgrad>", "wgrad|<wgrad>"}},
+      {"iterator_algorithm|iterator_algo",
+       Kind::choice,
+       "none",
+       "How the windows are read; none leaves that to the planner",
+       {"none|<none>", "analytic|<analytic>", "optimized|<optimized>", "fixed_channels|<fixed_channels>",
+        "few_channels|<few_channels>"}},
+      {"conv_mode", Kind::choice, "cross", "conv flips the filter", {"cross|<cross>", "conv|<conv>"}},
+      {"d|input_d", Kind::size, "1", "Depth of the Activation"},
+      {"h|input_h", Kind::size, "16", "Height of the Activation"},
+      {"w|input_w", Kind::size, "16", "Its width"},
+      {"c|input_c", Kind::size, "64", "Its channels"},
+      {"t|filter_t", Kind::size, "1", "Depth of the Filter"},
+      {"r|filter_r", Kind::size, "3", "Height of the Filter"},
+      {"s|filter_s", Kind::size, "3", "Its width"},
+      {"z|output_z", Kind::count, "0",
+       "Depth of the Output, which sets the padding at the end; 0 pads both ends alike"},
+      {"p|output_p", Kind::count, "0",
+       "Height of the Output, which sets the padding at the end; 0 pads both ends alike"},
+      {"q|output_q", Kind::count, "0", "Its width"},
+      {"g|groups", Kind::count, "1", "Groups of channels"},
+      {"pad_d", Kind::count, "1", "Zeros in front"},
+      {"pad_h", Kind::count, "1", "Zeros above"},
+      {"pad_w", Kind::count, "1", "Zeros on the left"},
+      {"stride_d|stride::d", Kind::count, "1", "Step of the windows in depth"},
+      {"stride_h|stride::h", Kind::count, "1", "Step of the windows in height"},
+      {"stride_w|stride::w", Kind::count, "1", "And in width"},
+      {"dilation_d|dilation::d", Kind::count, "1", "Step of the taps in depth"},
+      {"dilation_h|dilation::h", Kind::count, "1", "Step of the taps in height"},
+      {"dilation_w|dilation::w", Kind::count, "1", "And in width"},
+      {"Activation", Kind::tensor, "*", "By default the Filter's type, or else bf16; channels last"},
+      {"Filter", Kind::tensor, "*", "By default the Activation's type; channels last"},
+      {"Output", Kind::tensor, "*", "Likewise; of the three, the one that is computed has the defaults of D"},
       {"fast_accumulation|fast-accumulation", Kind::boolean, "false", "FP8 sums stay in the narrower accumulator"},
       {"batch_invariant|batch-invariant", Kind::boolean, "false", "A row's bits do not depend on M"},
       {"constant_weights|constant-weights", Kind::boolean, "false", "B may be loaded before the previous kernel ends"},
@@ -184,6 +226,7 @@ const std::vector<Argument>& all_arguments() {
        {"automatic", "none", "serial|<serial>", "parallel|<parallel>", "stream"}},
       {"split_k_slices|split-k-slices", Kind::count, "0", "Into how many slices; 0 is any number, and 1 is no split"},
 
+      {"eq_gemm_provider|eq-gemm-provider", Kind::choice, "none", "", {"none|None"}},
       {"rank_k_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
       {"trmm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
       {"symm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
@@ -211,6 +254,8 @@ bool Settings::has(std::string_view name) const {
 }
 
 Settings::Entry& Settings::entry(std::string_view name) {
+  for (const auto& [other_name, argument] : aliases_)
+    if (other_name == name) return entry(argument);
   for (Entry& each : entries_)
     if (each.argument->name() == name) return each;
   fail(Status::invalid_argument, "this operation has no argument --{}", name);

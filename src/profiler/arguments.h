@@ -78,6 +78,8 @@ class Settings {
   const std::vector<Entry>& entries() const { return entries_; }
 
   bool has(std::string_view name) const;
+  // Lets `name` stand for `argument` below, as A does for a convolution's Activation.
+  void alias(std::string_view name, std::string_view argument) { aliases_.emplace_back(name, argument); }
 
   // These throw if the operation has no such argument.
   template <class Type>
@@ -99,6 +101,7 @@ class Settings {
   Entry& entry(std::string_view name);
 
   std::vector<Entry> entries_;
+  std::vector<std::pair<std::string_view, std::string_view>> aliases_;
 };
 
 }  // namespace stiletto::profiler

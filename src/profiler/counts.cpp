@@ -4,9 +4,11 @@
 #include <functional>
 
 #include "numeric/types.h"
+#include "problem/convolution.h"
 #include "problem/counts.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
+#include "tensor/views.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -43,6 +45,29 @@ std::int64_t bytes_of_operand(const Operand& operand, std::int64_t across, const
   return bytes_of(operand.type, problem.batch_count * across * problem.k);
 }
 
+// The product that a convolution would be if its windows were written out.
+GemmProblem implicit_gemm(GemmProblem problem) {
+  problem.convolution.reset();
+  problem.a.layout = problem.b.layout = problem.d.layout = Layout::row_major;
+  if (problem.c) problem.c->layout = Layout::row_major;
+  for (EpilogueInput& input : problem.inputs) input.layout = Layout::row_major;
+  return problem;
+}
+
+std::int64_t bytes_of_product(const GemmProblem& problem, double beta) {
+  if (!problem.convolution) return byte_count(problem, beta);
+  const Convolution& convolution = *problem.convolution;
+  GemmProblem without_operands = implicit_gemm(problem);
+  without_operands.k = 0;
+  // Windows that lie apart skip pixels.
+  const auto read = [&](const Operand& operand, const Extents& shape, std::int64_t across) {
+    return bytes_of(operand.type, std::min(element_count(shape), across * problem.k * convolution.window.groups));
+  };
+  const ConvShapes shapes = shapes_of(convolution);
+  return byte_count(without_operands, beta) + read(problem.a, shapes.a, problem.m) +
+         read(problem.b, shapes.b, problem.n);
+}
+
 std::int64_t written_bytes(const GemmProblem& problem) {
   const bool is_triangle = problem.d.form.structure != Structure::general;
   std::int64_t bytes = 0;
@@ -70,7 +95,8 @@ double peak_flops_per_second(const GemmProblem& problem) {
 std::int64_t flops_of(const Case& work) { return sum_over_products(work, flop_count); }
 
 std::int64_t bytes_of_tensors(const Case& work) {
-  return sum_over_products(work, [&](const GemmProblem& product) { return byte_count(product, std::abs(work.beta)); });
+  return sum_over_products(work,
+                           [&](const GemmProblem& product) { return bytes_of_product(product, std::abs(work.beta)); });
 }
 
 std::int64_t bytes_with_padded_scales(const Case& work) {
@@ -93,6 +119,10 @@ std::int64_t bytes_of_rank_2k(const Case& work) {
   const GemmProblem& problem = work.problem();
   return bytes_of_tensors(work) + bytes_of_operand(problem.a, problem.m, problem) +
          bytes_of_operand(problem.b, problem.n, problem);
+}
+
+std::int64_t bytes_of_implicit_gemm(const Case& work) {
+  return byte_count(implicit_gemm(work.problem()), std::abs(work.beta));
 }
 
 std::optional<double> limit_seconds(const Case& work, const GpuProperties& card) {

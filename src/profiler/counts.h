@@ -14,10 +14,12 @@ std::int64_t flops_of(const Case& work);
 // Each tensor once, but none of an empty group.
 std::int64_t bytes_of_tensors(const Case& work);
 
-// Where cutlass_profiler counts otherwise: scales in tiles of 128 x 4, no scales, and both operands twice.
+// Where cutlass_profiler counts otherwise: scales in tiles of 128 x 4, no scales, both operands twice, and each pixel
+// once for each window that it is in.
 std::int64_t bytes_with_padded_scales(const Case& work);
 std::int64_t bytes_without_scales(const Case& work);
 std::int64_t bytes_of_rank_2k(const Case& work);
+std::int64_t bytes_of_implicit_gemm(const Case& work);
 
 // The longer of reading the inputs once and of multiplying at the peak for their types. Nothing for a card whose limits
 // were not measured, or for single bits.

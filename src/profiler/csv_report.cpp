@@ -31,15 +31,26 @@ std::string tag_cells(const std::vector<Tag>& tags, std::string_view Tag::* part
   return cells;
 }
 
-std::string tile_cells(const std::optional<KernelDescription>& kernel, Settings settings) {
-  if (!kernel) return std::string(split(tile_columns, ',').size() - 1, ',');
+bool is_left_empty(std::string_view column, const OperationKind& operation) {
+  return std::ranges::count(split(operation.empty_columns, ','), column) > 0;
+}
+
+std::string tile_cells(const ProblemResult& result, const std::optional<KernelDescription>& kernel) {
+  const Words titles = split(tile_columns, ',');
+  if (!kernel) return std::string(titles.size() - 1, ',');
   const auto shape = [](const std::array<int, 3>& sizes) {
     return fmt::format("{},{},{}", sizes[0], sizes[1], sizes[2]);
   };
-  const std::string_view sums = settings.has("accum") ? settings.word("accum") : "f32";
-  return fmt::format("{},{},{},{},0,0,0,{},{},{},{},{}", kernel->tensor_cores ? "tensorop" : "simt", sums,
-                     shape(kernel->tile), shape(kernel->cluster), kernel->stages, shape(kernel->warps),
-                     shape(kernel->instruction), kernel->min_compute_capability, kernel->max_compute_capability);
+  Settings settings = result.settings;
+  const std::string all =
+      fmt::format("{},{},{},{},0,0,0,{},{},{},{},{}", kernel->tensor_cores ? "tensorop" : "simt",
+                  settings.has("accum") ? settings.word("accum") : "f32", shape(kernel->tile), shape(kernel->cluster),
+                  kernel->stages, shape(kernel->warps), shape(kernel->instruction), kernel->min_compute_capability,
+                  kernel->max_compute_capability);
+  Words cells = split(all, ',');
+  for (std::size_t index = 0; index < cells.size(); ++index)
+    if (is_left_empty(titles[index], *result.operation)) cells[index] = "";
+  return join(cells, ",");
 }
 
 // The split is the kernel's own, whatever was asked for. cutlass_profiler spells no split as one serial slice.
@@ -53,7 +64,7 @@ std::string argument_cells(const ProblemResult& result, const std::optional<Kern
   std::string cells;
   for (const auto& entry : std::span(settings.entries()).first(split(result.operation->columns, ',').size())) {
     const std::string text = to_string(entry.value);
-    if (std::ranges::count(split(result.operation->empty_columns, ','), entry.argument->name()) == 0)
+    if (!is_left_empty(entry.argument->name(), *result.operation))
       cells += entry.argument->kind == Argument::Kind::shapes ? '\'' + text + '\'' : text;
     cells += ',';
   }
@@ -102,9 +113,9 @@ class CsvReport : public Report {
       const DispositionNames names = names_of(row.disposition);
       file_.write(fmt::format("{}{},{},{},{},{},{},{}{},{},{},{},{}\n", tag_cells(options_.tags, &Tag::value),
                               result.number, row.provider, operation_.reported_kind, text_cell(row.kernel),
-                              names.csv_disposition, names.csv_status, arguments,
-                              tile_cells(row.description, result.settings), result.bytes, result.flops,
-                              result.bytes == 0 ? 0 : result.flops / result.bytes, speed_cells(result, row.timing)));
+                              names.csv_disposition, names.csv_status, arguments, tile_cells(result, row.description),
+                              result.bytes, result.flops, result.bytes == 0 ? 0 : result.flops / result.bytes,
+                              speed_cells(result, row.timing)));
     }
   }
 

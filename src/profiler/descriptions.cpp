@@ -1,6 +1,7 @@
 #include "profiler/descriptions.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -8,8 +9,10 @@
 #include "numeric/types.h"
 #include "problem/axes.h"
 #include "problem/names.h"
+#include "profiler/convolution_sizes.h"
 #include "profiler/group_sizes.h"
 #include "runtime/fail.h"
+#include "stiletto/conv.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -232,6 +235,37 @@ GemmProblem with_square_operand(Settings& settings, Structure (*structure_of)(co
   return problem;
 }
 
+// Convolution.
+
+// Makes A, B and D stand for the tensors that have those parts in this kind.
+void assign_parts(Settings& settings, ConvKind kind) {
+  constexpr std::string_view parts[][3] = {
+      {"Activation", "Filter", "Output"}, {"Output", "Filter", "Activation"}, {"Output", "Activation", "Filter"}};
+  const auto& [a, b, d] = parts[static_cast<int>(kind)];
+  settings.alias("A", a);
+  settings.alias("B", b);
+  settings.alias("D", d);
+}
+
+// With layouts for A, B and D where none are given.
+Case complete_convolution(GemmProblem problem, Settings& settings, const std::array<Layout, 3>& layouts) {
+  const std::optional<DataType> of_filter = settings.get<TensorChoice>("Filter").type;
+  const DataType usual =
+      settings.get<TensorChoice>("Activation").type.value_or(of_filter.value_or(fitting_type(settings, bf16)));
+  problem.a = settle(settings, "A", usual, layouts[0]);
+  problem.b = settle(settings, "B", usual, layouts[1]);
+  std::optional<Layout>& of_result = settings.get<TensorChoice>("D").layout;
+  of_result = of_result.value_or(layouts[2]);
+  return complete(std::move(problem), settings);
+}
+
+Case describe_convolution(Settings& settings, int spatial_axes) {
+  const Convolution convolution = convolution_of(settings, spatial_axes);
+  const GemmProblem problem = conv_problem(convolution, f32, f32, f32);
+  assign_parts(settings, convolution.kind);
+  return complete_convolution(problem, settings, {problem.a.layout, problem.b.layout, problem.d.layout});
+}
+
 }  // namespace
 
 Case describe_gemm(Settings& settings) {
@@ -289,6 +323,27 @@ Case describe_sparse_gemm(Settings& settings) {
     fail(Status::not_supported, "the positions of the kept values are u32:{}; pass that as --E, or leave it out",
          name_of(positions.layout));
   return complete_without_d(std::move(problem), settings);
+}
+
+Case describe_conv2d(Settings& settings) { return describe_convolution(settings, 2); }
+
+Case describe_conv3d(Settings& settings) { return describe_convolution(settings, 3); }
+
+// Groups of channels become a batch. The matrices lie as they would if images with channels last were cut into them.
+Case describe_equivalent_gemm(Settings& settings) {
+  const Convolution convolution = convolution_of(settings, 3);
+  const GemmProblem implicit = conv_problem(convolution, f32, f32, f32);
+  const bool is_of_weights = convolution.kind == ConvKind::weight_gradient;
+  GemmProblem problem = {.m = implicit.m, .n = implicit.n, .k = implicit.k, .batch_count = convolution.window.groups};
+  (is_of_weights ? problem.m : problem.n) /= problem.batch_count;
+  assign_parts(settings, convolution.kind);
+  for (const char* name : {"A", "B", "C", "D"})
+    if (std::optional<Layout>& layout = settings.get<TensorChoice>(name).layout; layout && !matrix_layout(*layout))
+      layout.reset();
+  return complete_convolution(
+      problem, settings,
+      {is_of_weights ? Layout::column_major : Layout::row_major,
+       convolution.kind == ConvKind::forward ? Layout::column_major : Layout::row_major, Layout::row_major});
 }
 
 Case describe_rank_k(Settings& settings) {

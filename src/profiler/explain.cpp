@@ -80,9 +80,9 @@ void explain_case(const Case& described, const Options& options) {
   require_one_product(described, "--explain");
   const GemmProblem& problem = described.problem();
   const PlanOptions planning = checked(described.planning, problem);
-  const Contraction contraction = lower(problem);
+  const Lowering lowering(problem);
   const GpuProperties* card = card_for(options);
-  Offers offers = card != nullptr ? offers_on(*card, contraction, planning) : offers_for(contraction, planning);
+  Offers offers = offers_for(lowering, lowering.packed(), planning, card);
   const std::string device = card != nullptr ? tuning_device(*card) : tuning_device(Device::host());
   const bool is_tuned = prefer_tuned(offers, problem, planning, device);
   const auto chosen = best_of(offers);

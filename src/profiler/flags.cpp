@@ -75,7 +75,7 @@ void read_shapes(std::string_view text, Options& options) {
 }
 
 void read_peers(std::string_view text, Options& options) {
-  const peers::Peer* const known[] = {&peers::cublas, &peers::openblas};
+  const peers::Peer* const known[] = {&peers::cublas, &peers::cudnn, &peers::openblas};
   Words names;
   for (const peers::Peer* peer : known) names.push_back(peer->flag_value);
   for (const std::string_view name : split(text, ',')) {
@@ -137,7 +137,7 @@ constexpr Flag flags[] = {
      [](std::string_view text, Options& options) { options.planning.sm_limit = read_count(text); }},
     {"tuned", "", "Use what 'stiletto tune' stored; on by default",
      [](std::string_view text, Options& options) { options.planning.tuned = read_boolean(text); }},
-    {"compare", "cublas,openblas", "Verify and time this peer too, on a GPU or on the CPU", read_peers},
+    {"compare", "cublas,cudnn,openblas", "Verify and time this peer too, on a GPU or on the CPU", read_peers},
     {"providers", "NAMES", "For scripts: it must name stiletto or cutlass; only --compare adds peers",
      [](std::string_view text, Options& /*options*/) {
        if (!read_providers(text))

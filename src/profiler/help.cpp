@@ -30,8 +30,8 @@ std::string describe(const OperationKind& operation) {
   for (const Argument* argument : operation.arguments()) {
     if (argument->help.empty()) continue;
     std::string help(argument->help);
-    if (!argument->default_text.empty() && argument->default_text != "*")
-      help += fmt::format(" ({})", argument->default_text);
+    if (const std::string_view usual = operation.default_of(*argument); !usual.empty() && usual != "*")
+      help += fmt::format(" ({})", usual);
     text += help_entry(argument->name(), placeholder_of(*argument), help);
   }
   return text;

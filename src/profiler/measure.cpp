@@ -164,10 +164,11 @@ Contender try_peer_on(const peers::StandIn& stand_in, const peers::Peer& peer, c
 Contender enter_peer(const peers::Peer& peer, const Workload& workload, const WorkloadOptions& data,
                      const Options& options) {
   peer.require(workload.device());
-  const std::optional<peers::StandIn> stand_in =
-      workload.work().is_list() || !workload.problem().has_product ? std::nullopt : peer.stand_in(workload.problem());
+  const GemmProblem& asked = workload.problem();
+  const bool is_one_gemm = !workload.work().is_list() && asked.has_product && !asked.convolution;
+  const std::optional<peers::StandIn> stand_in = is_one_gemm ? peer.stand_in(asked) : std::nullopt;
   // The shapes of an epilogue's inputs may not suit a stand-in, and its outputs may have no room for the bare result.
-  peers::StandIn bare = stand_in.value_or(peers::StandIn{workload.problem()});
+  peers::StandIn bare = stand_in.value_or(peers::StandIn{asked});
   const bool has_epilogue = !bare.problem.epilogue.empty() && bare.problem.has_product && !workload.work().is_list();
   if (!stand_in) {
     Contender fused = try_peer(peer, workload, options);

@@ -8,10 +8,15 @@
 namespace stiletto::profiler {
 namespace {
 
-constexpr std::string_view lacking_operations = "conv2d|Conv2d|conv3d|Conv3d|eq_gemm|EqGemm";
+constexpr std::string_view conv2d_columns =
+    "conv_kind,n,h,w,c,k,r,s,p,q,g,pad_h,pad_w,stride_h,stride_w,dilation_h,dilation_w,Activation,Filter,Output,"
+    "conv_mode,iterator_algorithm,alpha,beta,split_k_mode,split_k_slices,eq_gemm_provider";
+constexpr std::string_view fallback_columns = "cluster_m_fallback,cluster_n_fallback,cluster_k_fallback";
+constexpr std::string_view cluster_columns =
+    "cluster_m,cluster_n,cluster_k,cluster_m_fallback,cluster_n_fallback,cluster_k_fallback";
 
 constexpr std::string_view arguments_of_every_product =
-    "C,D,accum,math,split_k_mode,split_k_slices,use_pdl,batch_invariant,constant_weights";
+    "C,accum,math,split_k_mode,split_k_slices,use_pdl,batch_invariant,constant_weights";
 
 }  // namespace
 
@@ -24,6 +29,12 @@ std::vector<const Argument*> OperationKind::arguments() const {
       if (const Argument* argument = find_argument(spelling); argument && std::ranges::count(found, argument) == 0)
         found.push_back(argument);
   return found;
+}
+
+std::string_view OperationKind::default_of(const Argument& argument) const {
+  for (const std::string_view entry : split(defaults, ','))
+    if (const Words parts = split(entry, '='); parts.front() == argument.name()) return parts.back();
+  return argument.default_text;
 }
 
 bool OperationKind::takes(const Argument& argument) const { return std::ranges::count(arguments(), &argument) > 0; }
@@ -57,18 +68,45 @@ const std::vector<OperationKind>& all_operations() {
        .reported_kind = "spgemm",
        .help = "A GEMM with a 2:4 sparse operand; k is the dense depth",
        .columns = "gemm_kind,m,n,k,A,B,C,E,alpha,beta,split_k_slices,batch_count",
-       .extras = "sparse_operand",
+       .extras = "D,sparse_operand",
+       .empty_columns = fallback_columns,
        .describe = describe_sparse_gemm},
+      {.spellings = "conv2d|Conv2d",
+       .reported_kind = "conv2d",
+       .help = "A convolution of images or one of its gradients, then alpha, beta and the epilogue",
+       .columns = conv2d_columns,
+       .defaults = "n=1,k=64",
+       .empty_columns = cluster_columns,
+       .cues = "conv_kind,h,w,c,r,s,g,Activation,Filter,Output",
+       .describe = describe_conv2d,
+       .bytes = bytes_of_implicit_gemm},
+      {.spellings = "conv3d|Conv3d",
+       .reported_kind = "conv3d",
+       .help = "The same of volumes",
+       .columns =
+           "conv_kind,n,d,h,w,c,k,t,r,s,z,p,q,pad_d,pad_h,pad_w,stride_d,stride_h,stride_w,dilation_d,dilation_h,"
+           "dilation_w,Activation,Filter,Output,conv_mode,iterator_algorithm,alpha,beta,split_k_mode,"
+           "split_k_slices,eq_gemm_provider",
+       .extras = "g",
+       .defaults = "n=1,d=8,h=14,w=14,c=32,k=32,t=3",
+       .empty_columns = cluster_columns,
+       .cues = "d,t,z,pad_d,stride_d,dilation_d",
+       .describe = describe_conv3d,
+       .bytes = bytes_of_implicit_gemm},
       {.spellings = "rank_k|RankK",
        .reported_kind = "rank_k",
        .help = "One triangle of alpha * A * A^T + beta * C, where A is n x k",
        .columns = "rank_k_kind,n,k,A,C,fill_mode,blas_mode,alpha,beta,split_k_slices,batch_count",
+       .extras = "D",
+       .empty_columns = fallback_columns,
        .ignored = "m",
        .describe = describe_rank_k},
       {.spellings = "rank_2k|Rank2K",
        .reported_kind = "rank_2k",
        .help = "One triangle of alpha * (A * B^T + B * A^T) + beta * C, where A and B are n x k",
        .columns = "rank_k_kind,n,k,A,B,C,fill_mode,blas_mode,alpha,beta,split_k_slices,batch_count",
+       .extras = "D",
+       .empty_columns = fallback_columns,
        .ignored = "m",
        .describe = describe_rank_2k,
        .bytes = bytes_of_rank_2k},
@@ -76,12 +114,15 @@ const std::vector<OperationKind>& all_operations() {
        .reported_kind = "trmm",
        .help = "alpha * A * B or alpha * B * A, plus beta * C, where A is triangular and B is m x n",
        .columns = "trmm_kind,m,n,A,side_mode,fill_mode,diag_type,B,D,alpha,beta,split_k_slices,batch_count",
+       .empty_columns = fallback_columns,
        .ignored = "k",
        .describe = describe_trmm},
       {.spellings = "symm|Symm",
        .reported_kind = "symm",
        .help = "The same with a symmetric or Hermitian A",
        .columns = "symm_kind,m,n,A,B,C,side_mode,fill_mode,blas_mode,alpha,beta,split_k_slices,batch_count",
+       .extras = "D",
+       .empty_columns = fallback_columns,
        .ignored = "k",
        .describe = describe_symm},
       {.spellings = "grouped_gemm|GroupedGemm",
@@ -95,18 +136,26 @@ const std::vector<OperationKind>& all_operations() {
        .cues = "num_groups,problem-sizes,problem-sizes-file,grouping,size_distribution,group_multiple,gather,scatter",
        .describe = describe_grouped_gemm,
        .bytes = bytes_without_scales},
+      {.spellings = "eq_gemm|EqGemm",
+       .reported_kind = "eq_gemm",
+       .help = "The plain GEMM that has a convolution's M, N and K",
+       .columns = conv2d_columns,
+       .extras = "d,t,z,pad_d,stride_d,dilation_d",
+       .defaults = "n=1,k=64,pad_d=0",
+       .describe = describe_equivalent_gemm,
+       .must_be_named = true},
       {.spellings = "apply",
        .reported_kind = "apply",
        .help = "The epilogue by itself, on inputs of m x n; D is bf16 by default",
        .columns = "m,n,D,batch_count,use_pdl",
        .describe = describe_apply,
-       .has_product = false},
+       .has_product = false,
+       .must_be_named = true},
   };
   return operations;
 }
 
 const OperationKind& operation_named(std::string_view spelling) {
-  if (is_spelled(spelling, lacking_operations)) refuse("this operation");
   Words choices;
   for (const OperationKind& operation : all_operations()) choices.push_back(operation.spellings);
   return all_operations()[read_choice(spelling, choices)];

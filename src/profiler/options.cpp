@@ -51,14 +51,15 @@ std::string obstacle_to(const OperationKind& operation, const Options& options) 
 
 bool runs_unnamed(const OperationKind& operation, const Options& options) {
   const auto is_cue = [&](const auto& given) { return is_listed(*given.first, operation.cues); };
-  return operation.has_product && (operation.cues.empty() || std::ranges::any_of(options.arguments, is_cue));
+  return !operation.must_be_named && (operation.cues.empty() || std::ranges::any_of(options.arguments, is_cue));
 }
 
 void add_epilogue(GemmProblem& problem, const EpilogueOptions& epilogue) {
   problem.epilogue = epilogue.text;
   for (const std::string_view flag : epilogue.inputs) {
     EpilogueInput& input = problem.inputs.emplace_back(parse_input_flag(flag, problem.m, problem.n));
-    if (input.shape == InputShape::full) input.layout = problem.d.layout;
+    if (input.shape == InputShape::full && (!problem.convolution || input.columns == 0))
+      input.layout = problem.d.layout;
   }
 }
 

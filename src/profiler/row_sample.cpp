@@ -56,13 +56,34 @@ std::vector<TensorView*> views_by_row(const GemmProblem& problem, GemmArguments&
   for (const EpilogueInput& input : problem.inputs)
     if (input.shape == InputShape::per_row || input.shape == InputShape::full)
       views.push_back(&std::get<TensorView>(arguments.inputs.at(input.name)));
-  std::erase_if(views, [](const TensorView* view) { return view->shape.rank() < 2 || view->shape[-2] == 1; });
+  std::erase_if(views, [](const TensorView* view) {
+    return view->shape.rank() < 2 || (view->shape.rank() < 4 && view->shape[-2] == 1);
+  });
   return views;
+}
+
+// The first and the last image of a batch, if all that has their pixels has the axis of images too.
+RowSample sample_images(const GemmProblem& problem, const Convolution& convolution, const GemmArguments& arguments) {
+  const std::int64_t images = convolution.x[0];
+  RowSample sample = {problem, arguments};
+  std::vector<TensorView*> views = views_by_row(problem, sample.arguments);
+  const auto is_of_images = [&](const TensorView* view) { return view->shape.rank() == convolution.x.rank(); };
+  if (images <= 2 || convolution.kind == ConvKind::weight_gradient || !std::ranges::all_of(views, is_of_images) ||
+      !rows_stand_alone(epilogue::parse(problem)))
+    return sample;
+  sample.problem.m = problem.m / images * 2;
+  sample.problem.convolution.value().x[0] = 2;
+  for (TensorView* view : views) {
+    view->shape[0] = 2;
+    view->strides[0] *= images - 1;
+  }
+  return sample;
 }
 
 }  // namespace
 
 RowSample sample_rows(const GemmProblem& problem, const GemmArguments& arguments) {
+  if (problem.convolution) return sample_images(problem, *problem.convolution, arguments);
   // An odd step meets every place within a tile.
   constexpr std::int64_t least_rows = 128, longest_step = 31;
   const std::int64_t step = std::min((problem.m / least_rows - 1) | 1, longest_step);

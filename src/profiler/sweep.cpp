@@ -16,7 +16,7 @@ Sweep::Sweep(const OperationKind& operation, const GivenArguments& given, std::v
     if (axis.given) {
       axis.values = given.at(argument);
     } else {
-      argument->read(argument->default_text, axis.values);
+      argument->read(operation.default_of(*argument), axis.values);
     }
     size_ *= axis.values.size();
     if (size_ > max_problems)

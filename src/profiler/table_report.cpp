@@ -28,7 +28,8 @@ void add_arguments(const Settings& settings, std::vector<Cell>& cells) {
   constexpr std::size_t shapes_width = 32;
   for (const auto& [argument, value, given] : settings.entries()) {
     const Kind kind = argument->kind;
-    const bool is_always_shown = is_spelled(argument->name(), "m|n|k|num_groups|A|B|D");
+    const bool is_always_shown =
+        kind == Kind::size || is_spelled(argument->name(), "num_groups|conv_kind|A|B|D|Activation|Filter|Output");
     if ((!given && !is_always_shown) || std::holds_alternative<std::monostate>(value)) continue;
     std::string text = to_string(value);
     if (kind == Kind::shapes && text.size() > shapes_width) text.replace(shapes_width - 3, text.size(), "...");

@@ -25,6 +25,7 @@ constexpr double max_bytes = 0x1p56;                  // Beyond any machine, and
 constexpr double input_value = 0.75, seed_value = 7;  // Of an epilogue's input that is passed by value.
 
 Extents shape_of(const Slot& slot, std::int64_t batch_count) {
+  if (slot.lies_as_image) return slot.image;
   if (slot.is_of_groups()) return {slot.rows};
   if (slot.is_batched()) return {batch_count, slot.rows, slot.columns};
   if (slot.role != Role::input || slot.varies_by_row()) return {slot.rows, slot.columns};

@@ -43,8 +43,9 @@ TEST_F(Tune, StoresAPlanForEveryOperationButAList) {
   const Strings operations = {
       "block_scaled_gemm", "spgemm", "rank_k", "rank_2k", "trmm", "symm", "grouped_gemm --grouping=row_ends"};
   for (const std::string& operation : operations) EXPECT_EQ(command(tiny + operation).status, 0) << operation;
+  EXPECT_EQ(command("stiletto tune --backend=cpu --operation=conv2d --h=4 --w=4 --profiling-iterations=1").status, 0);
   EXPECT_THAT(command(tiny + "grouped_gemm").err, HasSubstr("tune takes no list"));
-  EXPECT_EQ(lines("records/cpu.tuning").size(), 2 + operations.size());
+  EXPECT_EQ(lines("records/cpu.tuning").size(), 2 + operations.size() + 3);
 }
 
 TEST_F(Tune, MergingWhatCannotBeReadEndsInStatusTwo) {

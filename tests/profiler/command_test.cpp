@@ -306,7 +306,6 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--C=void --beta=1", "--C is void"},
       {"--profiling-iteration=5", "did you mean '--profiling-iterations'?"},
       {"--operation=gemn", "did you mean 'gemm'?"},
-      {"--operation=conv2d", "but Stiletto does not"},
       {"--testlist-file=x", "but Stiletto does not"},
       {"--providers=cublas", "nothing would run"},
       {"--cluster_m_fallback=2", "but Stiletto does not"},

@@ -203,6 +203,8 @@ TEST(Limit, FollowsTheTypesAndTheStructure) {
     words.insert(words.end(), {"--m=8192", "--n=8192", "--k=8192"});
     EXPECT_NEAR(microseconds(words) / (1171 * ratio), 1, 1e-3) << words[0] << words[1];
   }
+  // A first layer reads each pixel once, and not once for each of its windows.
+  EXPECT_NEAR(microseconds({"--operation=conv2d", "--n=128", "--h=224", "--w=224", "--c=3", "--k=8"}), 13.4, 0.1);
   // Half a byte for each weight and two for each scale; and nothing for an expert without rows.
   EXPECT_NEAR(microseconds({"--operation=gemm", "--group_size=128", "--shapes=1x8192x8192"}), 12.2, 0.05);
   EXPECT_NEAR(

@@ -51,6 +51,43 @@ TEST_F(Operations, EveryFamilyPassesVerification) {
   }
 }
 
+TEST_F(Operations, ConvolutionsPassVerificationInAllThreeKinds) {
+  const Family convolutions[] = {
+      {"conv2d", "--Activation=f16,cf32,s8:nchw --stride_h=2 --dilation_w=2 --beta=1", 9},
+      {"conv2d", "--g=2,4 --conv_mode=conv --s=4 --pad_w=2 --q=6 --conv_kind=unknown", 6},
+      {"conv2d", "--iterator_algorithm=analytic,optimized,fixed_channels,few_channels --conv_kind=fprop", 4},
+      {"conv2d", "--epilogue=relu(acc+b+r),sum(acc,axis=-2) --input=b=f32[n] --input=r=bf16[m,n]", 3},
+      {"conv3d", "--d=4 --stride_d=2 --Filter=*:ncdhw", 3},
+      {"eq_gemm", "--g=2", 3}};
+  for (const auto& [operation, flags, problems] : convolutions) {
+    const auto rows =
+        rows_of(operation, std::string("--backend=cpu --mode=trace --n=2 --h=5 --w=6 --c=4 --k=8 ") + flags);
+    EXPECT_EQ(rows.size(), problems) << flags << '\n' << run.transcript();
+    for (const CsvRow& row : rows) EXPECT_EQ(row.at("Disposition"), "passed") << run.transcript();
+  }
+}
+
+TEST_F(Operations, AConvolutionCountsAsItsImplicitGemm) {
+  const std::string layer = "--backend=cpu --mode=dry_run --Activation=f32 --n=8 --h=224 --w=224 --c=128 --k=128";
+  for (const char* operation : {"conv2d", "eq_gemm"}) {
+    const CsvRow forward = rows_of(operation, layer).at(0);
+    EXPECT_EQ(forward.at("Bytes"), "2055798784");
+    EXPECT_EQ(forward.at("Flops"), "118482796544");
+  }
+  const std::vector<CsvRow> strided = rows_of("conv2d", layer + " --stride_h=2 --stride_w=2");
+  constexpr std::int64_t pixels = std::int64_t{8} * 224 * 224, taps_and_channels = std::int64_t{9} * 128;
+  EXPECT_EQ(strided.at(1).at("Flops"), std::to_string(2 * pixels * 128 * (taps_and_channels / 4 + 1)));
+  EXPECT_EQ(strided.at(2).at("Flops"), std::to_string(2 * taps_and_channels * 128 * (pixels / 4 + 1)));
+  EXPECT_EQ(strided.at(2).at("p"), "112");
+  EXPECT_EQ(strided.at(2).at("cluster_m"), "");
+
+  std::string pasted = "--tuned";
+  const Strings titles = pieces(lines("out.conv2d.csv").at(0), ',');
+  for (auto title = std::ranges::find(titles, "conv_kind"); *title != "op_class"; ++title)
+    pasted += " --" + *title + "=" + strided.at(0).at(*title);
+  EXPECT_EQ(planned("conv2d", pasted), strided.at(0));
+}
+
 TEST_F(Operations, ArgumentsReachTheKernelsName) {
   const char* const cases[][3] = {
       {"gemm", "--A=s8", "gemm_s8_s8_s32_void_s32_tnt"},
@@ -128,10 +165,11 @@ TEST_F(Operations, GroupsGetTheirSizesFromOneSource) {
   EXPECT_EQ(std::ranges::count(rows, 0), 2);
 }
 
-TEST_F(Operations, QuickVerificationSamplesTheRowsOfGroupsAndOfSparseMatrices) {
+TEST_F(Operations, QuickVerificationSamplesTheRowsOfGroupsSparseMatricesAndImages) {
   for (const std::string flags :
        {"grouped_gemm --m=125 --grouping=row_ends --size_distribution=zipf --scales=blockwise",
-        "grouped_gemm --m=1000 --grouping=row_counts --size_distribution=random", "spgemm --m=1000"}) {
+        "grouped_gemm --m=1000 --grouping=row_counts --size_distribution=random", "spgemm --m=1000",
+        "conv2d --h=3 --w=3 --c=2 --beta=1"}) {
     run =
         command("stiletto profile --backend=cpu --mode=trace --quick-verification --n=9 --k=33 --json=" + path("out") +
                 " --operation=" + flags);
@@ -154,6 +192,11 @@ TEST_F(Operations, ArgumentsThatContradictEachOtherAreRefused) {
       {"symm --A=f32 --blas_mode=hermitian", "needs complex operands"},
       {"rank_k --fill_mode=lower/upper", "not one of lower, upper"},
       {"trmm --shapes=1x2x3", "--shapes gives k"},
+      {"conv2d --g=3", "does not divide --c=64"},
+      {"conv2d --stride_h=0", "--stride_h is 0"},
+      {"conv2d --p=2", "would need negative padding"},
+      {"conv2d --r=19", "larger"},
+      {"conv2d --m=4", "conv2d has no argument --m"},
       {"grouped_gemm --m=4 --problem-sizes=[1x1x1]", "given twice"},
       {"grouped_gemm --problem-sizes=[1x1x1", "write [MxNxK]"},
       {"grouped_gemm --problem-sizes-file=" + path("missing"), "missing"},

@@ -7,6 +7,7 @@
 #include <future>
 
 #include "peers/cublaslt_translation.h"
+#include "peers/cudnn_api.h"
 #include "profiler/workload.h"
 #include "reference/verify.h"
 #include "support/commands.h"
@@ -17,6 +18,12 @@
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
 #endif
+#if __has_include(<cudnn_graph.h>)
+#include <cudnn_graph.h>
+#endif
+
+#define SAME_CALL(ours, theirs) EXPECT_TRUE((is_called_alike<decltype(Api::ours), decltype(&(theirs))>)) << #theirs
+#define SAME_VALUE(ours, theirs) EXPECT_EQ(static_cast<int>(ours), static_cast<int>(theirs))
 
 namespace stiletto::peers::cublaslt {
 namespace {
@@ -182,6 +189,16 @@ TEST_F(Peers, OpenBlasRunsEveryRoutineAndWidensNarrowTypes) {
   }
 }
 
+TEST_F(Peers, CudnnIsComparedOnTheGpuInAllThreeKinds) {
+  SKIP_WITHOUT_GPU();
+  const auto rows = rows_of("conv2d",
+                            "--compare=cudnn --Activation=f16 --n=2 --h=9 --w=12 --stride_h=2 --profiling-iterations=2 "
+                            "--sleep-duration=0 --workspace-count=2");
+  if (run.err.find("libcudnn.so.9 was not found") != std::string::npos) GTEST_SKIP() << run.err;
+  EXPECT_EQ(rows.size(), 2 * 3);
+  for (const CsvRow& row : rows) EXPECT_EQ(row.at("Disposition"), "passed") << run.transcript();
+}
+
 // Most of a process's time goes to starting CUDA, loading cuBLASLt and compiling, so they all run at once.
 TEST_F(Peers, CublasIsComparedOnTheGpuInEveryTypeLayoutScaleModeAndEpilogue) {
   SKIP_WITHOUT_GPU();
@@ -255,8 +272,6 @@ template <>
 inline constexpr bool stands_for<Heuristic, cublasLtMatmulHeuristicResult_t> = true;
 
 TEST(CublasLt, DeclarationsMatchItsHeader) {
-#define SAME_CALL(ours, theirs) EXPECT_TRUE((is_called_alike<decltype(Api::ours), decltype(&(theirs))>)) << #theirs
-#define SAME_VALUE(ours, theirs) EXPECT_EQ(static_cast<int>(ours), static_cast<int>(theirs))
   SAME_CALL(status_name, cublasLtGetStatusName);
   SAME_CALL(create, cublasLtCreate);
   SAME_CALL(destroy, cublasLtDestroy);
@@ -355,5 +370,97 @@ TEST(CublasLt, TheLibraryTakesOurAttributes) {
 #else
 
 TEST(CublasLt, DeclarationsMatchItsHeader) { GTEST_SKIP() << "cublasLt.h of CUDA 12.9 or later is not installed"; }
+
+#endif
+
+#ifdef CUDNN_GRAPH_H_
+
+namespace stiletto::peers::cudnn9 {
+
+TEST(Cudnn, DeclarationsMatchItsHeader) {
+  SAME_CALL(status_name, cudnnGetErrorString);
+  SAME_CALL(create, cudnnCreate);
+  SAME_CALL(destroy, cudnnDestroy);
+  SAME_CALL(set_stream, cudnnSetStream);
+  SAME_CALL(create_descriptor, cudnnBackendCreateDescriptor);
+  SAME_CALL(destroy_descriptor, cudnnBackendDestroyDescriptor);
+  SAME_CALL(set, cudnnBackendSetAttribute);
+  SAME_CALL(get, cudnnBackendGetAttribute);
+  SAME_CALL(finalize, cudnnBackendFinalize);
+  SAME_CALL(execute, cudnnBackendExecute);
+
+  SAME_VALUE(Result::success, CUDNN_STATUS_SUCCESS);
+  SAME_VALUE(Result::bad_parameter, CUDNN_STATUS_BAD_PARAM);
+  SAME_VALUE(Result::not_supported, CUDNN_STATUS_NOT_SUPPORTED);
+  SAME_VALUE(Result::internal_error, CUDNN_STATUS_INTERNAL_ERROR);
+  SAME_VALUE(ElementType::f32, CUDNN_DATA_FLOAT);
+  SAME_VALUE(ElementType::f64, CUDNN_DATA_DOUBLE);
+  SAME_VALUE(ElementType::f16, CUDNN_DATA_HALF);
+  SAME_VALUE(ElementType::bf16, CUDNN_DATA_BFLOAT16);
+  SAME_VALUE(Mode::convolution, CUDNN_CONVOLUTION);
+  SAME_VALUE(Mode::cross_correlation, CUDNN_CROSS_CORRELATION);
+  SAME_VALUE(Heuristics::fallback, CUDNN_HEUR_MODE_FALLBACK);
+  SAME_VALUE(Heuristics::fast, CUDNN_HEUR_MODE_A);
+  SAME_VALUE(Note::tensor_cores, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+  SAME_VALUE(Note::narrows_inputs, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS);
+  SAME_VALUE(Note::narrow_sums, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
+  SAME_VALUE(Note::fft, CUDNN_NUMERICAL_NOTE_FFT);
+  SAME_VALUE(Note::winograd, CUDNN_NUMERICAL_NOTE_WINOGRAD);
+  SAME_VALUE(Kind::convolution, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+  SAME_VALUE(Kind::engine, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  SAME_VALUE(Kind::configuration, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+  SAME_VALUE(Kind::heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  SAME_VALUE(Kind::plan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  SAME_VALUE(Kind::forward, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR);
+  SAME_VALUE(Kind::weight_gradient, CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR);
+  SAME_VALUE(Kind::data_gradient, CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR);
+  SAME_VALUE(Kind::graph, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  SAME_VALUE(Kind::addresses, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  SAME_VALUE(Kind::tensor, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+  SAME_VALUE(ValueType::handle, CUDNN_TYPE_HANDLE);
+  SAME_VALUE(ValueType::element_type, CUDNN_TYPE_DATA_TYPE);
+  SAME_VALUE(ValueType::integer, CUDNN_TYPE_INT64);
+  SAME_VALUE(ValueType::f32, CUDNN_TYPE_FLOAT);
+  SAME_VALUE(ValueType::f64, CUDNN_TYPE_DOUBLE);
+  SAME_VALUE(ValueType::address, CUDNN_TYPE_VOID_PTR);
+  SAME_VALUE(ValueType::mode, CUDNN_TYPE_CONVOLUTION_MODE);
+  SAME_VALUE(ValueType::heuristics, CUDNN_TYPE_HEUR_MODE);
+  SAME_VALUE(ValueType::note, CUDNN_TYPE_NUMERICAL_NOTE);
+  SAME_VALUE(ValueType::descriptor, CUDNN_TYPE_BACKEND_DESCRIPTOR);
+  SAME_VALUE(Attribute::sum_type, CUDNN_ATTR_CONVOLUTION_COMP_TYPE);
+  SAME_VALUE(Attribute::mode, CUDNN_ATTR_CONVOLUTION_CONV_MODE);
+  SAME_VALUE(Attribute::dilations, CUDNN_ATTR_CONVOLUTION_DILATIONS);
+  SAME_VALUE(Attribute::steps, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
+  SAME_VALUE(Attribute::padding_after, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS);
+  SAME_VALUE(Attribute::padding_before, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
+  SAME_VALUE(Attribute::spatial_axes, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS);
+  SAME_VALUE(Attribute::heuristics_mode, CUDNN_ATTR_ENGINEHEUR_MODE);
+  SAME_VALUE(Attribute::heuristics_graph, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+  SAME_VALUE(Attribute::heuristics_results, CUDNN_ATTR_ENGINEHEUR_RESULTS);
+  SAME_VALUE(Attribute::configuration_engine, CUDNN_ATTR_ENGINECFG_ENGINE);
+  SAME_VALUE(Attribute::plan_handle, CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
+  SAME_VALUE(Attribute::plan_configuration, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  SAME_VALUE(Attribute::plan_workspace_bytes, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+  SAME_VALUE(Attribute::forward_alpha, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA);
+  SAME_VALUE(Attribute::data_gradient_alpha, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA);
+  SAME_VALUE(Attribute::weight_gradient_alpha, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA);
+  SAME_VALUE(Attribute::graph_handle, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
+  SAME_VALUE(Attribute::graph_operations, CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  SAME_VALUE(Attribute::tensor_alignment, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  SAME_VALUE(Attribute::tensor_type, CUDNN_ATTR_TENSOR_DATA_TYPE);
+  SAME_VALUE(Attribute::tensor_shape, CUDNN_ATTR_TENSOR_DIMENSIONS);
+  SAME_VALUE(Attribute::tensor_strides, CUDNN_ATTR_TENSOR_STRIDES);
+  SAME_VALUE(Attribute::tensor_name, CUDNN_ATTR_TENSOR_UNIQUE_ID);
+  SAME_VALUE(Attribute::names, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+  SAME_VALUE(Attribute::addresses, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+  SAME_VALUE(Attribute::workspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
+  SAME_VALUE(Attribute::engine_notes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
+}
+
+}  // namespace stiletto::peers::cudnn9
+
+#else
+
+TEST(Cudnn, DeclarationsMatchItsHeader) { GTEST_SKIP() << "cudnn_graph.h of cuDNN 9 is not installed"; }
 
 #endif
