@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "profiler/text.h"
 #include "stiletto/files.h"
 
 namespace stiletto::cli {
@@ -49,6 +50,12 @@ class CommandLine {
   std::string_view introduction_;
   std::vector<Flag> flags_;
 };
+
+// `names` are in the order of the enumeration.
+template <class Enumeration>
+Enumeration read_name(std::string_view text, std::span<const std::string_view> names) {
+  return static_cast<Enumeration>(profiler::read_choice(text, {names.begin(), names.end()}));
+}
 
 // Throws if a CSV flag was given, but none of `sources` names a CSV file.
 void check_csv_flags(const CsvOptions& options, std::span<const std::string> sources);

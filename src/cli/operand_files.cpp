@@ -26,6 +26,10 @@ bool is_vector(const Extents& shape) {
   return shape.rank() < 2 || (shape.rank() == 2 && (shape[0] == 1 || shape[1] == 1));
 }
 
+void require_file(const OperandFlags& flags) {
+  if (flags.file.empty()) fail(Status::invalid_argument, "{0} is missing; add --{0}=FILE", flags.name);
+}
+
 }  // namespace
 
 void OperandFlags::add_to(CommandLine& line, std::string_view shape) {
@@ -86,8 +90,22 @@ void Loader::add_scales(OperandView& operand, const OperandFlags& flags) {
   operand.scales = scales;
 }
 
+TensorView Loader::image(const OperandFlags& flags, int rank) {
+  require_file(flags);
+  if (flags.transposed || flags.block || !flags.scales.empty() || (!flags.type && is_quantized(flags.file)))
+    fail(Status::invalid_argument,
+         "a convolution takes {} as plain values, not transposed or with scales; use --alpha or the epilogue",
+         flags.name);
+  const TensorView result = tensor(flags.file, flags.type);
+  if (result.shape.rank() != rank)
+    fail(Status::invalid_argument,
+         "--{}={} is {}, but conv{}d needs {} axes; give it those, or choose another operation", flags.name, flags.file,
+         describe(result), rank - 2, rank);
+  return result;
+}
+
 OperandView Loader::operand(const OperandFlags& flags) {
-  if (flags.file.empty()) fail(Status::invalid_argument, "{0} is missing; add --{0}=FILE", flags.name);
+  require_file(flags);
   if (flags.block && flags.scales.empty())
     fail(Status::invalid_argument, "--{0}-block has no scales to describe; add --{0}-scales=FILE", flags.name);
   OperandView result =

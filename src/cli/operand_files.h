@@ -29,6 +29,8 @@ class Loader {
   // CSV has no type of its own, and is f32 by default.
   TensorView tensor(const std::string& file, std::optional<DataType> type);
   OperandView operand(const OperandFlags& flags);
+  // That of a convolution, which has so many axes.
+  TensorView image(const OperandFlags& flags, int rank);
 
  private:
   TensorView place(const TensorView& view);

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <complex>
 #include <map>
-#include <span>
+#include <utility>
 
 #include "cli/command_line.h"
 #include "cli/operand_files.h"
 #include "cli/summary.h"
+#include "cli/window_flags.h"
 #include "epilogue/precision.h"
 #include "epilogue/usage.h"
 #include "files/csv.h"
@@ -13,8 +14,10 @@
 #include "library/backend.h"
 #include "numeric/scalar.h"
 #include "numeric/types.h"
+#include "problem/convolution.h"
 #include "problem/inference.h"
 #include "problem/names.h"
+#include "problem/validation.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 #include "stiletto/fill.h"
@@ -25,15 +28,19 @@ namespace stiletto::cli {
 namespace {
 
 constexpr std::string_view introduction = R"(Usage: stiletto run gemm --a=FILE --b=FILE [--output=FILE]...
+       stiletto run conv1d|conv2d|conv3d --a=FILE --b=FILE [--stride=NUMBERS] [--padding=NUMBERS] [--output=FILE]...
        stiletto run apply --epilogue=TEXT --input=NAME=FILE... [--output=FILE]...
 
 Computes D = epilogue(alpha * A * B + beta * C). A linear layer's weights are stored as [N, K]: add --b-transposed.
+A convolution takes x [N, C, ...] and w [K, C / groups, ...] as A and B; its gradients take dy and w, or dy and x.
 apply runs an epilogue without a product.
 )";
 
 struct Request {
   OperandFlags a = {"a"}, b = {"b"};
   bool has_product = true;
+  int image_rank = 0;  // Of a convolution's tensors.
+  WindowFlags convolution;
   std::string c, epilogue;
   std::vector<std::string> outputs;
   std::optional<DataType> c_type, input_type, output_type;
@@ -63,11 +70,6 @@ void read_output(std::string_view text, Request& request) {
   request.outputs.emplace_back(text);
 }
 
-template <class Enumeration>
-Enumeration read_name(std::string_view text, std::span<const std::string_view> names) {
-  return static_cast<Enumeration>(profiler::read_choice(text, {names.begin(), names.end()}));
-}
-
 // "conjugated", "lower,symmetric" or "upper,triangular,conjugated"
 Form read_form(std::string_view text) {
   Words words = profiler::split(text, ',');
@@ -91,7 +93,9 @@ void add_product_flags(CommandLine& line, Request& request) {
   line.add("d-form", "FORM", "Such as upper,hermitian: only that triangle is computed, and the rest is 0",
            [&](std::string_view text) { stated.d_form = read_form(text); });
   line.add_switch("adds-transpose", "For a structured D: adds the transpose of alpha * A * B", stated.adds_transpose);
-  line.add_text("groups", "FILE", "A vector of integers that divides the product into groups", request.groups);
+  line.add_text("groups", "FILE",
+                "A vector of integers that divides the product into groups; for a convolution, their number",
+                request.groups);
   line.add("grouping", "NAME", "What those are: row_ends (the default), row_labels, row_counts or depth_ends",
            [&](std::string_view text) { stated.grouping = read_name<Grouping>(text, grouping_names); });
   line.add("group-multiple", "NUMBER", "Ends are rounded up to a multiple of this",
@@ -113,6 +117,7 @@ std::optional<Words> parse(const Words& words, Request& request) {
   line.add("beta", "NUMBER", "Needed with --c",
            [&](std::string_view text) { request.beta = profiler::read_complex_number(text); });
   add_product_flags(line, request);
+  request.convolution.add_to(line);
   line.add_text("epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", request.epilogue);
   line.add("input", "NAME=FILE|NUMBER", "An input of the epilogue; one flag for each",
            [&](std::string_view text) { read_input(text, request); });
@@ -141,13 +146,28 @@ void check_without_product(const Request& request) {
     fail(Status::invalid_argument, "apply has no math, forms or groups; leave those flags out");
 }
 
-// Everything that can be checked before a file is read.
-void check(const Words& operation, const Request& request) {
+void choose_operation(const Words& operation, Request& request) {
   if (operation.empty()) fail(Status::invalid_argument, "the operation is missing; write 'stiletto run gemm ...'");
-  profiler::read_choice(operation.front(), {"gemm", "apply"});
-  if (!request.has_product) check_without_product(request);
+  const auto choice =
+      static_cast<int>(profiler::read_choice(operation.front(), {"gemm", "apply", "conv1d", "conv2d", "conv3d"}));
   if (operation.size() > 1)
     fail(Status::invalid_argument, "'{}' is not a flag; write --name=value, as in --a=FILE", operation[1]);
+  request.has_product = operation.front() != "apply";
+  if (!operation.front().starts_with("conv")) {
+    if (request.convolution != WindowFlags{})
+      fail(Status::invalid_argument, "{} has no window; leave out the flags of a convolution, or run conv2d",
+           operation.front());
+    return;
+  }
+  request.image_rank = choice + 1;
+  request.convolution.complete(request.image_rank - 2, std::exchange(request.groups, {}));
+  request.stated.conv_kind = request.convolution.kind;
+  request.stated.window = request.convolution.window;
+}
+
+// Everything that can be checked before a file is read.
+void check(const Request& request) {
+  if (!request.has_product) check_without_product(request);
   if (!request.c.empty() && !request.beta)
     fail(Status::invalid_argument, "--c has no effect while beta is 0; add --beta=1");
   if (request.c.empty() && request.beta.value_or(0) != 0.0)
@@ -190,24 +210,31 @@ std::optional<TensorView> load_indices(const std::string& file, Loader& loader) 
 
 GemmArguments load(const Request& request, Loader& loader) {
   GemmArguments arguments{.alpha = request.alpha, .beta = request.beta.value_or(0)};
+  const WindowFlags& convolution = request.convolution;
+  const auto operand = [&](const OperandFlags& flags) -> OperandView {
+    if (request.image_rank == 0) return loader.operand(flags);
+    return convolution.from_file(loader.image(flags, request.image_rank));
+  };
   if (request.has_product) {
-    arguments.a = loader.operand(request.a);
-    arguments.b = loader.operand(request.b);
+    arguments.a = operand(request.a);
+    arguments.b = operand(request.b);
+    arguments.d = convolution.placeholder();
     arguments.a.form = request.a_form;
     arguments.b.form = request.b_form;
     arguments.groups = load_indices(request.groups, loader);
     arguments.gather = load_indices(request.gather, loader);
     arguments.scatter = load_indices(request.scatter, loader);
-    check_depth(arguments.a.data.shape, arguments.b.data.shape, request);
+    if (request.image_rank == 0) check_depth(arguments.a.data.shape, arguments.b.data.shape, request);
   }
-  if (!request.c.empty()) arguments.c = loader.tensor(request.c, request.c_type);
+  if (!request.c.empty()) arguments.c = convolution.from_file(loader.tensor(request.c, request.c_type));
   const epilogue::Usage usage = epilogue::usage_of(request.epilogue);
   for (const auto& [name, text] : request.inputs) {
     if (is_number(text)) {
       arguments.inputs[name] = parse_scalar(text, DataType::f64).real();
     } else {
       const bool stays_whole = usage.indices.contains(name) || usage.seeds.contains(name);
-      arguments.inputs[name] = loader.tensor(text, stays_whole ? std::nullopt : request.input_type);
+      arguments.inputs[name] =
+          convolution.from_file(loader.tensor(text, stays_whole ? std::nullopt : request.input_type));
     }
   }
   return arguments;
@@ -223,6 +250,7 @@ GemmProblem problem_of(const Request& request, const GemmArguments& arguments) {
   GemmProblem problem = request.has_product ? infer_problem(arguments, request.epilogue, request.stated)
                                             : infer_problem_without_product(arguments, request.epilogue);
   problem.d.type = request.output_type.value_or(usual_output_type(problem));
+  if (problem.convolution) problem.d.layout = problem.a.layout;
   if (problem.groups && problem.groups->scatter)
     problem.groups->scatter->rows = request.scatter_rows.value_or(problem.m);
   return problem;
@@ -243,9 +271,19 @@ std::vector<Tensor> allocate_outputs(const Request& request, const Operation& op
   check_outputs(request, outputs);
   const GemmProblem& problem = operation.problem();
   bool is_batched = problem.batch_count != 1 || problem.groups;
-  arguments.for_each_source([&](const TensorView& view) { is_batched |= view.shape.rank() == 3; });
+  arguments.for_each_source(
+      [&](const TensorView& view) { is_batched |= view.shape.rank() == 3 && !problem.convolution; });
+  const std::vector<Slot> slots = validate(problem).slots;
+  const Layout of_images = request.convolution.channels_last ? channels_last(request.image_rank) : Layout::row_major;
   std::vector<Tensor> tensors;
   for (const OutputDescription& output : outputs) {
+    // Text can hold only the matrix.
+    const bool is_text = request.outputs.empty() || files::parse_location(request.outputs[tensors.size()]).is_text();
+    const Extents& image = slots[tensors.size()].image;
+    if (!is_text && image.rank() > 0 && output.has_row_axis && output.has_column_axis) {
+      tensors.emplace_back(output.type, image, of_images, operation.device());
+      continue;
+    }
     std::vector<std::int64_t> shape;
     if (is_batched && output.has_batch_axis) shape.push_back(problem.batch_count);
     if (output.has_row_axis) shape.push_back(output.rows);
@@ -277,18 +315,19 @@ ExitStatus run(const Words& words) {
   Request request;
   const std::optional<Words> operation = parse(words, request);
   if (!operation) return ExitStatus::success;
-  request.has_product = operation->empty() || operation->front() != "apply";
-  check(*operation, request);
+  choose_operation(*operation, request);
+  check(request);
 
   const PlanOptions planning = resolve({.backend = request.backend}, GemmProblem{});
   Loader loader(device_of(planning), request.csv);
   const std::vector<Tensor> outputs = compute(request, load(request, loader), planning);
   for (std::size_t index = 0; index < outputs.size(); ++index) {
+    const TensorView output = request.convolution.to_file(outputs[index]);
     if (request.outputs.empty()) {
-      fmt::print("{}{}", index > 0 ? "\n" : "", files::format_csv(outputs[index]));
+      fmt::print("{}{}", index > 0 ? "\n" : "", files::format_csv(output));
     } else {
-      write_tensor(request.outputs[index], outputs[index]);
-      fmt::print("{}: {}\n", request.outputs[index], describe(outputs[index]));
+      write_tensor(request.outputs[index], output);
+      fmt::print("{}: {}\n", request.outputs[index], describe(output));
     }
   }
   return ExitStatus::success;

@@ -234,6 +234,29 @@ TEST_F(Command, RunAppliesAnEpilogueWithoutAProduct) {
   EXPECT_THAT(run("run apply --epilogue=x --a=a.npy").transcript(), HasSubstr("apply has no a"));
 }
 
+TEST_F(Command, RunConvolves) {
+  write_tensor("x.npy", tensor_of(f32, {1, 1, 2, 3}, {1, 2, 3, 4, 5, 6}));
+  write_tensor("w.npy", tensor_of(f32, {2, 1, 2, 2}, {1, 0, 0, 1, 1, 1, 1, 1}));
+  const std::string forward = "run conv2d --a=x.npy --b=w.npy ";
+  EXPECT_EQ(output_of(forward + "--epilogue=acc+b --input=b=model.safetensors:bias"), "6.5,-8\n8.5,-4\n");
+  output_of(forward + "--stride=2 --padding=0,1 --output=y.npy");
+  EXPECT_EQ(read_tensor("y.npy").view().shape, (Extents{1, 2, 1, 2}));
+  EXPECT_EQ(read_values(read_tensor("y.npy")), (std::vector<double>{4, 8, 5, 16}));
+  const std::string gradient = "run conv2d --kind=data_gradient --a=y.npy --b=w.npy --stride=2 --padding=0,1 ";
+  EXPECT_EQ(output_of(gradient + "--size=2,3"), "5\n24\n16\n9\n16\n24\n");
+  EXPECT_THAT(run(gradient).transcript(), HasSubstr("give them with --size"));
+
+  // The same file as one row of two pixels with three channels, each a group.
+  write_tensor("depthwise.npy", tensor_of(f32, {3, 1, 2, 1}, {1, 1, 1, -1, 0, 2}));
+  output_of("run conv2d --a=x.npy --b=depthwise.npy --channels-last --groups=3 --output=z.npy");
+  EXPECT_EQ(read_tensor("z.npy").view().shape, (Extents{1, 1, 1, 3}));
+  EXPECT_EQ(read_values(read_tensor("z.npy")), (std::vector<double>{5, -3, 12}));
+
+  EXPECT_THAT(run(forward + "--dilation=2").transcript(), HasSubstr("larger than the padded image"));
+  EXPECT_THAT(run("run conv3d --a=x.npy --b=w.npy").transcript(), HasSubstr("needs 5 axes"));
+  EXPECT_THAT(run(linear + "--stride=2").transcript(), HasSubstr("gemm has no window"));
+}
+
 TEST_F(Command, EachHasHelp) {
   for (const std::string name : {"convert", "quantize", "run"}) {
     EXPECT_THAT(output_of(name + " --help"),
