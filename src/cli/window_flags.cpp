@@ -14,7 +14,7 @@ namespace {
 
 Extents read_numbers(std::string_view text) {
   std::vector<std::int64_t> numbers;
-  for (const std::string& word : profiler::split(text, ',')) numbers.push_back(profiler::read_integer(word, 0));
+  for (const std::string_view word : profiler::split(text, ',')) numbers.push_back(profiler::read_integer(word, 0));
   if (numbers.empty() || numbers.size() > 3)
     fail(Status::invalid_argument, "write one number, or one for each spatial axis, as in 2,1");
   return Extents(numbers);

@@ -88,10 +88,8 @@ Windowed windows_of_x(const Geometry& geometry, const Array& x) {
   return windowed;
 }
 
-bool suits_tma(const Schedule& schedule, std::int64_t channels_of_group) {
-  const Contraction& whole = schedule.whole();
-  const DataType type = row_of(whole.a.storage.type).part_type;
-  const bool has_tensor_cores = bits_of(type) <= 16 || type == DataType::tf32 || whole.math == Math::tf32;
+bool suits_tma(const Schedule& schedule, DataType type, std::int64_t channels_of_group) {
+  const bool has_tensor_cores = bits_of(type) <= 16 || type == DataType::tf32 || schedule.whole().math == Math::tf32;
   return schedule.is_on_gpu() && has_tensor_cores &&
          (schedule.geometry().groups == 1 || bytes_of(type, channels_of_group) % 128 == 0);
 }
@@ -101,15 +99,17 @@ Array plain(Schedule& schedule, const Array& image) {
 }
 
 Array suitable_image(Schedule& schedule, const Array& image) {
-  if (!may_copy(schedule)) return plain(schedule, image);
-  const bool aligns = suits_tma(schedule, image.shape[of_image::channels] / schedule.geometry().groups);
+  const std::int64_t channels = image.shape[of_image::channels] / schedule.geometry().groups;
+  // The CPU runs along the pixels of a single channel.
+  if (!may_copy(schedule) || (channels == 1 && !schedule.is_on_gpu())) return plain(schedule, image);
+  const bool aligns = suits_tma(schedule, image.type(), channels);
   const bool suits = aligns ? image.has_aligned_lines(of_image::channels) : image.runs_along(of_image::channels);
   return suits ? image : copy_of(schedule, image, of_image::channels, aligns);
 }
 
 Array suitable_filter(Schedule& schedule, const Array& filter) {
   using namespace of_filter;
-  const bool aligns = suits_tma(schedule, filter.shape[channels]);
+  const bool aligns = suits_tma(schedule, filter.type(), filter.shape[channels]);
   const bool suits =
       aligns ? filter.has_aligned_lines(channels) ||
                    (bits_of(filter.type()) == 16 && filter.shape[rows] > 1 && filter.has_aligned_lines(rows))

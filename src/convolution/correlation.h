@@ -30,8 +30,8 @@ Array suitable_filter(Schedule& schedule, const Array& filter);
 // Copied only if it is interleaved.
 Array plain(Schedule& schedule, const Array& image);
 
-// Whether the operands' types and the groups are such as tensor cores take through TMA.
-bool suits_tma(const Schedule& schedule, std::int64_t channels_of_group);
+// Whether the type and the groups are such as tensor cores take through TMA.
+bool suits_tma(const Schedule& schedule, DataType type, std::int64_t channels_of_group);
 
 // These copy nothing. Under groups, the results work element by element.
 void multiply_windows(Schedule& schedule, const Windowed& windowed, const Array& filter, const Results& results,

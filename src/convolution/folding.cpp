@@ -65,10 +65,12 @@ std::int64_t steps_of(const Folded& folded, DataType type) {
   return folded.axes[height].taps * folded.axes[width].taps * divide_up(bytes_of(type, folded.run), step_bytes);
 }
 
-Folded best_fold(const Windowed& windowed, std::int64_t multiple) {
+// Where the step does not divide the taps, the last one takes rows from beyond the window.
+Folded best_fold(const Windowed& windowed, std::int64_t multiple, bool may_pass_window) {
   const std::array<Windows::Axis, 3> axes = rising(windowed.axes);
   const Folded by_one = fold_by(windowed, 1, multiple);
   if (axes[height].dilation != 1 || axes[width].dilation != 1 || axes[height].step > axes[height].taps) return by_one;
+  if (axes[height].taps % axes[height].step != 0 && !may_pass_window) return by_one;
   const Folded by_step = fold_by(windowed, axes[height].step, multiple);
   const DataType type = windowed.image.type();
   return steps_of(by_step, type) < steps_of(by_one, type) ? by_step : by_one;
@@ -101,7 +103,7 @@ bool should_fold(const Schedule& schedule, const Windowed& windowed, bool is_wei
   if (geometry.path != ConvPath::automatic) return asks_for_few_channels(schedule);
   const DataType type = windowed.image.type();
   const std::int64_t channels = windowed.image.shape[of_image::channels], bytes = bytes_of(type, channels);
-  if (!suits_tma(schedule, channels)) return false;
+  if (!suits_tma(schedule, type, channels)) return false;
   if (is_weight_gradient) return bits_of(type) == 16 && bytes % step_bytes != 0;
   const Windows::Axis& along = windowed.axes[width];
   return bytes <= step_bytes / 4 && along.taps > 1 && std::abs(along.dilation) == 1;
@@ -131,7 +133,8 @@ Array image_of_filter(const Array& filter) {
 }
 
 void correlate_folded(Schedule& schedule, const Windowed& windowed, const Array& filter, const Results& results) {
-  const Folded folded = best_fold(windowed, 1);
+  // Such rows would meet zeros of the filter, and an infinity among them would spoil a sum that it has no part in.
+  const Folded folded = best_fold(windowed, 1, schedule.geometry().path == ConvPath::few_channels);
   const std::int64_t lines = folded.axes[height].taps, taps_along = folded.axes[width].taps;
   Array weights = folded_copy(schedule, in_rising_order(image_of_filter(filter), windowed),
                               {folded.fold.rows, folded.fold.channels, 0, 0, lines, windowed.axes[width].taps});
@@ -143,7 +146,7 @@ void correlate_folded(Schedule& schedule, const Windowed& windowed, const Array&
 
 // The product is the gradient of the folded filter, from which the real taps and channels are picked.
 void weight_gradient_folded(Schedule& schedule, const Array& dy, const Windowed& windowed, const Results& results) {
-  const Folded folded = best_fold(windowed, prepare::elements_in(step_bytes, windowed.image.type()));
+  const Folded folded = best_fold(windowed, prepare::elements_in(step_bytes, windowed.image.type()), true);
   const Windowed read = fold_image(schedule, windowed, folded);
   const auto& [planes, down, along] = windowed.axes;
   const std::int64_t channels = windowed.image.shape[of_image::channels], lines = folded.axes[height].taps;

@@ -80,9 +80,9 @@ std::array<std::int64_t, 3> block_of(const Geometry& geometry, std::int64_t stri
 }
 
 // Larger blocks read each pixel of dy less often, and tensor cores do not get faster below 64 columns.
-std::int64_t strides_in_block(const Schedule& schedule) {
+std::int64_t strides_in_block(const Schedule& schedule, DataType type) {
   const Geometry& geometry = schedule.geometry();
-  const std::int64_t most_columns = suits_tma(schedule, geometry.y_channels) ? 64 : 16;
+  const std::int64_t most_columns = suits_tma(schedule, type, geometry.y_channels) ? 64 : 16;
   for (std::int64_t strides = 8; strides > 1; strides /= 2)
     if (const auto block = block_of(geometry, strides); block[1] * block[2] * geometry.x_channels <= most_columns)
       return strides;
@@ -102,7 +102,7 @@ Array filter_of_block(Schedule& schedule, const Array& filter, const std::array<
     reach[index] = (axes[index].taps - 1) * axis.stride;
     first[index] = axis.padding - axes[index].origin * axis.stride - reach[index];
   }
-  const std::int64_t channels = geometry.x_channels, depth = geometry.y_channels;
+  const std::int64_t channels = geometry.x_channels, depth = filter.shape[of_filter::channels];
   Array view =
       folded_copy(schedule, image, {1, channels, first[1], first[2], reach[1] + block[1], reach[2] + block[2]});
   const Extents steps = view.strides;
@@ -122,7 +122,7 @@ Array filter_of_block(Schedule& schedule, const Array& filter, const std::array<
 
 void join_phases(Schedule& schedule, const Array& dy, const Array& filter, const Results& results) {
   const Geometry& geometry = schedule.geometry();
-  const std::int64_t strides = strides_in_block(schedule), channels = geometry.x_channels;
+  const std::int64_t strides = strides_in_block(schedule, dy.type()), channels = geometry.x_channels;
   const std::array<std::int64_t, 3> block = block_of(geometry, strides);
   Windowed windowed{suitable_image(schedule, dy), {}};
   for (int index = 0; index < 3; ++index) {

@@ -12,10 +12,44 @@
 namespace stiletto::convolution {
 namespace {
 
-void plan_real(Schedule& schedule, const Array& a, const Array& b, const Results& results) {
+// Each channel becomes the three factors that it has in three TF32 products.
+Array split_into_tf32(Schedule& schedule, Array array, bool is_b) {
+  constexpr int axis = of_image::channels;
+  if (!array.runs_along(axis) || !matrix_steps(array.image(), true)) {
+    const Array copy = schedule.take(array.type(), array.shape, axis, true);
+    schedule.move(std::exchange(array, copy), copy);
+  }
+  const auto [lines, channels] = matrix_shape(array.shape, true);
+  Extents padded = array.shape;
+  padded[axis] = 3 * round_up(channels, 4);  // The copy writes whole runs.
+  const Array factors = schedule.take(DataType::tf32, padded, axis, true);
+  schedule.copy({.reading = {{array.start.address, array.storage(0, matrix_steps(array.image(), true)->front(), 1)}},
+                 .shape = {1, lines, channels},
+                 .formula = prepare::Formula::tf32_triples,
+                 .is_variant = is_b,
+                 .to = {factors.start.address, factors.storage(0, padded[axis], 3)}});
+  return factors.slice(axis, 0, 3 * channels);
+}
+
+// Elsewhere a product of F32 is quicker.
+bool takes_three_tf32(const Schedule& schedule) {
+  const Geometry& geometry = schedule.geometry();
+  const std::int64_t channels = geometry.kind == ConvKind::forward ? geometry.x_channels : geometry.y_channels;
+  return schedule.whole().math == Math::three_tf32 && geometry.path != ConvPath::analytic &&
+         channels * geometry.count(&Geometry::Axis::taps) < 1 << 29 &&
+         suits_tma(schedule, DataType::tf32, channels / geometry.groups);
+}
+
+void plan_real(Schedule& schedule, Array a, Array b, const Results& results) {
   const Geometry& geometry = schedule.geometry();
   if (geometry.kind == ConvKind::weight_gradient) return plan_weight_gradient(schedule, a, b, results);
-  const Array filter = plain(schedule, b).split(0, geometry.groups);
+  b = plain(schedule, b);
+  if (takes_three_tf32(schedule)) {
+    const int summed = geometry.kind == ConvKind::forward ? 1 : 0;
+    a = split_into_tf32(schedule, a, false);
+    b = split_into_tf32(schedule, b.swapped(summed, 1), true).swapped(summed, 1);
+  }
+  const Array filter = b.split(0, geometry.groups);
   if (geometry.kind == ConvKind::forward) return correlate(schedule, windows_of_x(geometry, a), filter, results);
   plan_data_gradient(schedule, a, filter.swapped(of_filter::rows, of_filter::channels), results);
 }

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -153,7 +154,7 @@ TEST(ConvLayer, TheAnalyticPathCopiesNothing) {
 TEST(ConvLayer, TheFoldingCopyCompiles) {
   SKIP_WITHOUT_NVRTC();
   const KernelSource copy = plan_for_h100(layer(forward, 224, 3, 64, 7, 2))->sources().front();
-  EXPECT_THAT(copy.text, HasSubstr(".folding = {2, 4}"));
+  EXPECT_THAT(copy.text, HasSubstr(".folding = {1, 4}"));
   precompile(std::vector{copy});
 }
 
@@ -187,6 +188,35 @@ TEST_P(ConvPaths, FewChannels) {
       convolution.kind = kind;
       expect_exact(convolution, kind == forward ? Layout::row_major : channels_last(convolution.x.rank()));
     }
+  }
+}
+
+TEST_P(ConvPaths, FoldingKeepsAnInfinityWithinItsWindows) {
+  const Tensor x(f16, {1, 3, 9, 9}, Layout::nhwc, device()), w(f16, {8, 3, 7, 7}, Layout::nhwc, device());
+  const Tensor y(f32, {1, 8, 2, 2}, Layout::nhwc, device());
+  std::vector<double> values(243, 1);
+  values[7 * 9] = values[7] = std::numeric_limits<double>::infinity();  // Just below and beside the first window.
+  write_values(values, x);
+  fill(w, Distribution::constant(1));
+  for (const ConvPath path : {ConvPath::automatic, ConvPath::fixed_channels}) {
+    conv(forward, x, w, y, {.stride = {2, 2}, .path = path});
+    values = read_values(y);
+    values.resize(4);
+    EXPECT_THAT(values, testing::ElementsAre(147, INFINITY, INFINITY, 147));
+  }
+}
+
+// The sums need more bits than one TF32 product keeps.
+TEST_P(ConvPaths, ThreeTf32ProductsKeepTheLowBits) {
+  for (const ConvKind kind : {forward, data_gradient}) {
+    const Convolution convolution = {kind, {2, 18, 6, 5}, {21, 18, 3, 2}, {.stride = {2, 1}, .padding = {1, 1}}};
+    const ConvShapes shapes = shapes_of(convolution);
+    const Tensor a = random(f32, shapes.a, Layout::nhwc, device()), b = random(f32, shapes.b, Layout::nchw, device());
+    fill(kind == forward ? a : b, Distribution::whole_numbers(-9000, 9000));
+    const Tensor d(f32, shapes.d, Layout::nhwc, device()), expected(f32, shapes.d, Layout::nhwc, device());
+    conv(kind, a, b, d, convolution.window, {.math = Math::three_tf32});
+    conv(kind, a, b, expected, convolution.window, {.backend = Backend::reference});
+    EXPECT_EQ(read_values(d), read_values(expected));
   }
 }
 
