@@ -75,18 +75,19 @@ class Linter:
             unit.write_text("".join(lines), encoding="utf-8")
         return complaints_of(*self.clang_tidy, unit, "--", *self.flags[first], *flags)
 
-    def check_alone(self, source: Path) -> str:
-        flags = [*self.flags[source], *self.own_headers.get(source, [])]
+    def check_alone(self, source: Path, is_first: bool) -> str:
+        flags = self.flags[source] + self.own_headers.get(source, [])
         if USING.search(source.read_text(encoding="utf-8")):
             return complaints_of(*self.clang_tidy, USING_CHECKS, source, "--", *flags)
-        return complaints_of(self.clang, "-fsyntax-only", source, *flags)
+        # The build compiles the first member before any other has included anything.
+        return "" if is_first else complaints_of(self.clang, "-fsyntax-only", source, *flags)
 
     def passes(self, batch: list[Path]) -> bool:
         complaints = self.check_together(batch)
         if len(batch) > 1:
             if "[clang-diagnostic-error]" in complaints:  # Perhaps the members do not get along.
                 complaints = "".join(self.check_together([source]) for source in batch)
-            complaints += "".join(map(self.check_alone, batch))
+            complaints += "".join(self.check_alone(source, source == batch[0]) for source in batch)
         print(complaints, end="", flush=True)
         return not complaints
 
