@@ -105,6 +105,7 @@ bool Exchange::try_exchange_api(nb::handle object, Access access, Array& array) 
   if (tensor.rank > 0 && tensor.strides == nullptr) return false;
 
   array.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  if ((reinterpret_cast<std::uintptr_t>(array.data) & (tensor.bits / 8U - 1)) != 0) return false;
   array.type = *type;
   array.device = is_cuda ? Device::cuda(tensor.device_index) : Device::host();
   array.axes.resize(tensor.rank);

@@ -163,3 +163,12 @@ def test_a_jax_array_may_have_another_layout():
 
     a = in_framework("jax", A)
     assert_same(st.convert(jax.device_put(a, Format(Layout(major_to_minor=(2, 0, 1)), a.sharding)), "f32"), A)
+
+
+def test_a_tensor_that_starts_at_an_odd_byte_is_read_rightly():
+    torch = pytest.importorskip("torch")
+    a = whole(4, 4)
+    odd = torch.frombuffer(bytearray(b"0" + a.tobytes()), dtype=torch.float32, offset=1).view(4, 4)
+    assert_same(st.matmul(odd, odd.T), a @ a.T)
+    with pytest.raises(ValueError, match="aligned"):
+        st.matmul(odd.clone(), odd.clone(), out=odd)

@@ -43,6 +43,9 @@ class PyTorch(Framework):
             if writes:
                 raise ValueError(f"{label} is a lazily negated or conjugated view; pass a plain tensor")
             array = array.resolve_neg()
+        # A tensor that is mapped from a file starts wherever that file has it.
+        if not writes and array.data_ptr() % (array.itemsize // 2 if array.is_complex() else array.itemsize):
+            array = array.clone()
         dtype = whole_byte_type(array, label, writes)
         # Autograd must learn that a tensor which it may have saved has changed.
         changed = functools.partial(torch.autograd.graph.increment_version, array) if writes else None
