@@ -139,11 +139,11 @@ void CallConvolution::align(Array& array) const {
 
 void CallConvolution::expand(Array& c) const {
   align(c);
-  if (c.rank() == 2) return;
-  const Shape shape = result_shape();
-  if (c.rank() < 2) {
-    c.axes = {Axis{}, c.axis(-1)};
-    c.axes.resize(shape.size());
+  Shape shape = result_shape();
+  if (c.rank() <= 2) {
+    const auto [rows, columns] = matrix_shape(Extents(shape), has_pixel_rows(geometry.kind));
+    shape = {rows, columns};
+    c.axes = {c.axis(-2), c.axis(-1)};
   }
   for (std::size_t axis = 0; axis < shape.size(); ++axis)
     if (c.axes[axis].length == 1) c.axes[axis] = {shape[axis], 0};

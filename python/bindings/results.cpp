@@ -93,10 +93,13 @@ std::vector<OutputDescription> outputs_for(Call& call) {
 GemmProblem problem_of(Call& call) {
   GemmArguments arguments = call.arguments(call.batches(), 0);
   if (call.outputs.empty()) arguments.d.type = default_type(call);
-  if (call.outputs.empty() && call.convolution && call.stated.conv_kind != ConvKind::forward) {
+  if (call.convolution && call.stated.conv_kind != ConvKind::forward) {
+    // The library takes the size of a gradient from D, which may not exist yet, or be a reduction or codes.
     const Shape shape = call.convolution->result_shape();
-    arguments.d.shape = Extents(shape);
-    arguments.d.strides = Extents(call.convolution->result_strides(shape));
+    if (!std::ranges::equal(arguments.d.shape, shape)) {
+      arguments.d.shape = Extents(shape);
+      arguments.d.strides = Extents(call.convolution->result_strides(shape));
+    }
   }
   GemmProblem problem = problem_of({call.epilogue, call.has_product, call.stated}, arguments);
   if (call.groups && call.groups->scatter)

@@ -30,12 +30,14 @@ def _with_bias(function: Callable[..., Any], bias: Tensor | None = None, **argum
     return function(**{**arguments, "epilogue": "acc + bias", "inputs": {"bias": bias}})
 
 
-def _summed_to(gradient: Tensor, addend: Tensor) -> Tensor:
-    """Over the axes along which a vector of channels, a matrix of pixels or an image was repeated."""
+def _summed_to(gradient: Tensor, addend: Tensor, is_filter: bool) -> Tensor:
+    """Over the axes along which it was repeated. A vector or a matrix broadcasts against the epilogue's matrix."""
     if addend.dim() > 2:
         return gradient.sum_to_size(addend.shape)
+    if is_filter:
+        return gradient.movedim(1, -1).flatten(1).sum_to_size(addend.shape)
     if addend.dim() == 2:
-        return gradient.movedim(1, -1).reshape(addend.shape)
+        return gradient.movedim(1, -1).flatten(0, -2).sum_to_size(addend.shape)
     return gradient.sum([0, *range(2, gradient.dim())]).sum_to_size(addend.shape)
 
 
@@ -48,9 +50,9 @@ def _derivative(
         raise NotImplementedError(f"a convolution has no derivative with an epilogue; {NO_DERIVATIVE_REMEDY}")
     gradients = {}
     if "bias" in wanted:
-        gradients["bias"] = _summed_to(gradient, call["bias"])
+        gradients["bias"] = _summed_to(gradient, call["bias"], result == "w")
     if "c" in wanted:
-        gradients["c"] = _summed_to(gradient, call["c"]) * conjugate(call.get("beta", 0))
+        gradients["c"] = _summed_to(gradient, call["c"], result == "w") * conjugate(call.get("beta", 0))
     options = {name: call[name] for name in _SHARED_WITH_DERIVATIVES if name in call}
     options["alpha"] = conjugate(call.get("alpha", 1))
     is_conjugated = {operands[0]: call.get("conjugate_a"), operands[1]: call.get("conjugate_b")}

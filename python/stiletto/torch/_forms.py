@@ -5,6 +5,7 @@ Dynamo traces this file, so it keeps to plain Python and calls nothing of the ex
 
 import operator
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import torch
@@ -56,7 +57,7 @@ class Flat:
         if is_variable and isinstance(value, (int, float, complex, torch.SymInt, torch.SymFloat)):
             self.numbers.append(value)
             return ("number", len(self.numbers) - 1)
-        if isinstance(value, (int, torch.SymInt)):
+        if isinstance(value, (int, torch.SymInt, Integral)):
             return ("constant", operator.index(value))
         raise TypeError(f"a {type(value).__name__} cannot be traced; pass PyTorch's tensors and Python's numbers")
 

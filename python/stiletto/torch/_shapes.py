@@ -5,7 +5,6 @@ symbol made huge. An axis that follows a symbol, as ceil(symbol / block), stays 
 other way is fixed at its value, and PyTorch compiles again when it changes.
 """
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
@@ -193,42 +192,38 @@ def _along(value: Any, axis: int) -> Any:
     return value[axis % len(value)] if isinstance(value, tuple | list) else value
 
 
-def _spatial_length(call: Mapping[str, Any], axis: int, at_hand: int) -> Size:
-    """Of a convolution's result, which for the sizes at hand is `at_hand`."""
+def _spatial_length(call: Mapping[str, Any], axis: int) -> Size:
+    """Of the result of a convolution, or of a gradient of one."""
     if call.get("size") is not None:
         return _along(call["size"], axis)
-    step, taps = _along(call.get("stride", 1), axis), int(call["w"].shape[2 + axis])
+    step, padding = _along(call["stride"], axis), call["padding"]
+    if padding == "same":
+        return call["dy"].shape[2 + axis] * step if "dy" in call else (call["x"].shape[2 + axis] - 1) // step + 1
+    sides = 0 if padding == "valid" else _along(padding, axis)
+    overhang = (call["w"].shape[2 + axis] - 1) * _along(call["dilation"], axis) - _along(sides, 0) - _along(sides, 1)
     if "dy" in call:
-        length = call["dy"].shape[2 + axis]
-        return at_hand + (length - _hint(length)) * step
-    padding, reach = call.get("padding", 0), (taps - 1) * _along(call.get("dilation", 1), axis)
-    sides = {"same": (reach, 0), "valid": 0}[padding] if isinstance(padding, str) else _along(padding, axis)
-    return (call["x"].shape[2 + axis] + _along(sides, 0) + _along(sides, 1) - reach - 1) // step + 1
+        return (call["dy"].shape[2 + axis] - 1) * step + overhang + 1
+    return (call["x"].shape[2 + axis] - overhang - 1) // step + 1
 
 
 def fake_convolution(function: Callable[..., Any], arguments: Mapping[str, Any], like: Tensor) -> Any:
     """`fake_results` for a convolution or a gradient of one. The batch and the spatial lengths may be symbols."""
     described = function(**{name: _placeholder(name, value, None) for name, value in arguments.items()})
     operands = [arguments[name] for name in ("dy", "x", "w") if name in arguments]
-
-    def is_whole_image(result: Any) -> bool:
-        """A reduction that keeps its axes leaves a single pixel."""
-        return len(result.shape) > 2 and math.prod(result.shape) > result.shape[1]
-
-    has_only_images = all(map(is_whole_image, _each(described)))
-    for operand in operands:  # Channels are compiled in, and so is everything if an output is a matrix or a vector.
-        for length in operand.shape[1:2] if has_only_images else operand.shape:
-            int(length)
+    leading = operands[0].shape[0 if "w" in arguments else 1]
+    spatial = [_spatial_length(arguments, axis) for axis in range(len(operands[0].shape) - 2)]
 
     def fake(result: Any) -> Any:
-        if len(result.shape) <= 2 or torch_dtype(result.dtype) is None:
-            return _fake(like, result, list(result.shape))
-        leading, _, *spatial = result.shape
-        if has_only_images:
-            leading = operands[0].shape[0] if "w" in arguments else leading
-            spatial = [_spatial_length(arguments, axis, length) for axis, length in enumerate(spatial)]
-        if arguments["channels_last"]:
-            return _fake(like, result, [leading, *spatial, result.shape[1]]).movedim(-1, 1)
-        return _fake(like, result, [leading, result.shape[1], *spatial])
+        shape = list(result.shape)
+        if shape[:1] + shape[2:] == [*map(_hint, (leading, *spatial))]:
+            shape = [leading, shape[1], *spatial]
+            fixed = arguments["w"].shape[:2] if "w" in arguments else arguments["x"].shape[1:2]
+        else:  # A reduction, or codes.
+            fixed = [length for operand in operands for length in operand.shape]
+        for length in fixed:
+            int(length)
+        if len(shape) > 2 and arguments["channels_last"] and torch_dtype(result.dtype) is not None:
+            return _fake(like, result, [shape[0], *shape[2:], shape[1]]).movedim(-1, 1)
+        return _fake(like, result, shape)
 
     return tuple(map(fake, described)) if isinstance(described, tuple) else fake(described)
