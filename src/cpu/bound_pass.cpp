@@ -26,12 +26,6 @@ BoundPass::BoundPass(const Pass& pass, const Contraction& contraction, const Bin
   if (pass.groups->scatter) scatter_ = {*pass.groups->scatter, bindings.scatter};
 }
 
-std::optional<std::int64_t> BoundPass::place_of(std::int64_t row) const {
-  if (contraction_.spread && contraction_.a.windows)
-    return spread_row(*contraction_.spread, *contraction_.a.windows, row);
-  return scatter_ ? (*scatter_)[row] : row;
-}
-
 Matrix BoundPass::matrix_of(const Stored& stored, const Tile& tile) const {
   const Matrix matrix = Matrix::entry(stored.storage, find(stored.place, bindings_, workspace_).data, tile.batch);
   return tile.transposed ? matrix.transposed() : matrix;
@@ -47,16 +41,20 @@ bool BoundPass::crosses_rows(bool transposed) const {
 template <class Real>
 void BoundPass::store(const Kernels& kernels, int output, const Tile& tile, Rows<Real> values) const {
   const Matrix to = matrix_of(pass_.outputs[output], tile);
+  const bool is_final = pass_.outputs[output].place.kind == Place::Kind::output, scatters = is_final && scatter_;
+  const bool may_share =
+      contraction_.spread ? bits_of(to.type) < 8 : !owns_bytes(to, pass_.outputs[output].storage.batch_stride);
   std::unique_lock lock(shared_bytes_, std::defer_lock);
-  if (!owns_bytes(to, pass_.outputs[output].storage.batch_stride)) lock.lock();
+  if (may_share) lock.lock();
 
   const Region& region = tile.region;
+  if (is_final && contraction_.spread && contraction_.a.windows)
+    return write_spread(kernels, values, to, region, tile.transposed, *contraction_.a.windows, *contraction_.spread);
   const Wedge wedge = written(tile.transposed);
-  const bool scatters = moves_rows() && pass_.outputs[output].place.kind == Place::Kind::output;
   if (!scatters && wedge.covers(region.row_range(), region.column_range())) return write(kernels, values, to, region);
   for (std::int64_t row = region.row; row < region.row + region.rows; ++row) {
     const Range columns = wedge.trim({row, 1}, region.column_range());
-    const std::optional<std::int64_t> place = scatters ? place_of(row) : row;
+    const std::optional<std::int64_t> place = scatters ? (*scatter_)[row] : row;
     if (place && columns.count > 0)
       write(kernels, values.from(row - region.row, columns.first - region.column), to,
             Region::of({*place, 1}, columns));

@@ -28,7 +28,7 @@ class BoundPass {
 
   // The rows of each entry, or null if every entry has all.
   const std::vector<Span>* spans() const { return spans_ ? &*spans_ : nullptr; }
-  bool stores_all_in_place() const { return !moves_rows() && !written_.triangle; }
+  bool stores_all_in_place() const { return !scatter_ && !contraction_.spread && !written_.triangle; }
   // The part of the outputs that is stored.
   Wedge written(bool transposed) const { return transposed ? written_.transposed() : written_; }
 
@@ -45,9 +45,6 @@ class BoundPass {
   void store(const Kernels& kernels, int output, const Tile& tile, Rows<Real> values) const;
 
  private:
-  bool moves_rows() const { return scatter_ || contraction_.spread; }
-  std::optional<std::int64_t> place_of(std::int64_t row) const;
-
   Matrix matrix_of(const Stored& stored, const Tile& tile) const;
 
   const Pass& pass_;

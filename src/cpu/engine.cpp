@@ -64,8 +64,7 @@ void Engine::add_sweeps(const Pass& pass) {
     const std::pair<Shape, bool> kind = kind_of(left.front());
     const auto alike = std::ranges::stable_partition(left, [&](const Destination& to) { return kind_of(to) != kind; });
     if (!is_empty(kind.first))
-      sweeps_.emplace_back(
-          Sweep::storing(extract(pass, {alike.begin(), alike.end()}, finished), kind.second || contraction_.spread));
+      sweeps_.emplace_back(Sweep::storing(extract(pass, {alike.begin(), alike.end()}, finished), kind.second));
     left.erase(alike.begin(), alike.end());
   }
 }

@@ -1,6 +1,7 @@
 #include "cpu/matrix.h"
 
 #include <cstring>
+#include <type_traits>
 
 #include "numeric/bulk.h"
 #include "numeric/codes.cuh"
@@ -24,6 +25,21 @@ void for_each_piece(const Region& region, Visit visit) {
             Rows<Real>{columns, pitch});
 }
 
+// A run of a few elements costs more than one of many that lie apart.
+bool goes_by_columns(const Matrix& matrix, const Region& region) {
+  constexpr std::int64_t few = 4;
+  if (region.rows < few && region.columns >= few) return false;
+  return matrix.runs_down_columns() || (region.columns < few && region.rows >= few && matrix.column_stride != 0);
+}
+
+// Calls visit(bits), with a constant for the common widths.
+template <class Visit>
+void with_width(int bits, const Visit& visit) {
+  if (bits == 32) return visit(std::integral_constant<int, 32>());
+  if (bits == 16) return visit(std::integral_constant<int, 16>());
+  visit(bits);
+}
+
 Region within(const Region& region, const Region& piece) {
   return {region.row + piece.row, region.column + piece.column, piece.rows, piece.columns};
 }
@@ -43,8 +59,10 @@ void read_apart(const Matrix& from, int bits, std::int64_t first, std::int64_t c
   for (std::int64_t done = 0; done < count; done += piece_rows) {
     const std::int64_t size = std::min(piece_rows, count - done);
     if (bits < 8) std::fill_n(codes, divide_up(size * bits, 64), 0);
-    for (std::int64_t i = 0; i < size; ++i)
-      store_code(bits, codes, i, load_code(bits, from.data, first + (done + i) * from.column_stride));
+    with_width(bits, [&, data = from.data, stride = from.column_stride](auto width) {
+      for (std::int64_t i = 0; i < size; ++i)
+        store_code(width, codes, i, load_code(width, data, first + (done + i) * stride));
+    });
     read_run(from.type, codes, 0, size, to + done);
   }
 }
@@ -85,12 +103,25 @@ void write_run(const Kernels& kernels, const ConversionPlan& plan, const Real* f
 template <class Real>
 void write_rows(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region) {
   const ConversionPlan plan = plan_conversion(type_of<Real>, to.type);
-  const std::int64_t run = to.column_stride == 1 ? region.columns : 1;
+  void* const data = const_cast<void*>(to.data);
+  const int bits = plan.conversion.to.bits;
   for (std::int64_t row = 0; row < region.rows; ++row) {
-    prefetch_later_row(to, region, row, plan.conversion.to.bits);
-    for (std::int64_t column = 0; column < region.columns; column += run)
-      write_run(kernels, plan, from[row] + column, run, const_cast<void*>(to.data),
-                to.offset(region.row + row, region.column + column));
+    const std::int64_t first = to.offset(region.row + row, region.column);
+    if (to.column_stride == 1) {
+      prefetch_later_row(to, region, row, bits);
+      write_run(kernels, plan, from[row], region.columns, data, first);
+      continue;
+    }
+    u64 codes[piece_rows];
+    for (std::int64_t done = 0; done < region.columns; done += piece_rows) {
+      const std::int64_t size = std::min(piece_rows, region.columns - done);
+      if (bits < 8) std::fill_n(codes, divide_up(size * bits, 64), 0);
+      write_run(kernels, plan, from[row] + done, size, codes, 0);
+      with_width(bits, [&, stride = to.column_stride](auto width) {
+        for (std::int64_t i = 0; i < size; ++i)
+          store_code(width, data, first + (done + i) * stride, load_code(width, codes, i));
+      });
+    }
   }
 }
 
@@ -119,8 +150,7 @@ void read_run(DataType type, const void* from, std::int64_t first, std::int64_t 
 
 template <class Real>
 void read(const Kernels& kernels, const Matrix& from, const Region& region, Rows<Real> to) {
-  const bool has_short_rows = region.columns < 8 && region.rows >= 8 && from.column_stride != 0;
-  if (!from.runs_down_columns() && !has_short_rows) return read_rows(from, region, to);
+  if (!goes_by_columns(from, region)) return read_rows(from, region, to);
   for_each_piece<Real>(region, [&](const Region& piece, Rows<Real> columns) {
     read_rows(from.transposed(), within(region, piece).transposed(), columns);
     kernels.moves<Real>().transpose(columns, piece.columns, piece.rows, to.from(piece.row, piece.column));
@@ -129,7 +159,7 @@ void read(const Kernels& kernels, const Matrix& from, const Region& region, Rows
 
 template <class Real>
 void write(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region) {
-  if (!to.runs_down_columns()) return write_rows(kernels, from, to, region);
+  if (!goes_by_columns(to, region)) return write_rows(kernels, from, to, region);
   for_each_piece<Real>(region, [&](const Region& piece, Rows<Real> columns) {
     kernels.moves<Real>().transpose(from.from(piece.row, piece.column), piece.rows, piece.columns, columns);
     write_rows(kernels, columns, to.transposed(), within(region, piece).transposed());

@@ -10,13 +10,13 @@ namespace stiletto::cpu {
 namespace {
 
 // So many rows are still in the L1 cache when they are scaled.
-constexpr std::int64_t strip_rows = 16;
+constexpr std::int64_t scaled_rows = 16;
 
 // Combines each value of a strip with that of its block.
 template <class Real>
 void apply_blocks(const Kernels& kernels, epilogue::Primitive primitive, const Blocks& blocks, const Region& strip,
                   Rows<Real> values) {
-  alignas(64) Real compact_memory[strip_rows * max_value_columns], spread_memory[strip_rows * max_value_columns];
+  alignas(64) Real compact_memory[scaled_rows * max_value_columns], spread_memory[scaled_rows * max_value_columns];
   const Rows<Real> compact = {compact_memory, max_value_columns};
   const Rows<Real> spread = blocks.columns == 1 ? compact : Rows<Real>{spread_memory, max_value_columns};
   const Range rows = blocks_of(strip.row_range(), blocks.rows);
@@ -36,7 +36,7 @@ void apply_blocks(const Kernels& kernels, epilogue::Primitive primitive, const B
   for (std::int64_t done = 0; done < strip.rows;) {
     const std::int64_t row = strip.row + done;
     const std::int64_t count =
-        std::min(strip.rows - done, blocks.rows == 1 ? strip_rows : blocks.rows - row % blocks.rows);
+        std::min(strip.rows - done, blocks.rows == 1 ? scaled_rows : blocks.rows - row % blocks.rows);
     const Lanes<Real> of_blocks = {spread[row / blocks.rows - rows.first], blocks.rows == 1 ? spread.pitch : 0};
     kernels.loops<Real>().apply(primitive, {{{values[done], values.pitch}, of_blocks}}, count, strip.columns,
                                 values.from(done, 0));
@@ -49,8 +49,8 @@ void read_stored(const Kernels& kernels, const Factor& from, const Region& regio
   // Contiguous columns want longer runs than a strip has.
   const bool is_read_at_once = from.elements.column_stride != 1;
   if (is_read_at_once) read(kernels, from.elements, region, to);
-  for (std::int64_t done = 0; done < region.rows; done += strip_rows) {
-    const Region strip = Region::of(region.row_range().piece(region.row + done, strip_rows), region.column_range());
+  for (std::int64_t done = 0; done < region.rows; done += scaled_rows) {
+    const Region strip = Region::of(region.row_range().piece(region.row + done, scaled_rows), region.column_range());
     const Rows<Real> values = to.from(done, 0);
     if (!is_read_at_once) read(kernels, from.elements, strip, values);
     if (from.zero_points) apply_blocks(kernels, epilogue::Primitive::subtract, *from.zero_points, strip, values);

@@ -55,7 +55,7 @@ Orientation orient(const Kernels& kernels, const Contraction& contraction, const
   const auto streaming_of = [&](const Source& weights) {
     return may_stream ? Streaming::of(kernels, weights, contraction.k, contraction.sums) : std::nullopt;
   };
-  if (has_row_groups || contraction.spread) return {false, streaming_of(contraction.b)};
+  if (has_row_groups) return {false, streaming_of(contraction.b)};
   if (std::min(contraction.m, contraction.n) <= max_streamed_rows) {
     const bool transposed = contraction.m > contraction.n;
     const std::optional<Streaming> streaming = streaming_of(transposed ? contraction.a : contraction.b);

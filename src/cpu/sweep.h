@@ -41,7 +41,7 @@ struct Sweep {
   Pass pass;
   Grid grid;
   std::optional<epilogue::Reduction> reduction = {};
-  bool has_rows = false;    // Whether its rows are divided among groups, or spread. It then reduces only along them.
+  bool has_rows = false;    // Whether its rows are divided among groups. It then reduces only along them.
   bool transposed = false;  // The grid is so too.
 
   static Sweep storing(Pass pass, bool has_rows);

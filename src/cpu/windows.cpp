@@ -119,11 +119,27 @@ void read_windows(const Kernels& kernels, const Matrix& images, const Windows& w
 template void read_windows(const Kernels&, const Matrix&, const Windows&, const Region&, Rows<float>);
 template void read_windows(const Kernels&, const Matrix&, const Windows&, const Region&, Rows<double>);
 
-std::int64_t spread_row(const RowSpread& spread, const Windows& windows, std::int64_t row) {
-  const Digits pixel(row, windows, &Axis::positions);
-  std::int64_t place = pixel.rest * spread.per_image;
-  for (int axis = 0; axis < 3; ++axis) place += pixel.along[axis] * spread.per_position[axis];
-  return place;
+template <class Real>
+void write_spread(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region, bool turned,
+                  const Windows& windows, const RowSpread& spread) {
+  const auto oriented = [&](const auto& value) { return turned ? value.transposed() : value; };
+  const Region upright = oriented(region);
+  for (Range pixels; pixels.end() < upright.rows;) {
+    const Digits pixel(upright.row + pixels.end(), windows, &Axis::positions);
+    pixels = Range{0, upright.rows}.piece(pixels.end(), windows.axes[2].positions - pixel.along[2]);
+    std::int64_t row = pixel.rest * spread.per_image;
+    for (int axis = 0; axis < 3; ++axis) row += pixel.along[axis] * spread.per_position[axis];
+    Matrix run = oriented(to);
+    run.first = run.offset(row, upright.column);
+    run.row_stride *= spread.per_position[2];
+    const Region part = oriented(Region::of(pixels, {0, upright.columns}));
+    write(kernels, from.from(part.row, part.column), oriented(run), {0, 0, part.rows, part.columns});
+  }
 }
+
+template void write_spread(const Kernels&, Rows<float>, const Matrix&, const Region&, bool, const Windows&,
+                           const RowSpread&);
+template void write_spread(const Kernels&, Rows<double>, const Matrix&, const Region&, bool, const Windows&,
+                           const RowSpread&);
 
 }  // namespace stiletto::cpu

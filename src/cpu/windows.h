@@ -19,7 +19,9 @@ template <class Real>
 void read_windows(const Kernels& kernels, const Matrix& images, const Windows& windows, const Region& region,
                   Rows<Real> to);
 
-// Where a row goes.
-std::int64_t spread_row(const RowSpread& spread, const Windows& windows, std::int64_t row);
+// As `write`, for an output whose rows are spread. If it is `turned`, those are the columns of `to` and of the region.
+template <class Real>
+void write_spread(const Kernels& kernels, Rows<Real> from, const Matrix& to, const Region& region, bool turned,
+                  const Windows& windows, const RowSpread& spread);
 
 }  // namespace stiletto::cpu
