@@ -38,9 +38,6 @@ class BlockLoader {
       const i64 index = index_of(segment);
       codes_[pass] = static_cast<Code>(is_positions ? 0x44444444 : 0), shifts_[pass] = index * bits & 7;
       load_if(segment < count_ && segment_of(pass) < segments, address_of(index), codes_[pass]);
-      // A step of few rows is over sooner than memory answers.
-      if (const u32 later = segment + 3 * segments; Config::A::rows <= 32 && later < count_)
-        prefetch_into_l2(address_of(index_of(later)));
     }
   }
 
