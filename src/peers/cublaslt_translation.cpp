@@ -166,6 +166,8 @@ Translation translate(const GemmProblem& problem) {
   const auto [smallest, largest] = std::minmax({problem.m, problem.n, problem.k, problem.batch_count});
   if (smallest < 1 || largest > std::numeric_limits<std::int32_t>::max())
     fail(Status::not_supported, "cuBLASLt is compared only for sizes from 1 to 2^31 - 1");
+  if (row_of(problem.d.type).part_type == DataType::tf32)
+    fail(Status::not_supported, "cuBLASLt does not round a result to tf32; make it f32");
   if (problem.c && (problem.c->type != problem.d.type || problem.c->layout != problem.d.layout))
     fail(Status::not_supported, "cuBLASLt needs C in the type and layout of D");
 

@@ -176,14 +176,15 @@ Descriptor describe_graph(Handle handle, const Convolution& convolution, const G
       .finalized();
 }
 
-// The others have larger errors than the problem allows, and so solve an easier one.
+// The others have larger errors than the problem allows, and so solve an easier one. Those that say they narrow their
+// sums stay, for verification to judge: on a first layer they are twice as fast as the rest.
 bool is_as_accurate(const Descriptor& configuration, const GemmProblem& problem) {
   const Descriptor engine = configuration.read_parts(Attribute::configuration_engine, Kind::engine, 1).at(0);
   std::vector<Note> notes(static_cast<std::size_t>(Note::count));
   notes.resize(engine.read(Attribute::engine_notes, ValueType::note, notes.data(), std::ssize(notes)));
   const bool needs_all_of_f32 = problem.a.type == DataType::f32 && problem.math != Math::tf32;
   return std::ranges::none_of(notes, [&](Note note) {
-    return note == Note::narrows_inputs || note == Note::narrow_sums || note == Note::fft || note == Note::winograd ||
+    return note == Note::narrows_inputs || note == Note::fft || note == Note::winograd ||
            (note == Note::tensor_cores && needs_all_of_f32);
   });
 }
@@ -256,6 +257,8 @@ void require(Device device) {
 PeerGemm plan(const GemmProblem& problem, std::span<const GemmArguments> copies, int /*sm_limit*/) {
   if (!problem.convolution) fail(Status::not_supported, "cuDNN is compared only on convolutions");
   if (!problem.epilogue.empty()) fail(Status::not_supported, "cuDNN is compared without epilogues");
+  if (problem.d.type == DataType::tf32)
+    fail(Status::not_supported, "cuDNN does not round a result to tf32; make it f32");
   if (copies.front().beta != 0.0) fail(Status::not_supported, "cuDNN has no C apart from D; pass --beta=0");
 
   const Device device = copies.front().d.device;

@@ -15,14 +15,7 @@ enum class Result : std::uint32_t { success = 0, bad_parameter = 2000, not_suppo
 enum class ElementType : std::uint32_t { f32 = 0, f64 = 1, f16 = 2, bf16 = 9 };
 enum class Mode : std::uint32_t { convolution = 0, cross_correlation = 1 };
 enum class Heuristics : std::uint32_t { fallback = 2, fast = 3 };
-enum class Note : std::uint32_t {
-  tensor_cores = 0,
-  narrows_inputs = 1,
-  narrow_sums = 2,
-  fft = 3,
-  winograd = 5,
-  count = 10
-};
+enum class Note : std::uint32_t { tensor_cores = 0, narrows_inputs = 1, fft = 3, winograd = 5, count = 10 };
 
 enum class Kind : std::uint32_t {
   convolution = 1,

@@ -126,15 +126,22 @@ void enter_ours(const OurKernel& kernel, const Workload& workload, const Workloa
   }
 }
 
+// The fastest of its candidates that is right, among the first few.
 Contender try_peer(const peers::Peer& peer, const Workload& workload, const Options& options) {
+  constexpr std::size_t max_tries = 5;
   Contender contender{.row = {.provider = peer.name, .kernel = std::string(peer.flag_value)}};
   try {
-    const PeerContender best = peer_contender(peer, workload, options);
-    contender.row.kernel = best.name;
-    contender.launch = best.launch;
-    check_launch(best.launch, workload,
-                 {.verifies = options.verification && !options.quick_verification, .as_computed = &best.problem},
-                 contender.row);
+    const peers::PeerGemm gemm = ranked_candidates(peer, workload, options);
+    const Check check = {.verifies = options.verification && !options.quick_verification, .as_computed = &gemm.problem};
+    for (std::size_t rank = 0; rank < std::min(gemm.candidates.size(), max_tries) && !contender.row.ran_well();
+         ++rank) {
+      contender.row.kernel = gemm.candidates[rank].name;
+      contender.row.note = rank == 0 ? ""
+                                     : fmt::format("{}'s first {} gave a wrong result", peer.name,
+                                                   rank == 1 ? "choice" : fmt::format("{} choices", rank));
+      contender.launch = gemm.candidates[rank].launch;
+      check_launch(contender.launch, workload, check, contender.row);
+    }
   } catch (const Error& error) {
     record_fault(error, contender.row);
   }

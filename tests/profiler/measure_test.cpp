@@ -161,6 +161,18 @@ TEST(Measure, AWrongPeerGetsNoSpeedAndIsNotOurFailure) {
   EXPECT_EQ(outcome_of(rows), Outcome::success);
 }
 
+TEST(Measure, APeersNextCandidateTakesThePlaceOfAWrongOne) {
+  const peers::Peer peer = {
+      "hasty", "Hasty", [](const GemmProblem& problem, std::span<const GemmArguments> copies, int) {
+        const auto right = [copies](int, Stream) { Operation(plain, {.backend = Backend::cpu}).run(copies.front()); };
+        return peers::PeerGemm{problem, {{"nothing", [](int, Stream) {}}, {"right", right}}};
+      }};
+  const Row row = measure({{plain}}, std::vector{right_kernel()}, {.peers = {&peer}, .profiling = false}, {}).at(1);
+  EXPECT_EQ(row.kernel, "right");
+  EXPECT_EQ(row.disposition, Disposition::passed);
+  EXPECT_EQ(row.note, "Hasty's first choice gave a wrong result");
+}
+
 TEST(Measure, APeerThatFailsWhileBeingTimedDoesNotTakeUsWithIt) {
   const peers::Peer peer = {"frail", "Frail",
                             [](const GemmProblem& problem, std::span<const GemmArguments> copies, int) {
