@@ -59,7 +59,12 @@ Offers plan(const Contraction& contraction, const GpuProperties& card, const Pla
     offers.rejections.push_back({"portable", "its sums have other bits than those of the Hopper engine"});
     return offers;
   }
-  const Offers portable = portable_offers(contraction, target, options);
+  // Only Hopper has the other ways to split K, and a program that asks for one should run on every card.
+  PlanOptions adapted = options;
+  if ((is_portable_forced() || card.compute_capability != 90) &&
+      (options.split_k == SplitK::serial || options.split_k == SplitK::stream))
+    adapted.split_k = SplitK::parallel;
+  const Offers portable = portable_offers(contraction, target, adapted);
   offers.plans.insert(offers.plans.end(), portable.plans.begin(), portable.plans.end());
   offers.rejections.insert(offers.rejections.end(), portable.rejections.begin(), portable.rejections.end());
   return offers;

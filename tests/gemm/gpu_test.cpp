@@ -61,7 +61,7 @@ TEST(GemmOnGpu, AFirstCallCanBeCaptured) {
 TEST(GemmOnGpu, AFirstCallThatRepacksCanBeCaptured) {
   SKIP_WITHOUT_GPU();
   const GemmProblem problem = {.m = 1025, .n = 1027, .k = 1029, .a = {e4m3, Layout::column_major}, .b = {e4m3}};
-  if (gpu_properties(0).compute_capability == 90) {
+  if (uses_hopper_engine()) {
     EXPECT_GT(Operation(problem).workspace_bytes(), 0) << "the planner does not repack here; choose another problem";
   }
   expect_first_call_can_be_captured(problem, Spacing::packed, "acc + 102");
@@ -165,7 +165,7 @@ TEST(GemmOnGpu, TooLittleMemoryIsAClearError) {
   EXPECT_TRUE(is_refused([] { return Tensor(f32, {side, side}, Layout::row_major, gpu); }));
 
   // One element stands for all of A, but repacking it takes a terabyte.
-  SKIP_WITHOUT_HOPPER();
+  if (!uses_hopper_engine()) return;
   const Tensor one(e4m3, {1, 1}, Layout::row_major, gpu), b(e4m3, {side, 256}, Layout::column_major, gpu);
   const Tensor d(bf16, {side, 256}, Layout::row_major, gpu);
   const GemmArguments arguments = {.a = TensorView{one.view().data, e4m3, {side, side}, {0, 0}, gpu}, .b = b, .d = d};

@@ -24,12 +24,13 @@ std::vector<Operation> spread_of(const GemmProblem& problem, SplitK split) {
   const Operation best(problem, {.split_k = split});  // Says why, if there is none.
   const std::vector<Operation> all = Manifest(problem, {.split_k = split}).operations();
   for (const Operation& operation : all)
-    EXPECT_EQ(name_of(operation.kernel().split_k), name_of(split)) << operation.name();
+    EXPECT_EQ(name_of(operation.kernel().split_k), name_of(uses_hopper_engine() ? split : SplitK::parallel))
+        << operation.name();
   return {best, all[all.size() / 2], all.back()};
 }
 
 TEST(SplitKOnGpu, IsRightWithEpiloguesRaggedEdgesAndBatches) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT_GPU();
   const GemmCase cases[] = {
       {.problem = {.m = 13,
                    .n = 1001,
@@ -74,7 +75,7 @@ TEST(SplitKOnGpu, IsRightWithEpiloguesRaggedEdgesAndBatches) {
 
 // Each launch adds its result to D, so one wrong launch spoils the total.
 TEST(SplitKOnGpu, AThinProblemFinishesAThousandTimes) {
-  SKIP_WITHOUT_HOPPER();
+  SKIP_WITHOUT_GPU();
   Trials trials;
   for (const Operand& weights : {Operand{f16, Layout::column_major},
                                  Operand{s4, Layout::column_major, BlockScales{{128, 1}, Layout::row_major, f16}}}) {

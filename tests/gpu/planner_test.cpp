@@ -55,6 +55,16 @@ TEST(Planner, SaysWhyHopperCannotServe) {
   }
 }
 
+TEST(Planner, SplitsKInParallelWhereACardHasNoOtherWay) {
+  GpuProperties card = h100_properties();
+  card.compute_capability = 80;
+  for (const SplitK mode : {SplitK::serial, SplitK::stream}) {
+    const Offers offers = plan(lower(dense(DataType::f16, 8, 1280, 4096)), card, {.split_k = mode});
+    ASSERT_FALSE(offers.plans.empty());
+    EXPECT_EQ(offers.plans.front()->describe().split_k, SplitK::parallel);
+  }
+}
+
 TEST(Planner, ServesOtherCardsFromAmpereOn) {
   GpuProperties card = h100_properties();
   card.compute_capability = 89;
@@ -93,11 +103,13 @@ TEST(Planner, ReadsNarrowSparseAndGatheredOperandsWhereTheyLie) {
               across_k = dense(DataType::bf16);
   rows_of_scales.b.scales->layout = Layout::column_major, rows_of_scales.b.zero_point_type = DataType::u4;
   sparse.a.is_sparse = true;
+  GemmProblem gathered = in_groups(blockwise(), {.gather = RowIndices{512}});
+  gathered.n = 1024;  // Beside many more columns, a copy costs less.
   across_k.a.layout = Layout::column_major, across_k.b.layout = Layout::row_major;
   for (const GemmProblem& problem :
        {narrow(DataType::s4, 1), narrow(DataType::s4, 4096), narrow(DataType::e2m1, 16, 32, DataType::ue8m0),
-        rows_of_scales, sparse, in_groups(narrow(DataType::s2, 64)),
-        in_groups(blockwise(), {.gather = RowIndices{512}}), in_groups(across_k, {Grouping::depth_ends})}) {
+        rows_of_scales, sparse, in_groups(narrow(DataType::s2, 64)), gathered,
+        in_groups(across_k, {Grouping::depth_ends})}) {
     const auto chosen = plan_for_h100(problem, {.split_k = SplitK::none}).plans.front();
     EXPECT_EQ(chosen->describe().engine, "hopper") << chosen->variant();
     EXPECT_EQ(chosen->workspace_bytes(), 0U) << chosen->variant();

@@ -2,8 +2,19 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include "runtime/compiler.h"
 #include "runtime/device.h"
+
+namespace stiletto {
+
+// On GPU 0, which is there.
+inline bool uses_hopper_engine() {
+  return gpu_properties(0).compute_capability == 90 && std::getenv("STILETTO_ENGINE") == nullptr;
+}
+
+}  // namespace stiletto
 
 #define SKIP_WITHOUT_GPU() \
   if (::stiletto::gpu_count() == 0) GTEST_SKIP() << ::stiletto::why_no_gpu()
