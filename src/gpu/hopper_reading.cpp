@@ -176,6 +176,9 @@ std::variant<Reading, std::string> reading_of(const Contraction& oriented) {
     return fmt::format("scales change every {} values of K, which is no multiple of a step's {}", b.scales->block_depth,
                        box_depth(type));
 
+  if (a.positions && a.storage.type == DataType::f32)
+    return "sparse f32 keeps two values of four, and the tensor cores take one of two";
+
   std::variant<Reading, std::string> result = Reading{a.positions ? Feed::positions : Feed::nothing, a.storage.type};
   if (!wgmma_multiplies(a.storage.type, type, oriented.math) || !needs_no_decoding(a) ||
       changes_within(a.scales, box_depth(type), oriented))

@@ -401,6 +401,7 @@ RandomCase sparse_case(std::uint64_t seed, std::uint64_t index) {
   const auto type = draft.in_turn<DataType>({bf16, f16, e4m3, s8, tf32, draft.is_fast ? e5m2 : f32});
   draft.set_operands(type, type);
   problem.a.is_sparse = true;
+  if (type == f32 && dice.one_in(2)) problem.math = Math::tf32;
   problem.a.has_pointers = !draft.is_fast && dice.one_in(8);
   if (draft.is_fast) draft.gemm.spacing = Spacing::padded;  // As a Sparse lies.
   if (draft.is_fast && bits_of(type) == 16 && dice.one_in(3)) problem.b.layout = Layout::row_major;

@@ -117,6 +117,19 @@ TEST(Planner, ReadsNarrowSparseAndGatheredOperandsWhereTheyLie) {
   }
 }
 
+// F32 keeps two values of four, and the tensor cores' TF32 one of two.
+TEST(Planner, DecompressesSparseF32ThatIsRoundedToTf32) {
+  for (const auto operand : {&GemmProblem::a, &GemmProblem::b}) {
+    GemmProblem problem = dense(DataType::f32, 256, 256, 256);
+    problem.math = Math::tf32;
+    (problem.*operand).is_sparse = true;
+    const Offers offers = plan_for_h100(problem, {.split_k = SplitK::none});
+    EXPECT_EQ(offers.plans.front()->describe().engine, "hopper");
+    for (const auto& offered : offers.plans)
+      EXPECT_GE(offered->workspace_bytes(), 256U * 256 * 4) << offered->variant();
+  }
+}
+
 // Weights that are promised constant are loaded before the previous kernel has ended, which a copy of them may not be.
 TEST(Planner, TakesNoHeadStartOnWeightsThatItCopies) {
   const auto stages_loaded_early = [](std::int64_t k) {
