@@ -28,6 +28,7 @@ class OperandBinder {
     edge_rows_ = config.has_edge_box() ? rows_ % config.rows : 0;
     second_shape_ = shape_;
     if (config.halves == 1) second_shape_.box[1] = edge_rows_;
+    has_first_ = !config.is_gathered;
     has_second_ = config.halves > 1 || edge_rows_ > 0;
     if (config.halves > 1) second_bytes_ = rows * source.storage.row_stride * bits_of(config.type) / 8;
     if (!source.scales) return;
@@ -40,9 +41,9 @@ class OperandBinder {
   HopperOperand bind(const Bindings::Operand& operand) const {
     const u32 edge = edge_rows_ > 0 ? rows_ - edge_rows_ : ~0U;
     const void* second = static_cast<const std::byte*>(operand.data) + second_bytes_;
-    return {.map = pixels_    ? encode_tensor_map(operand.data, *pixels_)
-                   : edge > 0 ? encode_tensor_map(operand.data, shape_)
-                              : TensorMap{},
+    return {.map = pixels_                  ? encode_tensor_map(operand.data, *pixels_)
+                   : has_first_ && edge > 0 ? encode_tensor_map(operand.data, shape_)
+                                            : TensorMap{},
             .second_map = has_second_ ? encode_tensor_map(second, second_shape_) : TensorMap{},
             .edge = edge,
             .edge_rows = edge_rows_,
@@ -66,7 +67,7 @@ class OperandBinder {
   TensorMapShape shape_, second_shape_;
   std::optional<PixelMapShape> pixels_;
   std::int64_t second_bytes_ = 0, second_scales_ = 0;
-  bool has_second_, in_fours_ = false;
+  bool has_first_, has_second_, in_fours_ = false;
 };
 
 struct EpilogueMap {

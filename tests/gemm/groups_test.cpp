@@ -87,6 +87,20 @@ TEST_P(GroupedValues, NoEndOrIndexLeadsOutOfBounds) {
   trials.expect_right_and_repeatable();
 }
 
+// The stride between the rows of such a matrix is 1, which would not do for TMA.
+TEST_P(GroupedValues, OneColumnMajorRowMayBeGatheredManyTimes) {
+  const GemmProblem problem = {.m = 8,
+                               .n = 64,
+                               .k = 128,
+                               .batch_count = 4,
+                               .a = bf16_columns,
+                               .b = bf16_columns,
+                               .groups = Groups{.gather = RowIndices{1}}};
+  Trials trials;
+  trials.add({.problem = problem}, operations_for(problem, 3));
+  trials.expect_right_and_repeatable();
+}
+
 // All experts have the same weights here, so a row's result should not depend on which of them it goes to.
 TEST_P(GroupedValues, ARowsBitsDoNotDependOnItsGroup) {
   const Operand int4_weights = {s4, Layout::column_major, BlockScales{{128, 1}, Layout::row_major, bf16}};
