@@ -172,7 +172,10 @@ void ChunkPlan::add_sinks(const Section& section, double share) {
     effort.instructions += share * size_of(step) * (sink.kind == Sink::Kind::staged ? 0.5 : 2);
     if (sink.kind != Sink::Kind::staged) continue;
     const Lines lines = lines_of(fusion->argument(sink), section, step.view);
-    const bool is_aligned = lines.tma_can_store() && may_start_anywhere(lines);
+    // Lines ignores the stride of a single row, but a scatter may send that to any other.
+    const bool rows_are_aligned =
+        !fusion->scatters() || is_tma_stride(fusion->argument(sink).stored.storage.row_stride, lines.element_bytes);
+    const bool is_aligned = lines.tma_can_store() && may_start_anywhere(lines) && rows_are_aligned;
     const bool by_tma = is_aligned && !fusion->moves_rows() && maps < max_epilogue_maps;
     stores.push_back({lines, sink.argument, step.view.shift, by_tma ? maps++ : -1, by_tma && fusion->pass.groups,
                       is_aligned && fusion->moves_rows()});

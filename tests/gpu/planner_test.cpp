@@ -130,6 +130,20 @@ TEST(Planner, DecompressesSparseF32ThatIsRoundedToTf32) {
   }
 }
 
+TEST(Planner, ScattersInVectorsOnlyToRowsThatStartOn16Bytes) {
+  for (const std::int64_t m : {1, 2}) {
+    for (const std::int64_t pitch : {64, 65}) {
+      Contraction contraction = lower(in_groups(dense(DataType::bf16, m, 64, 64), {.scatter = RowIndices{4}}));
+      contraction.outputs.front().row_stride = pitch;
+      std::vector<Rejection> unused;
+      for (const bool swapped : {false, true}) {
+        const ChunkPlan chunks(routes_for(contraction, unused).front().fusion, swapped);
+        EXPECT_EQ(chunks.lay_out(16).stores.front().front().in_vectors, pitch == 64) << m << " rows, " << pitch;
+      }
+    }
+  }
+}
+
 // Weights that are promised constant are loaded before the previous kernel has ended, which a copy of them may not be.
 TEST(Planner, TakesNoHeadStartOnWeightsThatItCopies) {
   const auto stages_loaded_early = [](std::int64_t k) {
