@@ -33,7 +33,8 @@ class Sidecar {
 
   // The entry for a row of one of the tile's bands, and for the value of K that lies `depth` into the step.
   static u32 code(const Stage<Config>& stage, u32 step, u32 band, u32 row_in_band, u32 depth) {
-    const u32 row = (A::halves > 1 ? 0 : band * 64 * Config::consumers) + row_in_band, block = depth / Part::block_depth;
+    const u32 row = (A::halves > 1 ? 0 : band * 64 * Config::consumers) + row_in_band,
+              block = depth / Part::block_depth;
     const u32 box = stage.sidecars() + Part::offset + (A::halves > 1 ? band * box_pitch : 0);
     const u32 line = box + (Part::along_k ? row : block) * Part::line_bytes;
     const u32 index = Part::along_k ? first_block(step) % per_fetch + block : row;
