@@ -50,7 +50,7 @@ def _array(wrap: _Wrap, name: str, memory: _core.Bytes, dtype: str, shape: Shape
         return array
     if is_transposed := len(shape) > 1 and strides[-1] != 1:
         shape, strides = swapped(shape), swapped(strides)
-    if not shape or any(stride * bits % 8 for stride in strides[:-1]):
+    if not shape or (buffer is not None and any(stride * bits % 8 for stride in strides[:-1])):
         raise RuntimeError(f"{name!r} has rows of {dtype} that are not whole bytes; widen it with stiletto convert")
     rows = wrap(
         buffer, "u8", (*shape[:-1], -(-shape[-1] * bits // 8)), (*(stride * bits // 8 for stride in strides[:-1]), 1)

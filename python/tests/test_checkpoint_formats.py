@@ -82,6 +82,8 @@ def test_compressed_tensors_are_read_whole_and_in_shards(tmp_path, presets):
             assert checkpoint.shape_of(name) == (OUTPUTS, INPUTS)
             assert_holds(checkpoint[name], expected)
             assert_holds(checkpoint.read(name, rows=slice(67, None), columns=slice(89, 300)), expected[67:, 89:300])
+            assert checkpoint.read(name, columns=slice(5, 5)).shape == (OUTPUTS, 0)
+            assert checkpoint.read(name, rows=slice(5, 5)).shape == (0, INPUTS)
 
 
 @pytest.mark.parametrize("device", DEVICES)
