@@ -120,6 +120,10 @@ CallConvolution::CallConvolution(nb::handle arguments, const ArrayOperand& a, co
     const std::int64_t reach = distance(taps, window.dilation[axis]) + 1;
     if (kind == ConvKind::data_gradient && size.is_none()) {
       length = distance(length, step) + (is_same ? step : reach - before - after);
+      if (length < 0)
+        fail(Status::invalid_argument,
+             "padding is ({}, {}) along spatial axis {}, but dy and w reach only {} pixels there; use less padding",
+             before, after, axis, length + before + after);
     } else if (kind == ConvKind::data_gradient) {
       length = count_of(entry(size, "size"), "size");
     }

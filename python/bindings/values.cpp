@@ -17,9 +17,15 @@ const Imported is_complex_number("stiletto._types", "is_complex_number");
 
 std::int64_t integer_of(nb::handle value, std::string_view name) {
   if (PyIndex_Check(value.ptr()) == 0) fail_class(value, name, "a whole number");
-  const Py_ssize_t integer = PyNumber_AsSsize_t(value.ptr(), PyExc_ValueError);
-  if (integer == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return integer;
+  const Py_ssize_t integer = PyNumber_AsSsize_t(value.ptr(), PyExc_OverflowError);
+  if (integer != -1 || PyErr_Occurred() == nullptr) return integer;
+  nb::python_error error;
+  // Every array claims to be an index, but only one of a single integer is.
+  if (error.matches(PyExc_TypeError)) fail_class(value, name, "a whole number");
+  if (error.matches(PyExc_OverflowError))
+    fail(Status::invalid_argument, "{} does not fit into 64 bits; give a number nearer to 0", name);
+  error.restore();
+  throw nb::python_error();
 }
 
 const Bindings value_bindings([](nb::module_& module) {

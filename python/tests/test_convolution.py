@@ -149,6 +149,8 @@ def test_other_types_and_an_empty_batch():
         ({"x": whole(6, 5, 5)}, ValueError, r"x has shape \(6, 5, 5\) and w has"),
         ({"stride": 0}, ValueError, "stride is 0"),
         ({"stride": 1.5}, TypeError, "stride is of class float"),
+        ({"stride": np.array([2, 2])}, TypeError, "stride is of class numpy.ndarray"),
+        ({"stride": 2**70}, ValueError, "stride does not fit"),
         ({"dilation": (1, 1, 1)}, ValueError, "dilation has 3 entries"),
         ({"padding": -1}, ValueError, "padding is -1"),
         ({"padding": [(1, 1, 1), 1]}, ValueError, "before, after"),
@@ -164,6 +166,11 @@ def test_other_types_and_an_empty_batch():
 def test_a_call_that_cannot_be_right_says_why(arguments, error, message):
     with pytest.raises(error, match=message):
         st.conv(**{"x": whole(2, 6, 5, 5), "w": whole(4, 6, 3, 3), **arguments})
+
+
+def test_a_transposed_convolution_blames_padding_that_leaves_less_than_nothing():
+    with pytest.raises(ValueError, match=r"padding is \(3, 3\) along spatial axis 1, .* only 5 pixels"):
+        st.conv_data_gradient(whole(2, 4, 3, 3), whole(4, 6, 3, 3), padding=(1, 3))
 
 
 def test_a_gradient_checks_dy_against_the_size():
