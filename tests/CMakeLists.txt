@@ -12,7 +12,7 @@ find_path(STILETTO_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /
 add_library(test_environment OBJECT support/environment.cpp)
 add_library(test_cases STATIC)
 stiletto_add_folders(test_cases)
-target_sources(test_cases PRIVATE support/case_description.cpp support/gemm_case.cpp)
+target_sources(test_cases PRIVATE support/case_description.cpp support/gemm_case.cpp support/gemm_case_groups.cpp)
 target_include_directories(test_cases PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(test_cases PRIVATE -O0)
 target_link_libraries(test_cases PRIVATE stiletto)
