@@ -10,13 +10,6 @@ namespace {
 
 bool may_copy(const Schedule& schedule) { return schedule.geometry().path != ConvPath::analytic; }
 
-Array copy_of(Schedule& schedule, const Array& array, int axis, bool aligns_lines) {
-  const Array copy = schedule.take(array.type(), array.shape, axis, aligns_lines);
-  schedule.move(array, copy);
-  schedule.note("copied");
-  return copy;
-}
-
 // Whether each window is just its own pixel, which makes an ordinary GEMM. A batch of very thin ones would be slow.
 bool is_pointwise(const Schedule& schedule, const Windowed& windowed) {
   for (int index = 0; index < 3; ++index) {
@@ -95,7 +88,7 @@ bool suits_tma(const Schedule& schedule, DataType type, std::int64_t channels_of
 }
 
 Array plain(Schedule& schedule, const Array& image) {
-  return image.interleave.group == 1 ? image : copy_of(schedule, image, of_image::channels, true);
+  return image.interleave.group == 1 ? image : schedule.copy_of(image, of_image::channels, true);
 }
 
 Array suitable_image(Schedule& schedule, const Array& image) {
@@ -104,7 +97,7 @@ Array suitable_image(Schedule& schedule, const Array& image) {
   if (!may_copy(schedule) || (channels == 1 && !schedule.is_on_gpu())) return plain(schedule, image);
   const bool aligns = suits_tma(schedule, image.type(), channels);
   const bool suits = aligns ? image.has_aligned_lines(of_image::channels) : image.runs_along(of_image::channels);
-  return suits ? image : copy_of(schedule, image, of_image::channels, aligns);
+  return suits ? image : schedule.copy_of(image, of_image::channels, aligns);
 }
 
 Array suitable_filter(Schedule& schedule, const Array& filter) {
@@ -114,7 +107,7 @@ Array suitable_filter(Schedule& schedule, const Array& filter) {
       aligns ? filter.has_aligned_lines(channels) ||
                    (bits_of(filter.type()) == 16 && filter.shape[rows] > 1 && filter.has_aligned_lines(rows))
              : filter.runs_along(channels) || (!schedule.is_on_gpu() && filter.runs_along(rows));
-  return suits || !may_copy(schedule) ? filter : copy_of(schedule, filter, channels, aligns);
+  return suits || !may_copy(schedule) ? filter : schedule.copy_of(filter, channels, aligns);
 }
 
 void multiply_windows(Schedule& schedule, const Windowed& windowed, const Array& filter, const Results& results,
@@ -158,7 +151,7 @@ void plan_weight_gradient(Schedule& schedule, const Array& dy, const Array& x, c
   const Windowed windowed = windows_of_x(schedule.geometry(), x);
   const bool is_gemm = is_pointwise(schedule, windowed);
   Array pixels = is_gemm && is_matrix(dy) ? dy : suitable_image(schedule, dy);
-  if (!is_matrix(pixels)) pixels = copy_of(schedule, pixels, of_image::channels, true);
+  if (!is_matrix(pixels)) pixels = schedule.copy_of(pixels, of_image::channels, true);
   if (!is_gemm && should_fold(schedule, windowed, true))
     return weight_gradient_folded(schedule, pixels, windowed, results);
   const Windowed read = suitable(schedule, windowed);

@@ -15,10 +15,7 @@ namespace {
 // Each channel becomes the three factors that it has in three TF32 products.
 Array split_into_tf32(Schedule& schedule, Array array, bool is_b) {
   constexpr int axis = of_image::channels;
-  if (!array.runs_along(axis) || !matrix_steps(array.image(), true)) {
-    const Array copy = schedule.take(array.type(), array.shape, axis, true);
-    schedule.move(std::exchange(array, copy), copy);
-  }
+  if (!array.runs_along(axis) || !matrix_steps(array.image(), true)) array = schedule.copy_of(array, axis, true);
   const auto [lines, channels] = matrix_shape(array.shape, true);
   Extents padded = array.shape;
   padded[axis] = 3 * round_up(channels, 4);  // The copy writes whole runs.
@@ -62,10 +59,7 @@ std::vector<Array> parts_of(Schedule& schedule, const Array& complex) {
   std::vector<Array> parts = {part, part};
   advance(parts.back().start, 1);
   if (schedule.geometry().path == ConvPath::analytic) return parts;
-  for (Array& each : parts) {
-    const Array copy = schedule.take(each.type(), each.shape, of_image::channels, true);
-    schedule.move(std::exchange(each, copy), copy);
-  }
+  for (Array& each : parts) each = schedule.copy_of(each, of_image::channels, true);
   return parts;
 }
 
@@ -96,13 +90,10 @@ void plan_sums(Schedule& schedule, const Array& a, const Array& b, const Results
   is_complex(a.type()) ? plan_complex(schedule, a, b, results) : plan_real(schedule, a, b, results);
 }
 
-}  // namespace
-
-Offers plan(const LoweredConvolution& convolution, const prepare::Site& site, const Planner& planner) {
+Offers offers_of(const LoweredConvolution& convolution, Schedule schedule) {
   using Kind = Address::Kind;
   const Contraction& whole = convolution.contraction;
   const bool pixel_rows = has_pixel_rows(convolution.geometry.kind);
-  Schedule schedule(convolution, site, planner);
   Results results{whole.m, whole.n, whole.epilogue};
 
   // Returns the matrix that stands in for a tensor which is none.
@@ -136,6 +127,14 @@ Offers plan(const LoweredConvolution& convolution, const prepare::Site& site, co
             {{{Kind::elements, 1}, whole.b.storage}, convolution.b}, results);
   for (const auto& [from, to] : last_moves) schedule.move(from, to);
   return schedule.offers();
+}
+
+}  // namespace
+
+Offers plan(const LoweredConvolution& convolution, const prepare::Site& site, const Planner& planner) {
+  const Offers offers = offers_of(convolution, {convolution, site, planner, true});
+  // An engine cannot cut an epilogue whose rows are spread, even if that is too large for its kernels.
+  return offers.plans.empty() ? offers_of(convolution, {convolution, site, planner, false}) : offers;
 }
 
 }  // namespace stiletto::convolution

@@ -25,11 +25,12 @@ bool can_be_cut(const Located& tensor) {
   return prepare::is_strided(storage) && !is_complex(storage.type) && bits_of(storage.type) >= 8;
 }
 
-Needs needs_of(const Results& results, DataType sums) {
+Needs needs_of(const Results& results, const Schedule& schedule) {
   const Graph& graph = results.graph;
-  const bool is_bare = graph.nodes.size() == 1 && graph.outputs.size() == 1 && graph.outputs.front().type == sums;
-  if ((graph.precision == DataType::f64 && !is_bare) || !std::ranges::all_of(results.inputs, can_be_cut) ||
-      !std::ranges::all_of(results.outputs, can_be_cut))
+  const bool is_bare =
+      graph.nodes.size() == 1 && graph.outputs.size() == 1 && graph.outputs.front().type == schedule.whole().sums;
+  if ((!is_bare && (graph.precision == DataType::f64 || !schedule.may_fuse_parts())) ||
+      !std::ranges::all_of(results.inputs, can_be_cut) || !std::ranges::all_of(results.outputs, can_be_cut))
     return Needs::everything;
 
   std::vector<bool> follows_sums;
@@ -52,7 +53,7 @@ Needs needs_of(const Results& results, DataType sums) {
 
 void with_results(Schedule& schedule, const Results& results, Needs most,
                   const std::function<void(const Results&)>& produce) {
-  if (most == Needs::everything || needs_of(results, schedule.whole().sums) <= most) return produce(results);
+  if (most == Needs::everything || needs_of(results, schedule) <= most) return produce(results);
   const Results bare = bare_results(schedule, results);
   produce(bare);
   GraphBuilder builder(results.graph.precision);

@@ -100,6 +100,13 @@ void Schedule::move(const Array& from, const Array& to) {
                      .outputs = {to.start.address}});
 }
 
+Array Schedule::copy_of(const Array& array, int axis, bool aligns_lines) {
+  const Array copy = take(array.type(), array.shape, axis, aligns_lines);
+  move(array, copy);
+  note("copied");
+  return copy;
+}
+
 void Schedule::move_from_blocks(const Array& from, const Array& to, int axis, int count) {
   if (count == 0) return move(from, to);
   const std::int64_t side = from.shape[axis + 1], whole_blocks = to.shape[axis] / side;

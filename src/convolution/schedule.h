@@ -38,18 +38,21 @@ struct Stage {
 
 class Schedule {
  public:
-  Schedule(const LoweredConvolution& whole, const prepare::Site& site, const Planner& planner)
-      : whole_(whole), site_(site), planner_(planner) {}
+  Schedule(const LoweredConvolution& whole, const prepare::Site& site, const Planner& planner, bool may_fuse_parts)
+      : whole_(whole), site_(site), planner_(planner), may_fuse_parts_(may_fuse_parts) {}
 
   const Geometry& geometry() const { return whole_.geometry; }
   const Contraction& whole() const { return whole_.contraction; }
   bool is_on_gpu() const { return site_.device.is_cuda(); }
+  // Whether the products of phases, groups or blocks may run the epilogue.
+  bool may_fuse_parts() const { return may_fuse_parts_; }
 
   // New room in which `axis` varies fastest, and then the others from the last on. Lines may start on 16 bytes.
   Array take(DataType type, const Extents& shape, int axis, bool aligns_lines);
   Located take_matrix(DataType type, std::int64_t rows, std::int64_t columns);
 
   void move(const Array& from, const Array& to);
+  Array copy_of(const Array& array, int axis, bool aligns_lines);  // In such room.
   // `from` has two axes, the blocks and the places in one, for each of `count` axes of `to`, which may end within a
   // block.
   void move_from_blocks(const Array& from, const Array& to, int axis, int count);
@@ -69,6 +72,7 @@ class Schedule {
   const LoweredConvolution& whole_;
   prepare::Site site_;
   const Planner& planner_;
+  bool may_fuse_parts_;
   Arena arena_;
   std::vector<Stage> stages_;
   std::string suffix_;

@@ -142,6 +142,16 @@ TEST(ConvLayer, BringsProblemsWithinHoppersReach) {
   }
 }
 
+TEST(ConvLayer, AnEpilogueTooLargeForAPhaseGetsItsOwnPass) {
+  GemmProblem problem = layer(data_gradient, 12, 64, 64, 3, 2);
+  problem.epilogue = "acc";
+  for (int index = 0; index < 80; ++index) {
+    problem.inputs.push_back({"b" + std::to_string(index), f32, InputShape::per_column});
+    problem.epilogue += " + " + problem.inputs.back().name;
+  }
+  EXPECT_THAT(plan_for_h100(problem)->variant(), HasSubstr("then_epilogue"));
+}
+
 TEST(ConvLayer, TheAnalyticPathCopiesNothing) {
   GemmProblem problem = layer(forward, 28, 3, 64, 3, 1);
   problem.a.layout = problem.b.layout = Layout::nchw;
