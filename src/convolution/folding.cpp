@@ -1,6 +1,8 @@
 #include "convolution/folding.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -118,12 +120,17 @@ Array folded_copy(Schedule& schedule, const Array& image, const Fold& fold) {
   const auto axis = [&](int index, std::int64_t first) {
     return prepare::FoldedImages::Axis{image.shape[index], image.strides[index], first};
   };
-  schedule.copy({.reading = {.from = {image.start.address, image.storage(0, 0, 1)},
-                             .folding = {static_cast<int>(fold.rows), static_cast<int>(fold.channels)},
-                             .images = {image.strides[images], axis(channels, 0), axis(space, 0),
-                                        axis(space + height, fold.top), axis(space + width, fold.left)}},
-                 .shape = {image.shape[images] * planes, fold.lines, length},
-                 .to = {copy.start.address, copy.storage(fold.lines * length, length, 1)}});
+  std::int64_t plane_span = 0;
+  for (const int index : {channels, space + height, space + width})
+    plane_span += image.shape[index] * std::abs(image.strides[index]);
+  schedule.copy(
+      {.reading = {.from = {image.start.address, image.storage(0, 0, 1)},
+                   .folding = {static_cast<int>(fold.rows), static_cast<int>(fold.channels),
+                               static_cast<int>(image.shape[channels]), plane_span <= std::numeric_limits<int>::max()},
+                   .images = {image.strides[images], image.strides[channels], axis(space, 0),
+                              axis(space + height, fold.top), axis(space + width, fold.left)}},
+       .shape = {image.shape[images] * planes, fold.lines, length},
+       .to = {copy.start.address, copy.storage(fold.lines * length, length, 1)}});
   return copy;
 }
 
@@ -133,11 +140,16 @@ Array image_of_filter(const Array& filter) {
 }
 
 void correlate_folded(Schedule& schedule, const Windowed& windowed, const Array& filter, const Results& results) {
-  // Such rows would meet zeros of the filter, and an infinity among them would spoil a sum that it has no part in.
-  const Folded folded = best_fold(windowed, 1, schedule.geometry().path == ConvPath::few_channels);
+  // Whole steps are the fastest. But what they take from beyond the window meets zeros of the filter, and an infinity
+  // there spoils a sum that it has no part in.
+  const bool may_pass_window = schedule.geometry().path != ConvPath::fixed_channels;
+  const bool fills_steps = may_pass_window && rising(windowed.axes)[width].dilation == 1;
+  const Folded folded =
+      best_fold(windowed, fills_steps ? prepare::elements_in(step_bytes, filter.type()) : 1, may_pass_window);
   const std::int64_t lines = folded.axes[height].taps, taps_along = folded.axes[width].taps;
   Array weights = folded_copy(schedule, in_rising_order(image_of_filter(filter), windowed),
-                              {folded.fold.rows, folded.fold.channels, 0, 0, lines, windowed.axes[width].taps});
+                              {folded.fold.rows, folded.fold.channels, 0, 0, lines,
+                               std::max(windowed.axes[width].taps, divide_up(folded.run, folded.pixel()))});
   const Extents shape = weights.shape, strides = weights.strides;
   weights.shape = {1, shape[0], folded.run, shape[1], lines, taps_along};
   weights.strides = {0, strides[0], 1, strides[1], strides[2], taps_along > 1 ? folded.pixel() : 0};

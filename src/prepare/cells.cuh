@@ -51,7 +51,6 @@ class Cells {
     const i64 entry = place.entry;
     i64 row = inside(place).row, column = inside(place).column;
     bool is_zero = row != place.row || column != place.column;
-    if (recipe_.folding.rows > 0) return origin_in_images({entry, row, column}, is_zero);
     const auto follow = [&](i64 index) {
       is_zero |= index < 0;
       return index < 0 ? 0 : index;
@@ -74,6 +73,8 @@ class Cells {
   }
 
   Cell read(Coordinates place) const {
+    if (recipe_.folding.rows > 0)
+      return recipe_.folding.has_small_planes ? read_from_images<u32, int>(place) : read_from_images<u64, i64>(place);
     const Origin origin = origin_of(place);
     const Access from = recipe_.from;
     const bool exists = recipe_.row_index_bits == 0 || arguments_.rows.extent > 0;
@@ -112,21 +113,29 @@ class Cells {
             recipe_.has_whole_runs || place.column < shape.column ? place.column : shape.column - 1};
   }
 
-  // The place is an offset from the first image, as a column.
-  Origin origin_in_images(Coordinates place, bool is_zero) const {
+  // Address arithmetic is what limits this copy, so it is done in 32 bits where it can be. Outside the image it may
+  // wrap.
+  template <class Unsigned, class Signed>
+  Cell read_from_images(Coordinates place) const {
     const FoldedImages& images = arguments_.images;
-    const u64 column = place.column, rows = recipe_.folding.rows, channels = recipe_.folding.channels;
-    const auto plane = static_cast<u32>(place.entry), depth = static_cast<u32>(images.depth.extent);
-    i64 offset = plane / depth * images.image_stride + plane % depth * images.depth.stride;
+    const auto [rows, channels, stored_channels, has_small_planes] = recipe_.folding;
+    const u64 column = place.column;
+    const auto channel = static_cast<int>(column % channels);
+    bool is_zero = channel >= stored_channels;
+    Unsigned offset = static_cast<Unsigned>(channel) * static_cast<Unsigned>(images.channel_stride);
     const auto step = [&](const FoldedImages::Axis& axis, u64 count) {
       const u32 coordinate = static_cast<u32>(axis.first) + static_cast<u32>(count);
       is_zero |= coordinate >= static_cast<u32>(axis.extent);
-      offset += coordinate * axis.stride;
+      offset += coordinate * static_cast<Unsigned>(axis.stride);
     };
-    step(images.width, column / (rows * channels));
+    step(images.width, column / static_cast<u32>(rows * channels));
     step(images.height, place.row * rows + column / channels % rows);
-    step(images.channel, column % channels);
-    return {{0, 0, is_zero ? 0 : offset}, is_zero};
+
+    const auto plane = static_cast<u32>(place.entry), depth = static_cast<u32>(images.depth.extent);
+    const i64 first = plane / depth * images.image_stride + plane % depth * images.depth.stride;
+    const Matrix pixels = {
+        static_cast<u8*>(arguments_.from.data) + first * (recipe_.from.format.bits / 8), nullptr, {0, 0, 1}};
+    return {is_zero ? 0 : pixels.load(recipe_.from, {0, 0, static_cast<Signed>(offset)})};
   }
 
   bool is_in_other_triangle(Coordinates place) const {

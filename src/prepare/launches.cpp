@@ -69,21 +69,26 @@ std::string source_of(const Blocks& blocks) {
   return fmt::format("{{{}, {}, {}}}", source_of(blocks.format), blocks.rows, blocks.columns);
 }
 
+std::string source_of(const Folding& folding) {
+  return fmt::format("{{{}, {}, {}, {}}}", folding.rows, folding.channels, folding.stored_channels,
+                     folding.has_small_planes);
+}
+
 std::string source_of(const Recipe& recipe) {
   return fmt::format(R"(prepare::Recipe{{
       .from = {}, .to = {},
       .formula = prepare::Formula{{{}}}, .is_variant = {},
       .row_index_bits = {}, .rows_per_origin = {}, .maps_columns = {}, .maps_columns_by_group = {}, .is_sparse = {},
-      .symmetry = prepare::Symmetry{{{}}}, .conjugates = {}, .folding = {{{}, {}}},
+      .symmetry = prepare::Symmetry{{{}}}, .conjugates = {}, .folding = {},
       .scales = {}, .zero_points = {}, .looks_up_blocks = {},
       .runs_along_rows = {}, .is_callers = {},
       .turns = {}, .has_whole_runs = {}, .loads_packets = {}, .stores_pairs = {}}})",
                      source_of(recipe.from), source_of(recipe.to), static_cast<int>(recipe.formula), recipe.is_variant,
                      recipe.row_index_bits, recipe.rows_per_origin, recipe.maps_columns, recipe.maps_columns_by_group,
-                     recipe.is_sparse, static_cast<int>(recipe.symmetry), recipe.conjugates, recipe.folding.rows,
-                     recipe.folding.channels, source_of(recipe.scales), source_of(recipe.zero_points),
-                     recipe.looks_up_blocks, recipe.runs_along_rows, recipe.is_callers, recipe.turns,
-                     recipe.has_whole_runs, recipe.loads_packets, recipe.stores_pairs);
+                     recipe.is_sparse, static_cast<int>(recipe.symmetry), recipe.conjugates, source_of(recipe.folding),
+                     source_of(recipe.scales), source_of(recipe.zero_points), recipe.looks_up_blocks,
+                     recipe.runs_along_rows, recipe.is_callers, recipe.turns, recipe.has_whole_runs,
+                     recipe.loads_packets, recipe.stores_pairs);
 }
 
 // Blocks loop over their tiles, so that there need be no more of them than SMs that may be used.

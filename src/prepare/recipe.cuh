@@ -84,6 +84,8 @@ struct Blocks {
 // and the columns count the pixels along those, in each the rows, and in each so many channels.
 struct Folding {
   int rows = 0, channels = 0;  // 0 for any other copy.
+  int stored_channels = 0;
+  bool has_small_planes = false;  // Offsets within one fit an int.
   bool operator==(const Folding&) const = default;
 };
 
@@ -91,8 +93,8 @@ struct FoldedImages {
   struct Axis {
     i64 extent = 1, stride = 0, first = 0;  // The first cell's coordinate may lie outside.
   };
-  i64 image_stride = 0;
-  Axis channel = {}, depth = {}, height = {}, width = {};
+  i64 image_stride = 0, channel_stride = 0;
+  Axis depth = {}, height = {}, width = {};
 };
 
 // The public Structure, whose header is not for device code.

@@ -145,10 +145,11 @@ TEST(ConvLayer, BringsProblemsWithinHoppersReach) {
 TEST(ConvLayer, AnEpilogueTooLargeForAPhaseGetsItsOwnPass) {
   GemmProblem problem = layer(data_gradient, 12, 64, 64, 3, 2);
   problem.epilogue = "acc";
-  for (int index = 0; index < 80; ++index) {
+  for (int index = 0; index < 64; ++index) {
     problem.inputs.push_back({"b" + std::to_string(index), f32, InputShape::per_column});
     problem.epilogue += " + " + problem.inputs.back().name;
   }
+  for (int index = 2; index < 16; ++index) problem.epilogue += ", acc * " + std::to_string(index);
   EXPECT_THAT(plan_for_h100(problem)->variant(), HasSubstr("then_epilogue"));
 }
 
@@ -164,7 +165,7 @@ TEST(ConvLayer, TheAnalyticPathCopiesNothing) {
 TEST(ConvLayer, TheFoldingCopyCompiles) {
   SKIP_WITHOUT_NVRTC();
   const KernelSource copy = plan_for_h100(layer(forward, 224, 3, 64, 7, 2))->sources().front();
-  EXPECT_THAT(copy.text, HasSubstr(".folding = {1, 4}"));
+  EXPECT_THAT(copy.text, HasSubstr(".folding = {2, 4, 3, true}"));
   precompile(std::vector{copy});
 }
 
@@ -201,14 +202,14 @@ TEST_P(ConvPaths, FewChannels) {
   }
 }
 
-TEST_P(ConvPaths, FoldingKeepsAnInfinityWithinItsWindows) {
+TEST_P(ConvPaths, ExactPathsKeepAnInfinityWithinItsWindows) {
   const Tensor x(f16, {1, 3, 9, 9}, Layout::nhwc, device()), w(f16, {8, 3, 7, 7}, Layout::nhwc, device());
   const Tensor y(f32, {1, 8, 2, 2}, Layout::nhwc, device());
   std::vector<double> values(243, 1);
   values[7 * 9] = values[7] = std::numeric_limits<double>::infinity();  // Just below and beside the first window.
   write_values(values, x);
   fill(w, Distribution::constant(1));
-  for (const ConvPath path : {ConvPath::automatic, ConvPath::fixed_channels}) {
+  for (const ConvPath path : {ConvPath::optimized, ConvPath::fixed_channels}) {
     conv(forward, x, w, y, {.stride = {2, 2}, .path = path});
     values = read_values(y);
     values.resize(4);
