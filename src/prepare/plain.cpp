@@ -179,7 +179,9 @@ void make_operands_plain(Draft& draft) {
     if (source.form.structure != Structure::general || !is_strided(source.storage))
       draft.rewrite(which, take_form(draft, which), source.storage.type);
   }
-  if (contraction.math == Math::three_tf32) split_into_tf32(draft);
+  // The convolution layer splits its own operands, and the parts are not to be split again.
+  const bool is_split = contraction.a.storage.type == DataType::tf32 && contraction.b.storage.type == DataType::tf32;
+  if (contraction.math == Math::three_tf32 && !is_split) split_into_tf32(draft);
   if (contraction.math == Math::three_products) contraction.math = Math::standard;
 }
 

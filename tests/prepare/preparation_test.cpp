@@ -122,6 +122,17 @@ TEST_P(Preparing, ThreeTf32ProductsKeepSmallPartsAndInfinities) {
   });
 }
 
+TEST_P(Preparing, PartsOfThreeTf32ProductsAreNotSplitAgain) {
+  spacing = Spacing::packed;
+  start(1, 4, 4, 12);
+  contraction.math = Math::three_tf32;
+  set(Which::a, tf32);
+  set(Which::b, tf32);
+  const Preparation preparation = prepared();
+  EXPECT_EQ(preparation.contraction().k, 12);
+  EXPECT_EQ(preparation.contraction().math, Math::three_tf32);
+}
+
 TEST_P(Preparing, OperandsAndInputsMayLieInPieces) {
   spacing = Spacing::packed;
   start(2, 10, 6, 9);
