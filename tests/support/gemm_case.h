@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "epilogue/parser.h"
+#include "numeric/types.h"  // Before any test of a batch says `using enum DataType`, which makes its u64 ambiguous.
 #include "reference/verify.h"
 #include "stiletto/stiletto.h"
 #include "support/case_description.h"

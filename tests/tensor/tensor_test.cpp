@@ -127,19 +127,15 @@ TEST(Tensor, BadArgumentsAreNamed) {
   EXPECT_THAT([&] { write_values({}, two); }, says("0 values"));
 }
 
-TEST(Gemm, RefusesInterleavedViewsAndLayouts) {
-  const Tensor plain(DataType::f32, {4, 4}), d(DataType::f32, {4, 4});
+TEST(Gemm, TakesInterleavedMatricesButNoInterleavedScales) {
+  const Tensor identity(DataType::f32, {4, 4}), d(DataType::f32, {4, 4});
   const Tensor woven(DataType::f32, {4, 4}, Layout::column_interleaved_2);
-  const auto refuses = ThrowsMessage<Error>(HasSubstr("is interleaved in groups of 2"));
-  EXPECT_THAT([&] { gemm(woven, plain, d); }, refuses);
-  EXPECT_THAT([&] { gemm(plain, woven, d); }, refuses);
-  EXPECT_THAT([&] { gemm(plain, plain, woven); }, refuses);
-  EXPECT_THAT([&] { gemm({plain, woven, {1, 1}}, plain, d); }, refuses);
-  EXPECT_THAT([&] { gemm(plain, plain, d, {.c = woven, .beta = 1}); }, refuses);
-  EXPECT_THAT([&] { gemm(plain, plain, d, {.epilogue = "acc + x", .inputs = {{"x", woven.view()}}}); }, refuses);
-  EXPECT_THAT([&] { gemm(woven, plain, d, {.backend = Backend::reference}); }, refuses);
-  const GemmProblem problem = {.m = 4, .n = 4, .k = 4, .b = {.layout = Layout::column_interleaved_2}};
-  EXPECT_THAT([&] { Operation{problem}; }, ThrowsMessage<Error>(HasSubstr("b has layout nk2")));
+  fill(identity, Distribution::identity());
+  fill(woven, Distribution::sequential(0, 1));
+  gemm(woven, identity, d);
+  EXPECT_EQ(read_values(d), read_values(woven));
+  EXPECT_THAT([&] { gemm({identity, woven, {1, 1}}, identity, d); },
+              ThrowsMessage<Error>(HasSubstr("a.scales has layout nk2")));
 }
 
 }  // namespace

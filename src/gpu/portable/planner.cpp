@@ -16,7 +16,7 @@ namespace {
 
 using namespace portable;
 
-std::string name_of(const Tiling& tiling, int depth) {
+std::string name_of(const portable::Tiling& tiling, int depth) {
   return fmt::format("portable_{}x{}{}_warps{}", tiling.rows, tiling.columns,
                      depth > 0 ? fmt::format("x{}", depth) : "", tiling.threads() / 32);
 }
@@ -105,7 +105,7 @@ Offers portable_offers(const Contraction& contraction, const Target& target, con
       ranked.emplace_back(plan->describe().predicted_microseconds, plain.around(plan));
     }
     for (const auto& recipe : recipes) {
-      for (const Tiling& tiling : tilings()) {
+      for (const portable::Tiling& tiling : tilings()) {
         auto fitted = configure(*recipe, *route->fusion, tiling, target);
         const Config* config = std::get_if<Config>(&fitted);
         if (config == nullptr) {
