@@ -92,13 +92,17 @@ void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, st
   const Lanes<Real> x = operands[0], y = operands[arity > 1 ? 1 : 0], z = operands[arity - 1];
   for (std::int64_t row = 0; row < rows; ++row) {
     if constexpr (!is_transcendental<primitive>) {
+      // With narrow vectors, moving four pointers for each would cost more than the operation.
+      constexpr int step = std::max<int>(lanes<Real>, max_lanes * sizeof(float) / sizeof(Real));
       const Real *x_at = x.at(row, 0), *y_at = y.at(row, 0), *z_at = z.at(row, 0);
 #pragma GCC unroll 2
-      for (Real *at = to[row], *const end = at + columns; at < end; at += lanes<Real>) {
-        store(evaluate<primitive>(load(x_at), load(y_at), load(z_at)), at);
-        x_at += lanes<Real> & x.column_mask;
-        y_at += lanes<Real> & y.column_mask;
-        z_at += lanes<Real> & z.column_mask;
+      for (Real *at = to[row], *const end = at + columns; at < end; at += step) {
+#pragma GCC unroll 2
+        for (int lane = 0; lane < step; lane += lanes<Real>)
+          store(evaluate<primitive>(load(x_at + lane), load(y_at + lane), load(z_at + lane)), at + lane);
+        x_at += step & x.column_mask;
+        y_at += step & y.column_mask;
+        z_at += step & z.column_mask;
       }
     } else if constexpr (std::is_same_v<Real, double>) {
       for (std::int64_t column = 0; column < columns; ++column)

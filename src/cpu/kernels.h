@@ -33,7 +33,7 @@ struct Rows {
   Rows from(std::int64_t row, std::int64_t column) const { return {(*this)[row] + column, pitch}; }
 };
 
-// An operand of a primitive. One that is the same along a row has a single vector there, which a mask of 0 reads again
+// An operand of a primitive. One that is the same along a row has max_lanes copies there, which a mask of 0 reads again
 // and again; one that is the same in all rows has a pitch of 0.
 template <class Real>
 struct Lanes {
@@ -43,7 +43,7 @@ struct Lanes {
   const Real* at(std::int64_t row, std::int64_t column) const { return data + row * pitch + (column & column_mask); }
 };
 
-// What an epilogue does with F32 or F64. Each rounds a number of columns up to whole vectors.
+// What an epilogue does with F32 or F64. Each may round a number of columns up to a multiple of max_lanes.
 template <class Real>
 struct RealLoops {
   void (*apply)(epilogue::Primitive primitive, const std::array<Lanes<Real>, 3>& operands, std::int64_t rows,

@@ -52,9 +52,14 @@ HWY_INLINE Integers shift_right(Integers x) {
   return each([](auto part) HWY_ATTR { return hn::ShiftRight<bits>(part); }, x);
 }
 
-// Unlike Min and Max, whose treatment of NaN differs between targets, these keep a NaN in x.
+// These keep a NaN in x. The vector instructions of x86 do that for their second operand; other targets differ.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+HWY_INLINE Floats at_most(Floats x, Floats limit) { return minimum(limit, x); }
+HWY_INLINE Floats at_least(Floats x, Floats limit) { return maximum(limit, x); }
+#else
 HWY_INLINE Floats at_most(Floats x, Floats limit) { return where(less(limit, x), limit, x); }
 HWY_INLINE Floats at_least(Floats x, Floats limit) { return where(less(x, limit), limit, x); }
+#endif
 
 // Coefficients are given from the constant term up.
 template <class... Higher>
@@ -114,26 +119,37 @@ HWY_INLINE Floats tanh(Floats x) {
 
 HWY_INLINE Floats sigmoid(Floats x) { return divide(all(1), add(all(1), exp(negate(x)))); }
 
+// x * x - square, where `square` is that product rounded.
+HWY_INLINE Floats error_of_square(Floats x, Floats square) {
+#if HWY_NATIVE_FMA
+  return multiply_subtract(x, x, square);
+#else
+  // The square of the upper 12 bits is exact.
+  const Floats upper = from_bits(and_bits(to_bits(x), all_integers(-4096)));
+  return multiply_add(subtract(x, upper), add(x, upper), multiply_subtract(upper, upper, square));
+#endif
+}
+
 HWY_INLINE Floats erfc(Floats x) {
   // Here the result is subnormal already, and the power of two below comes out as 0.
   const Floats size = at_most(abs(x), all(9.375f));
-  // erfc(x) * e^(x^2) / t is smooth in t. The polynomial meets it at nine Chebyshev nodes, for x from 0 to 10.2.
-  const Floats t = divide(all(2), add(all(2), size));
-  const Floats smooth = multiply(t, polynomial(t, 0.282082159f, 0.282454962f, 0.24249425f, 0.205189347f, -0.0326891586f,
-                                               0.286999542f, -0.495058245f, 0.288369804f, -0.0598427029f));
-  // Rounding x^2 would cost up to 64 ulps of the result. The square of its upper 12 bits is exact.
-  const Floats upper = from_bits(and_bits(to_bits(size), all_integers(-4096))), square = multiply(upper, upper);
+  // The minimax quotient for erfc(x) * e^(x^2) up to there, good to 2^-21. Its terms are positive, so none cancel.
+  const Floats smooth = divide(polynomial(size, 5.91744406f, 6.03422806f, 2.80974179f, 0.564116517f),
+                               polynomial(size, 5.91744613f, 12.7112046f, 11.2370073f, 4.97652821f, 1.f));
   // e^(-x^2) = 2^whole * e^-rest. GELU spends its time here, so this is `exp` cut down to the range and accuracy
   // needed.
-  const Floats rounder = all(0x1.8p23f + 127);
+  const Floats square = multiply(size, size), rounder = all(0x1.8p23f + 127);
   const Floats rounded = subtract_product(square, all(1.44269504f), rounder), whole = subtract(rounded, rounder);
-  const Floats rest = multiply_add(subtract(size, upper), add(size, upper),
-                                   multiply_add(whole, all(ln2_tail), multiply_add(whole, all(ln2_head), square)));
-  // Meets e^-rest at six Chebyshev nodes, from -0.35 to 0.43.
-  const Floats series =
-      polynomial(rest, 1.00000012f, -0.999998692f, 0.499985176f, -0.166712012f, 0.0419483103f, -0.00805017505f);
-  const Floats result = multiply(multiply(smooth, series), from_bits(shift_left<23>(to_bits(rounded))));
-  return where(less(x, all(0)), subtract(all(2), result), result);
+  // Rounding x^2 alone would cost up to 64 ulps of the result.
+  const Floats rest = add(multiply_add(whole, all(ln2_head), square),
+                          multiply_add(whole, all(ln2_tail), error_of_square(size, square)));
+  // 1 + rest * series is the minimax polynomial for e^-rest. Taking `smooth` in beside it shortens the chain.
+  const Floats series = polynomial(rest, -0.999999707f, 0.499991482f, -0.166676376f, 0.0418981046f, -0.00829028477f);
+  const Floats unscaled = multiply_add(multiply(smooth, rest), series, smooth);
+  // erfc(-x) = 2 - erfc(x), by operations on bits, which leave the multipliers free.
+  const Integers sign = and_bits(to_bits(x), to_bits(all(-0.f)));
+  const Floats power = from_bits(add(shift_left<23>(to_bits(rounded)), sign));
+  return multiply_add(unscaled, power, from_bits(and_bits(shift_right<31>(sign), to_bits(all(2)))));
 }
 
 }  // namespace stiletto::cpu::HWY_NAMESPACE
