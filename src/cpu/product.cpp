@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <type_traits>
+#include <vector>
 
+#include "cpu/depthwise.h"
 #include "cpu/interpreter.h"
 #include "cpu/multiplier.h"
 #include "cpu/streaming.h"
@@ -147,9 +149,27 @@ void wrap(const Region& region, Rows<double> sums) {
 }
 
 template <class Real, class Word>
+void share_depthwise(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
+                     const BoundPass& epilogue, int threads) {
+  const Depthwise<Word> depthwise(kernels, contraction, Operands(contraction, bindings));
+  std::atomic<std::int64_t> next = 0;
+  parallel_for(std::min<std::int64_t>(threads, depthwise.tile_count()), [&](std::int64_t) {
+    Finisher<Real> finisher(kernels, epilogue, true, 1);
+    std::vector<Word> memory;
+    for (std::int64_t tile = next++; tile < depthwise.tile_count(); tile = next++)
+      depthwise.multiply(tile, memory, [&](std::int64_t entry, const Region& region, Rows<Word> sums) {
+        finisher.finish(entry, region, sums);
+      });
+  });
+}
+
+template <class Real, class Word>
 void share_tiles(const Packer<Word>& packer, const Contraction& contraction, const Bindings& bindings,
                  const BoundPass& epilogue, int threads) {
   const Kernels& kernels = packer.kernels;
+  if constexpr (std::is_floating_point_v<Word>)
+    if (is_depthwise_with_channels_last(contraction))
+      return share_depthwise<Real, Word>(kernels, contraction, bindings, epilogue, threads);
   const Orientation orientation = orient(kernels, contraction, epilogue.first_output());
   const bool transposed = orientation.transposed;
   const Operands operands(contraction, bindings);
