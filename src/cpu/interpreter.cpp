@@ -39,12 +39,12 @@ Interpreter<Real>::Interpreter(const Kernels& kernels, const BoundPass& pass, bo
 
 template <class Real>
 void Interpreter<Real>::finish(const Tile& tile, Rows<Real> sums) {
-  const std::int64_t band_rows = aim(tile);
+  const std::int64_t height = aim(tile);
   const std::optional<Rows<Real>> direct = direct_output(tile);
-  for (std::int64_t row = 0; row < tile.region.rows; row += band_rows) {
+  for (std::int64_t row = 0; row < tile.region.rows; row += height) {
     Tile band = tile;
     band.region.row += row;
-    band.region.rows = std::min(band_rows, tile.region.rows - row);
+    band.region.rows = std::min(height, tile.region.rows - row);
     if (direct) {
       const Rows<Real> own = std::exchange(values_.back().data, direct->from(band.region.row, band.region.column));
       evaluate(band, sums.from(row, 0));

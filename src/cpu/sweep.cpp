@@ -41,8 +41,8 @@ class Sweeper {
   // The ranges count runs.
   void finish(std::int64_t batch, Range rows, Range columns) {
     if (!sweep_.reduction) return interpreter_.finish(tile_of(batch, rows, columns));
-    const std::int64_t band_rows = interpreter_.aim(tile_of(batch, rows, columns));
-    const std::int64_t band_runs = sweep_.grid.rows.length() == 1 ? band_rows : 1;
+    const std::int64_t band_height = interpreter_.aim(tile_of(batch, rows, columns));
+    const std::int64_t band_runs = sweep_.grid.rows.length() == 1 ? band_height : 1;
     for (std::int64_t first = rows.first; first < rows.end(); first += band_runs)
       reduce_band(batch, {first, std::min(band_runs, rows.end() - first)}, columns);
   }

@@ -75,6 +75,18 @@ TEST_P(ConvValues, AWeightGradientRepeatsItsBits) {
   trials.expect_right_and_repeatable();
 }
 
+TEST_P(ConvValues, DepthwiseFiltersOverManyChannels) {
+  Trials trials;
+  for (const auto& [kind, type] : {std::pair(forward, f16), {forward, f64}, {forward, s8}, {data_gradient, f32}}) {
+    const ConvWindow window = {.stride = {2, 1}, .padding = {1, 2}, .groups = 75};
+    GemmProblem problem =
+        conv_problem({kind, {3, 75, 9, 11}, {75, 1, 3, 3}, window}, type, type, type == s8 ? s32 : type);
+    if (type == f16) problem.epilogue = "relu(acc + bias)", problem.inputs = {{"bias", f16, InputShape::per_column}};
+    trials.add({.problem = problem}, operations_for(problem, 1));
+  }
+  trials.expect_right_and_repeatable();
+}
+
 // Each takes several kernels and a workspace: phases, a split of the pixels, or a padded copy of the image.
 TEST(ConvOnGpu, AFirstCallCanBeCaptured) {
   SKIP_WITHOUT_GPU();
