@@ -131,7 +131,7 @@ void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_ca
 
 std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen) {
   const Lowering lowering(chosen.gemm.problem);
-  const GpuProperties card = h100_properties();
+  const GpuProperties& card = h100_properties();
   PlanOptions options = chosen.planning;
   options.backend = Backend::cuda;
   options.tuned = false;
