@@ -46,7 +46,8 @@ target_link_libraries(stiletto PRIVATE "$<BUILD_INTERFACE:hwy::hwy;xxhash::xxhas
                                        Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(stiletto_profiling STATIC)
-stiletto_add_folders(stiletto_profiling src/peers src/profiler)
+stiletto_add_folders(stiletto_profiling src/peers src/profiler src/profiler/names src/profiler/reports
+                     src/profiler/sweeps)
 target_link_libraries(stiletto_profiling PUBLIC stiletto PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(src/profiler/help.cpp PROPERTIES COMPILE_DEFINITIONS STILETTO_VERSION="${PROJECT_VERSION}")
 

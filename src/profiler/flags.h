@@ -15,7 +15,26 @@ struct Flag {
   void (*read)(std::string_view value, Options& options);
 };
 
+std::span<const Flag> selection_flags();
+std::span<const Flag> measurement_flags();
+std::span<const Flag> report_flags();
+std::span<const Flag> run_flags();
 std::span<const Flag> all_flags();
+
+// Each throws for flags that cannot go together, once all words are read.
+void check_selection_flags(const Options& options);
+void check_measurement_flags(const Options& options);
+void check_report_flags(const Options& options);
+void check_run_flags(const Options& options);
+
+inline int read_count(std::string_view text, int max = 1'000'000) {
+  return static_cast<int>(read_integer(text, 0, max));
+}
+
+template <auto Switch>
+void read_switch(std::string_view text, Options& options) {
+  options.*Switch = read_boolean(text);
+}
 
 // Whether cutlass_profiler knows a flag that this program does not.
 bool is_lacking_flag(std::string_view name);

@@ -10,9 +10,6 @@
 namespace stiletto::profiler {
 namespace {
 
-// cutlass_profiler's defaults.
-constexpr std::int64_t default_warmup = 10, default_milliseconds = 10, default_minimum = 10;
-
 [[noreturn]] void reject_flag(std::string_view name) {
   if (is_lacking_flag(name)) refuse("this flag");
   Words known;
@@ -75,21 +72,6 @@ Case Options::describe(const OperationKind& kind, Settings& settings) const {
   return described;
 }
 
-TimingOptions Options::timing() const {
-  TimingOptions result{.warmup_launches = iterations.warmup};
-  result.rounds = static_cast<int>(iterations.rounds.value_or(result.rounds));
-  if (iterations.pause_milliseconds) result.pause_seconds = 1e-3 * static_cast<double>(*iterations.pause_milliseconds);
-  if (!iterations.timed && !iterations.milliseconds && !iterations.minimum) return result;
-
-  // Whoever counts launches expects cutlass_profiler's method: one warm-up and one measurement.
-  result.rounds = static_cast<int>(iterations.rounds.value_or(1));
-  result.warmup_launches = iterations.warmup.value_or(default_warmup);
-  result.turn_seconds = 1e-3 * static_cast<double>(iterations.milliseconds.value_or(default_milliseconds));
-  result.min_launches = iterations.minimum.value_or(default_minimum);
-  if (iterations.timed.value_or(0) > 0) result.launches = iterations.timed;
-  return result;
-}
-
 std::vector<Sweep> Options::sweeps() const {
   std::vector<Sweep> result;
   std::string reasons;
@@ -109,7 +91,8 @@ std::vector<Sweep> Options::sweeps() const {
 }
 
 Options parse_command_line(const Words& words) {
-  Options options{.words = words};
+  Options options;
+  options.words = words;
   for (const std::string_view word : words) {
     try {
       read_word(word, options);
@@ -117,17 +100,10 @@ Options parse_command_line(const Words& words) {
       fail(error.status(), "{}: {}", word, error.what());
     }
   }
-  if (options.append && options.csv_path.empty())
-    fail(Status::invalid_argument, "--append has no file to append to; add --output=FILE");
-  if (!options.kernel_folder.empty() && options.explain == Explain::no)
-    fail(Status::invalid_argument, "--save-kernels saves what is explained; add --explain");
-  if (options.explain != Explain::no &&
-      !(options.csv_path.empty() && options.json_path.empty() && options.junit_path.empty() && options.peers.empty()))
-    fail(Status::invalid_argument, "--explain runs nothing; leave out --output, --json, --junit-output and --compare");
-  if (options.saving == Saving::incorrect && !options.verification)
-    fail(Status::invalid_argument, "--save-workspace=incorrect needs verification; leave out --verification-enabled");
-  if (options.saving != Saving::never && (!options.launches() || options.explain != Explain::no))
-    fail(Status::invalid_argument, "--save-workspace saves what has run; leave out --explain and --mode");
+  check_selection_flags(options);
+  check_measurement_flags(options);
+  check_report_flags(options);
+  check_run_flags(options);
   // Bad text would otherwise be found once for every problem.
   epilogue::usage_of(options.epilogue.text);
   return options;

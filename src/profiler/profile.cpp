@@ -7,18 +7,16 @@
 #include <set>
 
 #include "library/precompile.h"
-#include "profiler/counts.h"
 #include "profiler/explain.h"
 #include "profiler/help.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
 #include "profiler/output_file.h"
+#include "profiler/planned_problem.h"
 #include "profiler/repeat_command.h"
 #include "profiler/reports.h"
 #include "profiler/tuner.h"
-#include "runtime/device.h"
 #include "runtime/fail.h"
-#include "runtime/threads.h"
 #include "stiletto/error.h"
 
 namespace stiletto::profiler {
@@ -27,25 +25,6 @@ namespace {
 // Problems that are planned and compiled together: enough to occupy all cores, and few enough to keep memory flat.
 constexpr std::int64_t problems_ahead = 256;
 constexpr std::size_t max_distinct_warnings = 100;
-
-struct PlannedProblem {
-  ProblemResult result;
-  Settings as_asked;
-  Case problem;
-  std::vector<Operation> operations;  // None for a list.
-  std::vector<OurKernel> kernels;
-};
-
-std::string describe_device(Device device) {
-  if (device.is_cuda()) return gpu_properties(device.index).name;
-  return fmt::format("the CPU with {} thread{}", thread_count(), thread_count() == 1 ? "" : "s");
-}
-
-std::vector<OurKernel> kernels_of(const std::vector<Operation>& operations) {
-  std::vector<OurKernel> kernels(operations.size());
-  std::ranges::transform(operations, kernels.begin(), kernel_of);
-  return kernels;
-}
 
 void compile_ahead(const std::vector<PlannedProblem>& planned) {
   std::vector<Operation> operations;
@@ -83,23 +62,8 @@ class Run {
   std::vector<PlannedProblem> plan(const Sweep& sweep, std::int64_t first, std::int64_t end) {
     std::vector<PlannedProblem> planned;
     for (std::int64_t index = first; index < end; ++index) {
-      ProblemResult result{.operation = &sweep.operation(), .number = index + 1, .settings = sweep[index]};
       try {
-        const Case problem = options_.describe(sweep.operation(), result.settings);
-        std::vector<Operation> operations;
-        if (tuner_ != nullptr) {
-          operations = tuner_->candidates(problem);
-        } else if (!problem.is_list()) {
-          operations = select_operations(problem.problem(), problem.planning, options_.filter);
-        }
-        std::vector<OurKernel> kernels =
-            problem.is_list() ? std::vector{kernel_of_list(problem, options_.filter)} : kernels_of(operations);
-        const Device device = kernels.front().device;
-        result.device = describe_device(device);
-        result.bytes = sweep.operation().bytes(problem);
-        result.flops = flops_of(problem);
-        if (device.is_cuda()) result.limit_seconds = limit_seconds(problem, gpu_properties(device.index));
-        planned.push_back({std::move(result), sweep[index], problem, std::move(operations), std::move(kernels)});
+        planned.push_back(plan_problem(options_, sweep, index, tuner_));
       } catch (const Error& error) {
         if (error.status() != Status::not_supported && error.status() != Status::invalid_argument) throw;
         if (error.status() == Status::invalid_argument) tally_.count_invalid_problem();

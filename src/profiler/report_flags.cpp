@@ -1,0 +1,46 @@
+#include "profiler/report_flags.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "profiler/flags.h"
+#include "runtime/fail.h"
+
+namespace stiletto::profiler {
+namespace {
+
+void read_tags(std::string_view text, Options& options) {
+  for (const std::string_view tag : split(text, ',')) {
+    const std::size_t colon = tag.find(':');
+    if (colon == 0 || colon == std::string_view::npos)
+      fail(Status::invalid_argument, "'{}' is not a tag; write column:value", tag);
+    const std::string_view column = tag.substr(0, colon);
+    if (std::ranges::count(options.tags, column, &Tag::column) > 0)
+      fail(Status::invalid_argument, "the tag '{}' is given twice; rename one", column);
+    options.tags.push_back({column, tag.substr(colon + 1)});
+  }
+}
+
+constexpr Flag report_table[] = {
+    {"output", "FILE", "Write FILE.<operation>.csv",
+     [](std::string_view text, Options& options) { options.csv_path = text; }},
+    {"append", "", "Add to those files", read_switch<&Options::append>},
+    {"tags", "COLUMN:VALUE,...", "Constant columns to lead with", read_tags},
+    {"json", "FILE", "Write the results as JSON",
+     [](std::string_view text, Options& options) { options.json_path = text; }},
+    {"junit-output", "FILE", "Write FILE.<operation>.junit.xml",
+     [](std::string_view text, Options& options) { options.junit_path = text; }},
+    {"print-kernel-before-running", "", "Name each problem's kernels first", read_switch<&Options::announces_kernels>},
+    {"verbose", "", "Print the table; on by default", read_switch<&Options::verbose>},
+};
+
+}  // namespace
+
+std::span<const Flag> report_flags() { return report_table; }
+
+void check_report_flags(const Options& options) {
+  if (options.append && options.csv_path.empty())
+    fail(Status::invalid_argument, "--append has no file to append to; add --output=FILE");
+}
+
+}  // namespace stiletto::profiler
