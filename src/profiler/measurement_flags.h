@@ -27,9 +27,12 @@ struct MeasurementFlags {
   bool verification = true, profiling = true, quick_verification = false;
   Saving saving = Saving::never;
   IterationFlags iterations;
+  bool finds_best_plan = false, finds_best_size = false;
 
   bool launches() const { return mode == Mode::profile || mode == Mode::trace; }
   bool times() const { return mode == Mode::profile && profiling; }
+  bool races_plans() const { return times() && (finds_best_plan || finds_best_size); }
+  std::size_t plans_to_race() const { return candidate_count.value_or(24); }
   TimingOptions timing() const;
 };
 

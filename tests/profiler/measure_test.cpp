@@ -40,7 +40,7 @@ OurKernel kernel_that(const std::function<void(const Launch& right, const GemmAr
 
 std::vector<Row> rows_of(const std::vector<OurKernel>& kernels, const GemmProblem& problem = plain,
                          const peers::Peer* peer = nullptr) {
-  Options options{.iterations = {.timed = 1}};
+  Options options = parse_command_line({"--profiling-iterations=1"});
   if (peer != nullptr) options.peers = {peer};
   return measure({{problem}}, kernels, options, [](const std::string& warning) { ADD_FAILURE() << warning; });
 }
@@ -75,7 +75,7 @@ TEST(Measure, AWrongOutputIsNamedAndSavedBesideWhatWasExpected) {
   const std::filesystem::path before = std::filesystem::current_path();
   std::filesystem::current_path(scratch.path());
   const auto rows = measure({{problem}}, std::vector{right_kernel(problem), forgetful, forgetful},
-                            {.profiling = false, .saving = Saving::incorrect}, {});
+                            parse_command_line({"--profiling-enabled=false", "--save-workspace=incorrect"}), {});
   std::filesystem::current_path(before);
 
   EXPECT_EQ(rows[0].saved_to, "");
@@ -167,7 +167,9 @@ TEST(Measure, APeersNextCandidateTakesThePlaceOfAWrongOne) {
         const auto right = [copies](int, Stream) { Operation(plain, {.backend = Backend::cpu}).run(copies.front()); };
         return peers::PeerGemm{problem, {{"nothing", [](int, Stream) {}}, {"right", right}}};
       }};
-  const Row row = measure({{plain}}, std::vector{right_kernel()}, {.peers = {&peer}, .profiling = false}, {}).at(1);
+  Options options = parse_command_line({"--profiling-enabled=false"});
+  options.peers = {&peer};
+  const Row row = measure({{plain}}, std::vector{right_kernel()}, options, {}).at(1);
   EXPECT_EQ(row.kernel, "right");
   EXPECT_EQ(row.disposition, Disposition::passed);
   EXPECT_EQ(row.note, "Hasty's first choice gave a wrong result");
@@ -237,7 +239,8 @@ TEST(Measure, AKernelThatWritesTheOtherTriangleIsWrong) {
 TEST(Measure, EveryProductOfAListIsVerified) {
   const Case list = {.products = {plain, plain, plain}, .planning = {.backend = Backend::cpu}};
   const OurKernel lazy = right_kernel();  // It runs only the first.
-  const auto rows = measure(list, std::vector{kernel_of_list(list, {}), lazy}, {.profiling = false}, {});
+  const auto rows =
+      measure(list, std::vector{kernel_of_list(list, {}), lazy}, parse_command_line({"--profiling-enabled=false"}), {});
   EXPECT_EQ(rows[0].disposition, Disposition::passed);
   EXPECT_THAT(rows[1].note, HasSubstr("product 1: "));
 }
