@@ -13,7 +13,7 @@ BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 PACKAGES := g++ ccache cmake ninja-build python3 libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libblas-test libgmock-dev libgtest-dev libmpfr-dev libopenblas0-pthread librapidcheck-dev
 
-.PHONY: all configure packages demo test test-aarch64 test-packaging fuzz lint format clean
+.PHONY: all configure packages demo test test-aarch64 test-packaging sanitize-kernels fuzz lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -46,6 +46,10 @@ test-aarch64:
 
 test-packaging:
 	@scripts/check-packaging
+
+sanitize-kernels: packages configure
+	$(BUILD) --target gemm_tests
+	scripts/sanitize-kernels build/tests/gemm_tests
 
 fuzz: packages
 	@scripts/install-packages clang-22 libclang-rt-22-dev

@@ -14,7 +14,7 @@ class Tally {
     if (!row.is_ours()) return;
     any_ran_ |= row.ran_well() || row.disposition == Disposition::not_run;
     any_fault_ |= row.disposition == Disposition::incorrect || row.disposition == Disposition::failed;
-    any_impossible_ |= row.disposition == Disposition::out_of_memory;
+    any_impossible_ |= row.disposition == Disposition::out_of_memory || row.disposition == Disposition::invalid_problem;
   }
 
   void count_invalid_problem() { any_impossible_ = true; }

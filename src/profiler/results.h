@@ -13,7 +13,16 @@
 
 namespace stiletto::profiler {
 
-enum class Disposition { passed, not_verified, not_run, incorrect, failed, not_supported, out_of_memory };
+enum class Disposition {
+  passed,
+  not_verified,
+  not_run,
+  incorrect,
+  failed,
+  not_supported,
+  out_of_memory,
+  invalid_problem
+};
 
 struct DispositionNames {
   std::string_view name;
@@ -25,12 +34,17 @@ constexpr DispositionNames names_of(Disposition disposition) {
       {"passed", "passed", "success"},         {"not_verified", "not_verified", "success"},
       {"not_run", "not_run", "success"},       {"incorrect", "incorrect", "success"},
       {"failed", "failed", "internal"},        {"not_supported", "not_supported", "not_supported"},
-      {"out_of_memory", "failed", "internal"},
+      {"out_of_memory", "failed", "internal"}, {"invalid_problem", "invalid_problem", "invalid_problem"},
   };
   return names[static_cast<int>(disposition)];
 }
 
 inline constexpr std::string_view our_provider = "stiletto";
+
+struct ReferenceCheck {
+  std::string name;  // "reference_device" or "reference_host".
+  Disposition disposition = Disposition::not_run;
+};
 
 // One kernel, ours or a peer's.
 struct Row {
@@ -43,7 +57,10 @@ struct Row {
   std::string saved_to = {};        // The folder of its tensors.
   std::string repeat_command = {};  // For a kernel of ours that is wrong or failed.
   std::optional<Timing> timing = {};
-  std::optional<double> speedup = {};  // Of our kernel over the fastest peer.
+  std::optional<double> speedup = {};           // Of our kernel over the fastest peer.
+  std::string asked_as = {};                    // The name or pattern of CUTLASS's that selected the kernel.
+  std::vector<ReferenceCheck> references = {};  // Those that ran.
+  std::vector<std::string> saved_files = {};    // In cutlass_profiler's format.
 
   bool is_ours() const { return provider == our_provider; }
   bool ran_well() const { return disposition == Disposition::passed || disposition == Disposition::not_verified; }
@@ -56,6 +73,7 @@ struct TuningResult {
   std::string record = {};               // Its path.
   std::optional<double> gain = {};       // The time of the planner's choice over this one's.
   std::optional<double> mean_gain = {};  // Geometric, over the problems so far.
+  std::string device = {}, key = {};     // As a record has them.
 };
 
 struct ProblemResult {
@@ -67,6 +85,7 @@ struct ProblemResult {
   std::optional<double> limit_seconds = {};
   std::vector<Row> rows = {};
   std::optional<TuningResult> tuning = {};
+  double peak_flops_per_second = 0, peak_bytes_per_second = 0;  // 0 where there is no limit.
 
   std::optional<double> share_of_limit(const Row& row) const {
     if (!limit_seconds || !row.timing) return std::nullopt;
@@ -79,6 +98,7 @@ class Report {
  public:
   virtual ~Report() = default;
   virtual void add(const ProblemResult& result) = 0;
+  virtual void progress(std::int64_t /*done*/, std::int64_t /*total*/) {}  // In problems, with or without rows.
   virtual void finish() {}
 };
 
