@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "cli/draft_folder.h"
 #include "cli/linear_layers.h"
-#include "cli/progress_bar.h"
 #include "cli/summary.h"
 #include "files/elements.h"
 #include "files/location.h"
 #include "files/sizes.h"
 #include "numeric/types.h"
+#include "profiler/reports/progress_bar.h"
 #include "quantize/job.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
@@ -60,6 +61,24 @@ std::size_t tensor_bytes(const ModelFiles& model) {
   for (const auto& [name, shard] : model.weights) total += model.shards.at(shard).stored(name).data.bytes.size();
   return total;
 }
+
+// Any thread may advance it.
+class ByteProgress {
+ public:
+  explicit ByteProgress(std::int64_t total) : total_(total) { advance(0); }
+
+  void advance(std::int64_t bytes) {
+    constexpr std::int64_t megabyte = 1'000'000;
+    const std::scoped_lock lock(mutex_);
+    done_ += bytes;
+    bar_.update(done_ / megabyte, total_ / megabyte);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::int64_t total_, done_ = 0;
+  profiler::ProgressBar bar_{"MB"};
+};
 
 class Writer {
  public:
@@ -147,7 +166,7 @@ class Writer {
   const LayerChoice& choice_;
   Block block_;
   const DraftFolder& folder_;
-  ProgressBar progress_;
+  ByteProgress progress_;
 };
 
 void check_input(const ModelFiles& model, const LayerChoice& choice) {
