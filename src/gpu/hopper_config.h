@@ -43,6 +43,9 @@ struct Tiling {
 // What a kernel does with the sums of a tile. kernels/split_consumers.cuh has the last three.
 enum class Role { whole_tiles, slice_of_cluster, parts, finish_parts };
 
+// Where the arguments lie, if one launch serves several products.
+enum class Listing { none, in_arguments, in_table };
+
 // How a block finds its tiles: by counting, or through the searches of kernels/tile_searches.cuh.
 enum class Search { none, groups, triangle };
 
@@ -93,8 +96,8 @@ struct HopperConfig {
   Search search = Search::none;
   std::optional<Grouping> grouping = {};
   std::vector<Sidecar> sidecars = {};
-  int batch = 0;           // Of instructions, where wgmma is fed from registers.
-  bool is_listed = false;  // One launch serves several products.
+  int batch = 0;  // Of instructions, where wgmma is fed from registers.
+  Listing listing = Listing::none;
   Output output;
   Effort effort;         // Without the bytes that come through the ring.
   bool compact = false;  // Loops in place of copies of the epilogue.

@@ -166,9 +166,9 @@ class BoundLaunch final : public HopperLaunch {
   const HopperWork& work() const override { return work_; }
   const LaunchShape& shape() const override { return shape_; }
 
-  KernelSource listed_source() const override {
+  KernelSource listed_source(Listing listing) const override {
     HopperConfig listed = config_;
-    listed.is_listed = true;
+    listed.listing = listing;
     return hopper_source(*setting_.chunks, listed);
   }
 

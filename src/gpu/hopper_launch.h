@@ -26,7 +26,7 @@ class HopperLaunch : public Launch {
   virtual const HopperSetting& setting() const = 0;
   virtual const HopperWork& work() const = 0;
   virtual const LaunchShape& shape() const = 0;
-  virtual KernelSource listed_source() const = 0;
+  virtual KernelSource listed_source(Listing listing) const = 0;
 };
 
 std::shared_ptr<const Launch> hopper_launch(const Contraction& contraction, const HopperConfig& config,

@@ -48,11 +48,15 @@ class HopperPlan final : public Plan {
     return like != nullptr && !listed_text().empty() && listed_text() == like->listed_text();
   }
 
-  void run_together(std::span<const Joined> members, Stream stream) const override {
-    const Target& target = way_->target();
-    std::call_once(loaded_, [&] {
-      listed_kernel_ = Kernel::load(lone_launch().listed_source(), target.gpu, lone_launch().shared_bytes());
-    });
+  std::size_t joint_workspace_bytes(std::size_t count) const override {
+    return HopperList::table_bytes(lone_launch(), count);
+  }
+
+  std::vector<KernelSource> joint_sources(std::size_t count) const override {
+    return HopperList::sources(lone_launch(), count);
+  }
+
+  void run_together(std::span<const Joined> members, void* joint_workspace, Stream stream) const override {
     std::vector<ListMember> list;
     std::vector<Call> calls;
     calls.reserve(members.size());
@@ -62,8 +66,8 @@ class HopperPlan final : public Plan {
       list.push_back(
           {&member.lone_launch(), &calls.emplace_back(member.launches().call_of(*bindings, workspace, stream))});
     }
-    const GpuScope scope(target.gpu);
-    enqueue_list(listed_kernel_, list, target);
+    const GpuScope scope(way_->target().gpu);
+    list_.enqueue(list, joint_workspace, way_->target());
   }
 
  private:
@@ -74,7 +78,7 @@ class HopperPlan final : public Plan {
     std::call_once(written_, [&] {
       if (!way_->target().limited && schedule_.search == Search::none && schedule_.split.mode == SplitK::none &&
           launches().all().size() == 1)
-        listed_text_ = lone_launch().listed_source().text;
+        listed_text_ = lone_launch().listed_source(Listing::in_arguments).text;
     });
     return listed_text_;
   }
@@ -92,9 +96,9 @@ class HopperPlan final : public Plan {
   const HopperWay::Kernels& kernels_;
   HopperSchedule schedule_;
   double microseconds_;
-  mutable std::once_flag made_, written_, loaded_;
+  mutable std::once_flag made_, written_;
   mutable std::string listed_text_;
-  mutable Kernel listed_kernel_;
+  HopperList list_;
   mutable std::unique_ptr<LaunchList> launches_;
 };
 

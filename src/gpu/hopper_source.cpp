@@ -148,6 +148,15 @@ Loop loop_of(const HopperConfig& config) {
                            : Loop{"direct_loop.cuh", "DirectLoop<Config>"};
 }
 
+std::string_view argument_type_of(Listing listing) {
+  switch (listing) {
+    case Listing::in_arguments: return "ListArguments<Config::Arguments>";
+    case Listing::in_table: return "ListTable";
+    case Listing::none: break;
+  }
+  return "Config::Arguments";
+}
+
 struct Entry {
   std::string_view name;
   std::string body;
@@ -162,11 +171,11 @@ Entry entry_of(const HopperConfig& config) {
     std::string consume = fmt::format("{}<{}>", consumer, parts);
     if (config.tiling.shifts > 1) consume = fmt::format("consume_in_shifts<{}, {}>", parts, consume);
     return fmt::format("hopper_gemm<Config, {}<Config>, {}{}>({})", cursor, consume, search,
-                       config.is_listed ? "own_member<Config>(arguments)" : "arguments");
+                       config.listing != Listing::none ? "own_member<Config>(arguments)" : "arguments");
   };
   switch (config.role) {
     case Role::whole_tiles:
-      return {config.is_listed ? "gemm_list" : "gemm",
+      return {config.listing != Listing::none ? "gemm_list" : "gemm",
               gemm(search.empty() ? "TileCursor" : "QueueCursor", config.tiling.teams > 1 ? "consume_tiles_in_turn"
                                                                   : config.plain          ? "consume_tiles_plainly"
                                                                                           : "consume_whole_tiles")};
@@ -196,7 +205,7 @@ KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config) 
                   tiling.teams, tiling.shifts, config.stages, config.lag, config.inbox_bytes, config.shared_bytes(),
                   config.sidecar_bytes(), config.gathering_warps(), tiling.producer_registers(),
                   tiling.consumer_registers(), config.step_depth(), tiling.trades_registers(),
-                  config.role != Role::whole_tiles, chunks.swapped, config.compact, config.is_listed,
+                  config.role != Role::whole_tiles, chunks.swapped, config.compact, config.listing != Listing::none,
                   config.multiplies_integers(), sums_integers) +
       tiles_struct(config) + feeding_struct(config) + operand_struct('A', config.a) + operand_struct('B', config.b) +
       fmt::format("  using Gathered = {};\n", chunks.swapped ? 'B' : 'A') +
@@ -211,7 +220,7 @@ KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config) 
                    config.role == Role::finish_parts ? "Config::consumers * 128, 1"
                                                      : fmt::format("{}, {}", config.threads(), tiling.resident),
                    entry.body,
-                   config.is_listed ? "ListArguments<Config::Arguments>" : "Config::Arguments"},
+                   argument_type_of(config.listing)},
                   90);
 }
 

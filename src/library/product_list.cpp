@@ -135,7 +135,8 @@ ProductList::Call ProductList::checked(std::span<const GemmArguments> products, 
 
   // Launches follow each other in the stream, so they can use the same memory.
   for (const std::vector<std::size_t>& members : call.launches) {
-    std::size_t bytes = 0;
+    std::size_t bytes =
+        members.size() > 1 ? call.products[members.front()].plan->joint_workspace_bytes(members.size()) : 0;
     for (const std::size_t member : members) bytes += room_for(*call.products[member].plan);
     call.workspace_bytes = std::max(call.workspace_bytes, with_slack(bytes));
   }
@@ -165,7 +166,7 @@ void ProductList::run(const Call& call, Stream stream, Workspace workspace) cons
       if (joined.size() == 1) {
         first.plan->run(*first.bindings, first.workspace, stream);
       } else {
-        first.plan->run_together(joined, stream);
+        first.plan->run_together(joined, static_cast<char*>(start) + offset, stream);
       }
     }
   });

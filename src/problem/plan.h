@@ -42,8 +42,11 @@ class Plan {
 
   // Whether one launch can run both plans.
   virtual bool can_join(const Plan& /*other*/) const { return false; }
+  // What so many members need when they run together, beside the workspace of each.
+  virtual std::size_t joint_workspace_bytes(std::size_t /*count*/) const { return 0; }
+  virtual std::vector<KernelSource> joint_sources(std::size_t /*count*/) const { return sources(); }
   // This plan is the first member's, and can join every other. No member writes what another one uses.
-  virtual void run_together(std::span<const Joined> members, Stream stream) const {
+  virtual void run_together(std::span<const Joined> members, void* /*joint_workspace*/, Stream stream) const {
     for (const Joined& member : members) member.plan->run(*member.bindings, member.workspace, stream);
   }
 };

@@ -15,6 +15,11 @@ class Spread {
   void add(const Plan& plan) {
     for (KernelSource& source : plan.sources()) sources_.emplace(source.text, std::pair(plan.variant(), source));
   }
+  void add_list(const GemmProblem& problem, std::size_t count) {
+    const auto plan = plan_for_h100(problem, {.split_k = SplitK::none}).plans.front();
+    for (KernelSource& source : plan->joint_sources(count))
+      sources_.emplace(source.text, std::pair(plan->variant(), source));
+  }
   void add_first_choice(const GemmProblem& problem, const PlanOptions& options = {}) {
     add(*plan_for_h100(problem, options).plans.front());
   }
@@ -186,6 +191,15 @@ TEST(CompilesCleanly, GroupsTrianglesAndSparseOperands) {
   sparse.a.is_sparse = true;
   spread.add_first_choice(triangle);
   spread.add_first_choice(sparse);
+  spread.expect_clean();
+}
+
+TEST(CompilesCleanly, ShortAndLongLists) {
+  SKIP_WITHOUT_NVRTC();
+  Spread spread;
+  spread.add_list(dense(DataType::bf16), 2);
+  spread.add_list(with_bias_and_gelu(dense(DataType::bf16)), 100);
+  spread.add_list(blockwise(), 100);
   spread.expect_clean();
 }
 

@@ -118,4 +118,18 @@ struct ListArguments {
   Arguments members[max_list_bytes / sizeof(Arguments)];
 };
 
+// A longer list, in global memory.
+struct ListTable {
+  const void* members;
+  const u32* first_clusters;
+  u32 count;
+  u32 first_stride;  // Of a search that looks at 32 members at a time: the least power of 32 that reaches them all.
+};
+
+struct TablePart {
+  u32* to;
+  u32 count;
+  u32 words[max_list_bytes / sizeof(u32)];
+};
+
 }  // namespace stiletto::gpu

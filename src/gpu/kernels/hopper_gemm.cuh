@@ -8,6 +8,7 @@
 #pragma once
 
 #include "gpu/kernels/gathering_loader.cuh"
+#include "gpu/kernels/list_members.cuh"
 #include "gpu/kernels/operand_loader.cuh"
 #include "gpu/kernels/result_writer.cuh"
 #include "gpu/kernels/scale_loader.cuh"
@@ -20,17 +21,6 @@ void consume_whole_tiles(const typename Config::Arguments& arguments, u32 warp) 
   const u32 staging = SharedLayout<Config>::address(SharedLayout<Config>::staging);
   if (const Cursor tile(arguments.product.work); !Config::Tiles::are_queued || !tile.done())
     consume_tiles(Loop(warp), ResultWriter<Config>(arguments, warp, staging), tile);
-}
-
-// The arguments of the product that this block works on. Each has the clusters that follow those of the one before.
-template <class Config>
-const typename Config::Arguments& own_member(const ListArguments<typename Config::Arguments>& list) {
-  const auto is_past = [](const HopperWork& work) {
-    return blockIdx.x / Cluster<Config>::size >= work.first_cluster + work.clusters;
-  };
-  u32 member = 0;
-  while (is_past(list.members[member].product.work)) ++member;
-  return list.members[member];
 }
 
 // `Consume` multiplies what `Cursor` steps through. If that is a queue, `Search` fills it.
