@@ -1,11 +1,14 @@
 #include "profiler/arguments.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "epilogue/graph.h"
 #include "numeric/names.h"
 #include "problem/names.h"
 #include "profiler/text.h"
+#include "profiler/tile_arguments.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
@@ -106,7 +109,7 @@ std::string_view Argument::name() const { return usual_spelling(spellings); }
 void Argument::read(std::string_view text, ValueList& values) const {
   for (const std::string_view item : split(text, ',')) {
     if (item.empty() && !text.empty()) fail(Status::invalid_argument, "an item is empty; leave out its comma");
-    if (kind == Kind::choice && means_any(item)) {
+    if (kind == Kind::choice && means_any(item) && item != default_text) {
       read(default_text, values);
       continue;
     }
@@ -138,8 +141,8 @@ const std::vector<Argument>& all_arguments() {
        Kind::choice,
        "universal",
        "Planar: real and imaginary parts lie apart",
-       {"universal|<Universal>|gemm|<Gemm>", "planar_complex|<PlanarComplex>",
-        "planar_complex_array|<PlanarComplexArray>", "spgemm|<Sparse>", "grouped|<Grouped>"}},
+       {"universal|Universal|gemm|Gemm", "planar_complex|PlanarComplex", "planar_complex_array|PlanarComplexArray",
+        "spgemm|Sparse", "grouped|Grouped"}},
       {"accum|accumulator-type", Kind::type, "*", "Of the sums; f16 asks for F16 sums of F16 operands"},
       {"math", Kind::choice, "standard", "How products are taken and summed", with_names(math_names)},
       {"conjugate", Kind::choice, "none", "Which complex operands are conjugated", {"none", "a", "b", "both"}},
@@ -182,14 +185,13 @@ const std::vector<Argument>& all_arguments() {
        Kind::choice,
        "fprop,dgrad,wgrad",
        "Forward, data gradient or weight gradient",
-       {"fprop|<fprop>", "dgrad|<dgrad>", "wgrad|<wgrad>"}},
+       {"fprop", "dgrad", "wgrad"}},
       {"iterator_algorithm|iterator_algo",
        Kind::choice,
        "none",
        "How the windows are read; none leaves that to the planner",
-       {"none|<none>", "analytic|<analytic>", "optimized|<optimized>", "fixed_channels|<fixed_channels>",
-        "few_channels|<few_channels>"}},
-      {"conv_mode", Kind::choice, "cross", "conv flips the filter", {"cross|<cross>", "conv|<conv>"}},
+       {"none", "analytic", "optimized", "fixed_channels", "few_channels"}},
+      {"conv_mode", Kind::choice, "cross", "conv flips the filter", {"cross", "conv"}},
       {"d|input_d", Kind::size, "1", "Depth of the Activation"},
       {"h|input_h", Kind::size, "16", "Height of the Activation"},
       {"w|input_w", Kind::size, "16", "Its width"},
@@ -223,18 +225,14 @@ const std::vector<Argument>& all_arguments() {
        Kind::choice,
        "automatic",
        "How K is shared among thread blocks",
-       {"automatic", "none", "serial|<serial>", "parallel|<parallel>", "stream"}},
+       {"automatic", "none", "serial", "parallel", "stream"}},
       {"split_k_slices|split-k-slices", Kind::count, "0", "Into how many slices; 0 is any number, and 1 is no split"},
 
       {"eq_gemm_provider|eq-gemm-provider", Kind::choice, "none", "", {"none|None"}},
-      {"rank_k_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
-      {"trmm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
-      {"symm_kind", Kind::choice, "universal", "", {"universal|<Universal>"}},
-      {"raster_order|raster-order",
-       Kind::choice,
-       "heuristic",
-       "",
-       {"heuristic|H|<heuristic>", "along_m|M", "along_n|N"}},
+      {"rank_k_kind", Kind::choice, "universal", "", {"universal|Universal"}},
+      {"trmm_kind", Kind::choice, "universal", "", {"universal|Universal"}},
+      {"symm_kind", Kind::choice, "universal", "", {"universal|Universal"}},
+      {"raster_order|raster-order", Kind::choice, "heuristic", "", {"heuristic|H", "along_m|M", "along_n|N"}},
       {"swizzle_size|swizzle-size", Kind::count, "1", ""},
       {"runtime_input_datatype_a|runtime-input-datatype::a", Kind::choice, "invalid", "", runtime_types},
       {"runtime_input_datatype_b|runtime-input-datatype::b", Kind::choice, "invalid", "", runtime_types},
@@ -244,13 +242,24 @@ const std::vector<Argument>& all_arguments() {
 }
 
 const Argument* find_argument(std::string_view spelling) {
-  for (const Argument& argument : all_arguments())
-    if (is_spelled(spelling, argument.spellings)) return &argument;
-  return nullptr;
+  static const auto by_spelling = [] {
+    std::map<std::string_view, const Argument*> all;
+    for (const std::span<const Argument> table : {std::span(all_arguments()), tile_arguments()})
+      for (const Argument& argument : table)
+        for (const std::string_view each : split(argument.spellings, '|')) all[each] = &argument;
+    return all;
+  }();
+  const auto found = by_spelling.find(spelling);
+  return found != by_spelling.end() ? found->second : nullptr;
 }
 
 bool Settings::has(std::string_view name) const {
   return std::ranges::any_of(entries_, [&](const Entry& each) { return each.argument->name() == name; });
+}
+
+bool Settings::has_word(std::string_view name, std::string_view word) const {
+  const auto found = std::ranges::find(entries_, name, [](const Entry& each) { return each.argument->name(); });
+  return found != entries_.end() && std::get<std::string_view>(found->value) == word;
 }
 
 Settings::Entry& Settings::entry(std::string_view name) {

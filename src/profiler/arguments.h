@@ -22,6 +22,7 @@ struct TensorChoice {
   std::optional<DataType> type = {};
   std::optional<Layout> layout = {};
   bool is_void = false;
+  std::optional<DataType> uncast_type = {};  // What was asked of D, where the epilogue casts its first output.
 };
 
 // The last stands for an argument that others have left without a meaning.
@@ -76,8 +77,10 @@ class Settings {
   explicit Settings(std::vector<Entry> entries = {}) : entries_(std::move(entries)) {}
 
   const std::vector<Entry>& entries() const { return entries_; }
+  const auto& aliases() const { return aliases_; }
 
   bool has(std::string_view name) const;
+  bool has_word(std::string_view name, std::string_view word) const;
   // Lets `name` stand for `argument` below, as A does for a convolution's Activation.
   void alias(std::string_view name, std::string_view argument) { aliases_.emplace_back(name, argument); }
 

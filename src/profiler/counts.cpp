@@ -14,7 +14,7 @@ namespace stiletto::profiler {
 namespace {
 
 // Measured on an H100 SXM: a kernel that only reads, and wgmma on random tiles that already lie in shared memory.
-constexpr double read_latency_seconds = 1.2e-6, read_bytes_per_second = 3.15e12;
+constexpr double read_latency_seconds = 1.2e-6;
 constexpr double flops_per_second_16_bits = 939e12, flops_per_second_8_bits = 1833e12;
 // From its data sheet: F32 without tensor cores, and F64 with them.
 constexpr double flops_per_second_wide = 67e12;
@@ -78,6 +78,8 @@ std::int64_t written_bytes(const GemmProblem& problem) {
   return bytes;
 }
 
+}  // namespace
+
 // Hopper's tensor cores take nothing narrower than 8 bits, and TF32 at half the rate of 16.
 double peak_flops_per_second(const GemmProblem& problem) {
   const auto peak_for = [&](const Operand& operand) {
@@ -89,8 +91,6 @@ double peak_flops_per_second(const GemmProblem& problem) {
   };
   return std::min(peak_for(problem.a), peak_for(problem.b)) * (problem.a.is_sparse || problem.b.is_sparse ? 2 : 1);
 }
-
-}  // namespace
 
 std::int64_t flops_of(const Case& work) { return sum_over_products(work, flop_count); }
 

@@ -21,6 +21,12 @@ std::int64_t bytes_without_scales(const Case& work);
 std::int64_t bytes_of_rank_2k(const Case& work);
 std::int64_t bytes_of_implicit_gemm(const Case& work);
 
+// Measured on an H100 SXM, with a kernel that only reads.
+inline constexpr double read_bytes_per_second = 3.15e12;
+
+// Of that card, for the wider operand.
+double peak_flops_per_second(const GemmProblem& problem);
+
 // The longer of reading the inputs once and of multiplying at the peak for their types. Nothing for a card whose limits
 // were not measured, or for single bits.
 std::optional<double> limit_seconds(const Case& work, const GpuProperties& card);

@@ -1,6 +1,7 @@
 #include "profiler/options.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "epilogue/usage.h"
 #include "profiler/flags.h"
@@ -31,23 +32,20 @@ void read_word(std::string_view text, Options& options) {
   }
 }
 
-bool is_listed(const Argument& argument, std::string_view list) {
-  return std::ranges::count(split(list, ','), argument.name()) > 0;
-}
-
 // What keeps `operation` from running with these options; empty if nothing.
 std::string obstacle_to(const OperationKind& operation, const Options& options) {
   for (const char* size : {"m", "n", "k"})
     if (!options.shapes.empty() && !operation.takes(*find_argument(size)))
       return fmt::format("--shapes gives {}, which {} has not; ", size, operation.name());
   for (const auto& [argument, values] : options.arguments)
-    if (!operation.takes(*argument) && !(options.operation != nullptr && is_listed(*argument, operation.ignored)))
+    if (!operation.takes(*argument) &&
+        !(options.operation != nullptr && is_listed(argument->name(), operation.ignored)))
       return fmt::format("{} has no argument --{}; ", operation.name(), argument->name());
   return "";
 }
 
 bool runs_unnamed(const OperationKind& operation, const Options& options) {
-  const auto is_cue = [&](const auto& given) { return is_listed(*given.first, operation.cues); };
+  const auto is_cue = [&](const auto& given) { return is_listed(given.first->name(), operation.cues); };
   return !operation.must_be_named && (operation.cues.empty() || std::ranges::any_of(options.arguments, is_cue));
 }
 
@@ -68,7 +66,10 @@ Case Options::describe(const OperationKind& kind, Settings& settings) const {
   described.planning.backend = planning.backend;
   described.planning.sm_limit = planning.sm_limit;
   described.planning.tuned = planning.tuned;
-  settings.get<TensorChoice>("D").type = outputs_of(described.problem()).front().type;
+  described.planning.gpu = planning.gpu;
+  auto& d = settings.get<TensorChoice>("D");
+  if (const DataType stored = outputs_of(described.problem()).front().type; stored != d.type)
+    d.uncast_type = std::exchange(d.type, stored);
   return described;
 }
 
@@ -90,7 +91,7 @@ std::vector<Sweep> Options::sweeps() const {
   return result;
 }
 
-Options parse_command_line(const Words& words) {
+Options parse_command_line(const Words& words, OmittedTypes /*types*/) {
   Options options;
   options.words = words;
   for (const std::string_view word : words) {

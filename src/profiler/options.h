@@ -1,6 +1,7 @@
 // What a command line asks of the profiler. Options point into its words, which must outlive them.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "profiler/measurement_flags.h"
@@ -12,12 +13,13 @@ namespace stiletto::profiler {
 
 struct Options : SelectionFlags, MeasurementFlags, ReportFlags, RunFlags {
   Words words;
+  std::vector<std::string> warnings;  // Of what the words ask in vain, and of how they were read.
 
   Case describe(const OperationKind& kind, Settings& settings) const;  // With all of its options for the planner.
   std::vector<Sweep> sweeps() const;
 };
 
 // Throws for any word that it cannot honour.
-Options parse_command_line(const Words& words);
+Options parse_command_line(const Words& words, OmittedTypes types = OmittedTypes::one);
 
 }  // namespace stiletto::profiler

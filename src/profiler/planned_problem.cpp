@@ -40,6 +40,10 @@ PlannedProblem plan_problem(const Options& options, const Sweep& sweep, std::int
   result.bytes = sweep.operation().bytes(problem);
   result.flops = flops_of(problem);
   if (device.is_cuda()) result.limit_seconds = limit_seconds(problem, gpu_properties(device.index));
+  if (result.limit_seconds) {
+    result.peak_flops_per_second = peak_flops_per_second(problem.problem());
+    result.peak_bytes_per_second = read_bytes_per_second;
+  }
   return {std::move(result), sweep[index], problem, std::move(operations), std::move(kernels)};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "profiler/measure.h"
@@ -17,6 +18,8 @@ struct PlannedProblem {
   Case problem;
   std::vector<Operation> operations;  // None for a list.
   std::vector<OurKernel> kernels;
+  std::string asked_as = {};               // The CUTLASS name or pattern that led to the kernels.
+  std::vector<std::string> warnings = {};  // Of what was asked of them in vain.
 };
 
 std::vector<OurKernel> kernels_of(const std::vector<Operation>& operations);

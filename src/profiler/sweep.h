@@ -11,6 +11,10 @@ namespace stiletto::profiler {
 
 using GivenArguments = std::map<const Argument*, ValueList>;
 
+// What a problem runs in if nothing names or implies the type of an operand: its operation's common types, or the
+// first.
+enum class OmittedTypes { one, common };
+
 // The product of an operation's argument lists. A problem is made when it is asked for.
 class Sweep {
  public:
@@ -21,6 +25,7 @@ class Sweep {
   const OperationKind& operation() const { return *operation_; }
   std::int64_t size() const { return size_; }
   Settings operator[](std::int64_t index) const;
+  std::int64_t number(std::int64_t index) const { return index + 1; }
 
  private:
   struct Axis {

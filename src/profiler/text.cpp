@@ -18,6 +18,16 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+// Without an allocation, since a sweep asks hundreds of times for each problem.
+bool has_piece(std::string_view text, char separator, std::string_view piece) {
+  while (true) {
+    const std::size_t end = text.find(separator);
+    if (text.substr(0, end) == piece) return true;
+    if (end == std::string_view::npos) return false;
+    text.remove_prefix(end + 1);
+  }
+}
+
 template <class Number>
 std::optional<Number> read_whole(std::string_view text) {
   Number value{};
@@ -72,7 +82,9 @@ Shape read_shape(std::string_view text) {
   return {read_integer(sizes[0], 0), read_integer(sizes[1], 0), read_integer(sizes[2], 0)};
 }
 
-bool read_boolean(std::string_view text) { return read_choice(text, {"false|0|f|<false>", "true|1|t|<true>"}) == 1; }
+bool read_boolean(std::string_view text) {
+  return read_choice(text, {"false|0|f|False|FALSE", "true|1|t|True|TRUE"}) == 1;
+}
 
 Backend read_backend(std::string_view text) {
   constexpr Backend backends[] = {Backend::automatic, Backend::cuda, Backend::cpu, Backend::reference};
@@ -99,17 +111,19 @@ void reject_unknown_flag(std::string_view name, const Words& known) {
 }
 
 std::size_t read_choice(std::string_view text, const Words& choices) {
+  const bool is_bracketed = text.size() > 2 && text.starts_with('<') && text.ends_with('>');
+  const std::string_view bare = is_bracketed ? text.substr(1, text.size() - 2) : text;
   Words usual;
   for (const std::string_view choice : choices) {
-    if (is_spelled(text, choice)) return usual.size();
+    if (is_spelled(bare, choice)) return usual.size();
     usual.push_back(usual_spelling(choice));
   }
   fail(Status::invalid_argument, "'{}' is not one of {}{}", text, join(usual), did_you_mean(text, usual));
 }
 
-bool is_spelled(std::string_view text, std::string_view spellings) {
-  return std::ranges::count(split(spellings, '|'), text) > 0;
-}
+bool is_spelled(std::string_view text, std::string_view spellings) { return has_piece(spellings, '|', text); }
+
+bool is_listed(std::string_view name, std::string_view comma_list) { return has_piece(comma_list, ',', name); }
 
 std::string_view usual_spelling(std::string_view spellings) { return spellings.substr(0, spellings.find('|')); }
 

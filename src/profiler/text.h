@@ -42,9 +42,11 @@ struct FlagWord {
 [[noreturn]] void reject_unknown_flag(std::string_view name, const Words& known);
 
 // The position of `text` among `choices`. A choice is its spellings joined by '|', the usual one first: "column|col|n".
+// As in cutlass_profiler, the text may stand in angle brackets.
 std::size_t read_choice(std::string_view text, const Words& choices);
 bool is_spelled(std::string_view text, std::string_view spellings);
 std::string_view usual_spelling(std::string_view spellings);
+bool is_listed(std::string_view name, std::string_view comma_list);
 
 // For what cutlass_profiler has and this program does not.
 [[noreturn]] void refuse(std::string_view what);

@@ -1,0 +1,100 @@
+#include "profiler/columns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "library/naming.h"
+#include "profiler/tile_arguments.h"
+
+namespace stiletto::profiler {
+namespace {
+
+constexpr std::string_view flags_that_shape_a_row = "epilogue|input|backend|sm-count|dist|seed";
+
+std::string shell_flag(std::string_view name, std::string_view value) {
+  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.,:=/";
+  if (value.find_first_not_of(plain) == std::string_view::npos) return fmt::format("--{}={}", name, value);
+  std::string text;
+  for (const char letter : value) text += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return fmt::format("--{}='{}'", name, text);
+}
+
+// The split is the kernel's own, whatever was asked for. cutlass_profiler spells no split as one serial slice, and
+// stream-K has no number of slices.
+Settings as_run(const ProblemResult& result, const Row& row) {
+  Settings settings = result.settings;
+  if (const std::optional<KernelDescription>& kernel = row.description; kernel && result.operation->has_product) {
+    settings.set("split_k_mode", name_of(kernel->split_k == SplitK::none ? SplitK::serial : kernel->split_k));
+    settings.set("split_k_slices", std::int64_t{kernel->split_k == SplitK::stream ? 0 : kernel->split_k_slices});
+  }
+  return settings;
+}
+
+// Empty where the column is.
+std::string text_in_column(std::string_view title, const OperationKind& operation, Settings& settings, const Row& row) {
+  if (is_listed(title, operation.empty_columns)) return "";
+  if (is_listed(title, operation.columns)) return to_string(settings.value(title));
+  if (!row.description) return "";
+  if (title == "accum") return std::string(settings.has(title) ? settings.word(title) : "f32");
+  return tile_value(*find_argument(title), *row.description, settings);
+}
+
+}  // namespace
+
+Words column_titles(const OperationKind& operation) {
+  Words titles = split(operation.columns, ',');
+  for (const Argument& argument : tile_arguments()) {
+    titles.push_back(argument.name());
+    if (argument.name() == "op_class") titles.emplace_back("accum");
+  }
+  return titles;
+}
+
+std::vector<Column> columns_of(const ProblemResult& result, const Row& row) {
+  Settings settings = as_run(result, row);
+  std::vector<Column> columns;
+  for (const std::string_view title : column_titles(*result.operation)) {
+    const std::string text = text_in_column(title, *result.operation, settings, row);
+    columns.push_back({title, title == "problem-sizes" ? '\'' + text + '\'' : text});
+  }
+  return columns;
+}
+
+std::vector<std::string> arguments_of(const Options& options, const ProblemResult& result, const Row& row) {
+  const OperationKind& operation = *result.operation;
+  Settings settings = as_run(result, row);
+  if (auto& d = settings.get<TensorChoice>("D"); d.uncast_type) d.type = d.uncast_type;
+
+  std::vector<std::string> flags;
+  Words shown;
+  for (const std::string_view title : column_titles(operation)) {
+    const std::string text = text_in_column(title, operation, settings, row);
+    if (!text.empty() && (title != "accum" || operation.has_product)) flags.push_back(shell_flag(title, text));
+    if (!text.empty() || is_listed(title, operation.empty_columns)) shown.push_back(title);
+  }
+  shown.emplace_back("size_distribution");  // problem-sizes holds its outcome.
+  const bool is_split = row.description && row.description->split_k != SplitK::none;
+  for (const auto& [argument, value, given] : settings.entries()) {
+    const std::string_view name = argument->name();
+    if (std::ranges::count(shown, name) == 0 && (given || (is_split && name.starts_with("split_k"))))
+      flags.push_back(shell_flag(name, to_string(value)));
+  }
+
+  for (const std::string_view text : options.words)
+    if (const FlagWord word(text); is_spelled(word.name, flags_that_shape_a_row))
+      flags.push_back(shell_flag(word.name, word.value(false)));
+  flags.push_back(shell_flag("operation", operation.name()));
+  // Two of our kernels may agree in every column.
+  if (row.is_ours() && !row.kernel.empty()) flags.push_back(shell_flag("kernels", row.kernel));
+  return flags;
+}
+
+std::string repeat_command(const Options& options, const ProblemResult& result, const Row& row) {
+  std::string command = "stiletto profile";
+  for (const std::string& flag : arguments_of(options, result, row)) command += ' ' + flag;
+  return command + " --profiling-enabled=false";
+}
+
+}  // namespace stiletto::profiler
