@@ -34,8 +34,8 @@ endfunction()
 add_library(stiletto STATIC)
 add_library(stiletto::stiletto ALIAS stiletto)
 stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/quantize src/files src/epilogue src/problem
-                     src/reference src/prepare src/convolution src/cpu src/gpu src/gpu/portable src/gpu/standalone
-                     src/library)
+                     src/reference src/prepare src/convolution src/cpu src/gpu src/gpu/hopper src/gpu/portable
+                     src/gpu/standalone src/library)
 # At -O2 GCC would leave its plain loops scalar.
 set_source_files_properties(src/quantize/host.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 stiletto_embed_device_headers(stiletto)

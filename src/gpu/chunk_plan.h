@@ -26,7 +26,7 @@ struct Effort {
   bool operator==(const Effort&) const = default;
 };
 
-// kernels/staged_store.cuh explains the terms.
+// kernels/hopper/staged_store.cuh explains the terms.
 struct StagedStore {
   Lines lines;
   int argument, shift;
@@ -35,7 +35,7 @@ struct StagedStore {
   int columns = 0, box_columns = 0, first_word = 0, first_byte = 0;
 };
 
-// A full input that TMA can bring; see kernels/ring_inputs.cuh.
+// A full input that TMA can bring; see kernels/hopper/ring_inputs.cuh.
 struct RingInput {
   Lines lines;
   int step, argument, map;

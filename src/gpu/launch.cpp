@@ -20,6 +20,11 @@ LaunchShape Target::looping_grid(std::int64_t tiles, int threads) const {
   return {.grid = {static_cast<unsigned>(blocks), 1, 1}, .threads = static_cast<unsigned>(threads), .pdl = pdl};
 }
 
+bool must_split(const PlanOptions& options) {
+  return options.split_k_slices > 1 ||
+         (options.split_k != SplitK::automatic && options.split_k != SplitK::none && options.split_k_slices == 0);
+}
+
 Strided bind_tensor(const void* data, const Storage& storage) {
   return {const_cast<void*>(data), storage.batch_stride, storage.row_stride, storage.column_stride};
 }

@@ -31,6 +31,9 @@ struct Target {
   bool pdl;
 };
 
+// Whether the options rule out plans that leave K whole.
+bool must_split(const PlanOptions& options);
+
 // One call on its way through a plan's launches. A launch may point an operand elsewhere for those that follow.
 struct Call {
   Bindings::Operand a, b;

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "gpu/hopper_planner.h"
+#include "gpu/hopper/planner.h"
 #include "gpu/portable/planner.h"
 #include "gpu/route.h"
 #include "gpu/standalone/planner.h"

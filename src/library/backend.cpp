@@ -2,7 +2,6 @@
 
 #include "convolution/planner.h"
 #include "cpu/planner.h"
-#include "gpu/hopper_schedule.h"
 #include "gpu/launch.h"
 #include "gpu/planner.h"
 #include "library/naming.h"

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "gpu/hopper_launch.h"
-#include "gpu/hopper_way.h"
-#include "gpu/palette.h"
+#include "gpu/hopper/launch.h"
+#include "gpu/hopper/palette.h"
+#include "gpu/hopper/way.h"
 #include "gpu/problems.h"
 
 namespace stiletto::gpu {

@@ -1,4 +1,4 @@
-#include "gpu/kernels/shares.cuh"
+#include "gpu/kernels/hopper/shares.cuh"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "gpu/epilogue_source.h"
-#include "gpu/hopper_schedule.h"
 #include "gpu/portable/launch.h"
 #include "gpu/portable/windows.h"
 #include "gpu/source_text.h"

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gpu/hopper_schedule.h"
-
 namespace stiletto::gpu::portable {
 namespace {
 

@@ -1,0 +1,113 @@
+#include "gpu/hopper/list.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <vector>
+
+#include "gpu/source_text.h"
+
+namespace stiletto::gpu {
+namespace {
+
+// The grid is several waves long, so the members run one after the other, and each has L2 to itself. More waves would
+// pay for more starts of blocks, and fewer would end less evenly.
+std::vector<u32> deal_out(std::span<const ListMember> members, u32 workers) {
+  constexpr u64 waves = 8, least_steps = 32;
+  u64 all_steps = 0;
+  for (const ListMember& member : members)
+    all_steps += u64{member.launch->work().whole_patches} * member.launch->work().k_steps;
+  const u64 steps_each = std::max(all_steps / workers / waves, std::min(all_steps / workers, least_steps));
+  std::vector<u32> clusters;
+  for (const ListMember& member : members) {
+    const HopperWork& work = member.launch->work();
+    clusters.push_back(divide_up(work.whole_patches, std::max<u64>(1, (steps_each + work.k_steps / 2) / work.k_steps)));
+  }
+  return clusters;
+}
+
+bool needs_table(const HopperLaunch& launch, std::size_t count) {
+  return count * launch.argument_bytes() > max_list_bytes;
+}
+
+KernelSource table_writer_source() {
+  return assemble({"stiletto_write_list_table",
+                   {"hopper/list_members.cuh"},
+                   "  using Arguments = TablePart;\n",
+                   "32",
+                   "write_table_part(arguments)"},
+                  90);
+}
+
+// The members' arguments, and then the first cluster of each.
+struct ListImage {
+  std::vector<u32> words;
+  u32 clusters = 0;
+};
+
+ListImage image_of(std::span<const ListMember> members, u32 workers) {
+  const std::size_t bytes = members.front().launch->argument_bytes(), words_each = bytes / sizeof(u32);
+  const std::vector<u32> clusters = deal_out(members, workers);
+  ListImage image{std::vector<u32>(members.size() * (words_each + 1))};
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    HopperLaunch::Arguments arguments;
+    members[i].launch->fill(arguments, *members[i].call);
+    arguments.product.work.first_cluster = image.words[members.size() * words_each + i] = image.clusters;
+    arguments.product.work.clusters = clusters[i];
+    std::memcpy(&image.words[i * words_each], &arguments, bytes);
+    image.clusters += clusters[i];
+  }
+  return image;
+}
+
+void write_table(const Kernel& writer, std::span<const u32> words, u32* to, Stream stream, const Target& target) {
+  TablePart part;
+  for (std::size_t start = 0; start < words.size(); start += part.count) {
+    part.to = to + start;
+    part.count = static_cast<u32>(std::min(std::size(part.words), words.size() - start));
+    std::ranges::copy(words.subspan(start, part.count), part.words);
+    writer.launch({.grid = {divide_up(part.count, 32U), 1, 1}, .threads = 32, .pdl = target.pdl}, stream, &part);
+  }
+}
+
+}  // namespace
+
+std::size_t HopperList::table_bytes(const HopperLaunch& launch, std::size_t count) {
+  return needs_table(launch, count) ? count * (launch.argument_bytes() + sizeof(u32)) : 0;
+}
+
+std::vector<KernelSource> HopperList::sources(const HopperLaunch& launch, std::size_t count) {
+  if (!needs_table(launch, count)) return {launch.listed_source(Listing::in_arguments)};
+  return {launch.listed_source(Listing::in_table), table_writer_source()};
+}
+
+void HopperList::enqueue(std::span<ListMember> members, void* table, const Target& target) const {
+  std::ranges::stable_sort(members, std::greater(),
+                           [](const ListMember& member) { return member.launch->work().k_steps; });
+  const HopperLaunch& first = *members.front().launch;
+  const Stream stream = members.front().call->stream;
+  const auto count = static_cast<u32>(members.size());
+  LaunchShape shape = first.shape();
+  ListImage image = image_of(members, target.sm_count / shape.cluster);
+  shape.grid[0] = image.clusters * shape.cluster;
+
+  if (!needs_table(first, count)) {
+    std::call_once(short_loaded_, [&] {
+      short_kernel_ = Kernel::load(first.listed_source(Listing::in_arguments), target.gpu, first.shared_bytes());
+    });
+    image.words.resize(max_list_bytes / sizeof(u32));
+    return short_kernel_.launch(shape, stream, image.words.data());
+  }
+
+  std::call_once(long_loaded_, [&] {
+    long_kernel_ = Kernel::load(first.listed_source(Listing::in_table), target.gpu, first.shared_bytes());
+    table_writer_ = Kernel::load(table_writer_source(), target.gpu);
+  });
+  u32* const words = static_cast<u32*>(table);
+  write_table(table_writer_, image.words, words, stream, target);
+  ListTable arguments = {table, words + image.words.size() - count, count, 1};
+  while (arguments.first_stride <= (count - 1) / 32) arguments.first_stride *= 32;
+  long_kernel_.launch(shape, stream, &arguments);
+}
+
+}  // namespace stiletto::gpu

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "gpu/hopper_config.h"
-
-namespace stiletto::gpu {
-
-KernelSource hopper_source(const ChunkPlan& chunks, const HopperConfig& config);
-
-}  // namespace stiletto::gpu
