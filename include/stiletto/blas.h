@@ -10,14 +10,14 @@ namespace stiletto {
 enum class Side { left, right };
 
 // One triangle of d = alpha * a * op(a) + beta * c.
-void syrk(const OperandView& a, const TensorView& d, Triangle triangle, GemmOptions options = {});
-void herk(const OperandView& a, const TensorView& d, Triangle triangle, GemmOptions options = {});
+void syrk(Triangle triangle, const OperandView& a, const TensorView& d, const GemmOptions& options = {});
+void herk(Triangle triangle, const OperandView& a, const TensorView& d, const GemmOptions& options = {});
 
 // One triangle of d = p + op(p) + beta * c, where p = alpha * a * op(b).
-void syr2k(const OperandView& a, const OperandView& b, const TensorView& d, Triangle triangle,
-           GemmOptions options = {});
-void her2k(const OperandView& a, const OperandView& b, const TensorView& d, Triangle triangle,
-           GemmOptions options = {});
+void syr2k(Triangle triangle, const OperandView& a, const OperandView& b, const TensorView& d,
+           const GemmOptions& options = {});
+void her2k(Triangle triangle, const OperandView& a, const OperandView& b, const TensorView& d,
+           const GemmOptions& options = {});
 
 // d = alpha * a * b + beta * c, or with b * a if `a` stands on the right. Only that triangle of `a` is used.
 void symm(Side side, Triangle triangle, OperandView a, const OperandView& b, const TensorView& d,

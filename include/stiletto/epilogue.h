@@ -22,35 +22,48 @@
 
 namespace stiletto::symbolic {
 
-struct Term;
+struct Term;  // Opaque.
 
 // Immutable, and cheap to copy. A value that is used twice is written out once.
-struct Value {
+class Value {
+ public:
   Value(double number);
-  explicit Value(std::shared_ptr<const Term> meaning) : term(std::move(meaning)) {}
 
-  std::shared_ptr<const Term> term;
+ private:
+  friend struct Term;
+  explicit Value(std::shared_ptr<const Term> term) : term_(std::move(term)) {}
+
+  std::shared_ptr<const Term> term_;
 };
 
-struct Input : Value {
+class Input : public Value {
+ public:
   explicit Input(std::string_view name);
 
   // The rows of this table.
   Value operator[](const Input& index) const;
 };
 
-struct Seed {
+class Seed {
+ public:
   Seed(std::uint64_t number = 0);
-  Seed(const Input& input) : term(input.term) {}
+  Seed(const Input& input) : value_(input) {}
 
-  std::shared_ptr<const Term> term;
+ private:
+  friend struct Term;
+
+  Value value_;
 };
 
 // What can be stored. The codes and scales of `quantize` are one of these, and so cannot be computed with.
-struct Output {
-  Output(const Value& value) : term(value.term) {}
+class Output {
+ public:
+  Output(Value value) : value_(std::move(value)) {}
 
-  std::shared_ptr<const Term> term;
+ private:
+  friend struct Term;
+
+  Value value_;
 };
 
 // The first output is D.

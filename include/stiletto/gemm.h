@@ -13,15 +13,29 @@
 
 namespace stiletto {
 
-// Each field means what it does in GemmProblem, GemmArguments, PlanOptions or Operation::run.
+// Each field means what it does in the struct that is named above it.
 struct GemmOptions {
+  // What to compute: GemmArguments and GemmProblem.
   std::optional<TensorView> c = {};
   std::complex<double> alpha = 1, beta = 0;
   std::string epilogue = {};
   Inputs inputs = {};
   std::vector<TensorView> extra_outputs = {};
+  Form d_form = {};
+  bool adds_transpose = false;
+  Pieces c_pieces = {}, d_pieces = {};
+
+  // Groups: their tensors, kind, multiple and expected rows.
+  std::optional<TensorView> groups = {}, gather = {}, scatter = {};
+  Grouping grouping = Grouping::row_ends;
+  std::int64_t group_multiple = 1, expected_rows = 0;
+
+  // How to sum: GemmProblem.
+  Math math = Math::standard;
   bool fast_accumulation = false;
   bool batch_invariant = false;
+
+  // How to run: PlanOptions.
   Backend backend = Backend::automatic;
   int sm_limit = 0;
   bool pdl = true;
@@ -30,14 +44,8 @@ struct GemmOptions {
   int split_k_slices = 0;
   bool tuned = true;
   bool any_m = true;
+
   Stream stream = nullptr;
-  Math math = Math::standard;
-  Form d_form = {};
-  bool adds_transpose = false;
-  Pieces c_pieces = {}, d_pieces = {};
-  std::optional<TensorView> groups = {}, gather = {}, scatter = {};
-  Grouping grouping = Grouping::row_ends;
-  std::int64_t group_multiple = 1, expected_rows = 0;
 };
 
 // d = epilogue(alpha * a * b + beta * c), on the device where the tensors live. On a GPU it queues the work and

@@ -1,4 +1,4 @@
-// All of Stiletto's public interface.
+// All of Stiletto's public interface. Include this header: the others may be rearranged in any release.
 #pragma once
 
 #include "stiletto/apply.h"

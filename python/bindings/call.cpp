@@ -9,14 +9,6 @@
 namespace stiletto::python {
 namespace {
 
-constexpr std::pair<std::string_view, Backend> backends[] = {
-    {"auto", Backend::automatic}, {"cuda", Backend::cuda}, {"cpu", Backend::cpu}, {"reference", Backend::reference}};
-constexpr std::pair<std::string_view, SplitK> split_modes[] = {{"auto", SplitK::automatic},
-                                                               {"none", SplitK::none},
-                                                               {"serial", SplitK::serial},
-                                                               {"parallel", SplitK::parallel},
-                                                               {"stream", SplitK::stream}};
-
 class Key {
  public:
   explicit Key(fmt::memory_buffer& bytes) : bytes_(bytes) {}
@@ -138,11 +130,11 @@ Call::Call(const nb::tuple& arguments) {
   b.form.conjugated = flag_of(take(), "conjugate_b") != b.data.is_conjugated;
   stated.fast_accumulation = flag_of(take(), "fast_accumulation");
   stated.batch_invariant = flag_of(take(), "batch_invariant");
-  options.backend = choice_of(take(), "backend", backends);
+  options.backend = enumerator_of<Backend>(take(), "backend", backend_names);
   options.sm_limit = count_of(take(), "sm_limit");
   options.pdl = flag_of(take(), "pdl");
   options.constant_weights = flag_of(take(), "constant_weights");
-  options.split_k = choice_of(take(), "split_k", split_modes);
+  options.split_k = enumerator_of<SplitK>(take(), "split_k", split_k_names);
   options.split_k_slices = count_of(take(), "split_k_slices");
   options.tuned = flag_of(take(), "tuned");
   options.any_m = flag_of(take(), "any_m");

@@ -13,11 +13,6 @@
 namespace stiletto::python {
 namespace {
 
-constexpr std::pair<std::string_view, ConvPath> paths[] = {{"auto", ConvPath::automatic},
-                                                           {"analytic", ConvPath::analytic},
-                                                           {"optimized", ConvPath::optimized},
-                                                           {"fixed_channels", ConvPath::fixed_channels},
-                                                           {"few_channels", ConvPath::few_channels}};
 constexpr std::pair<std::string_view, bool> keeps_size[] = {{"same", true}, {"valid", false}};
 
 constexpr int first_spatial_axis = 2;
@@ -91,8 +86,8 @@ CallConvolution::CallConvolution(nb::handle arguments, const ArrayOperand& a, co
   kind = enumerator_of<ConvKind>(entries.take(), "kind", conv_kind_names);
   const nb::handle size = entries.take(), stride = entries.take(), padding = entries.take(), dilation = entries.take();
   window.groups = positive_of(entries.take(), "groups");
-  window.flips_filter = flag_of(entries.take(), "flip");
-  window.path = choice_of(entries.take(), "path", paths);
+  window.flips_filter = flag_of(entries.take(), "flips_filter");
+  window.path = enumerator_of<ConvPath>(entries.take(), "path", conv_path_names);
   const Array& image = kind == ConvKind::weight_gradient ? b.data : a.data;
   const nb::handle channels_last = entries.take();
   has_channels_last = channels_last.is_none() ? !has_channels_first(image) : flag_of(channels_last, "channels_last");

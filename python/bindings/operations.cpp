@@ -7,9 +7,9 @@
 
 #include "epilogue/parser.h"
 #include "epilogue/usage.h"
+#include "library/calls.h"
 #include "library/replay.h"
 #include "results.h"
-#include "stiletto/gemm.h"
 #include "stiletto/operation.h"
 
 namespace stiletto::python {
@@ -101,8 +101,7 @@ std::shared_ptr<Prepared> describe(Call& call, nb::object& returned) {
   problem = problem_of(call);
   options = call.options;
   if (!call.exchange.computes()) return prepared;
-  if (options.backend == Backend::automatic)
-    options.backend = call.exchange.device().is_cuda() ? Backend::cuda : Backend::cpu;
+  options = on_device(call.exchange.device(), options);
   if (call.batches().launches() > 1 && draws_random_numbers(epilogue::parse(problem)))
     fail(Status::invalid_argument,
          "the epilogue draws random numbers, which would repeat, because no single stride steps through the batch axes "
@@ -195,25 +194,6 @@ nb::object add_products(Call& call, std::vector<GemmArguments>& products) {
   return returned;
 }
 
-GemmOptions shared_options(const Call& call, Stream stream) {
-  const PlanOptions& options = call.options;
-  return {.epilogue = std::string(call.epilogue),
-          .fast_accumulation = call.stated.fast_accumulation,
-          .batch_invariant = call.stated.batch_invariant,
-          .backend = options.backend,
-          .sm_limit = options.sm_limit,
-          .pdl = options.pdl,
-          .constant_weights = options.constant_weights,
-          .split_k = options.split_k,
-          .split_k_slices = options.split_k_slices,
-          .tuned = options.tuned,
-          .any_m = options.any_m,
-          .stream = stream,
-          .math = call.stated.math,
-          .d_form = call.stated.d_form,
-          .adds_transpose = call.stated.adds_transpose};
-}
-
 // The calls have the same epilogue and options.
 nb::list run_list(const nb::list& calls) {
   nb::list results;
@@ -234,7 +214,9 @@ nb::list run_list(const nb::list& calls) {
       fail(error.status(), "product {}: {}", results.size(), error.what());
     }
   }
-  if (first) first->exchange.run([&](Stream stream) { gemm(products, shared_options(*first, stream)); });
+  if (!first) return results;
+  const Request request = {first->epilogue, true, first->stated, on_device(first->exchange.device(), first->options)};
+  first->exchange.run([&](Stream stream) { run_products(request, products, stream); });
   return results;
 }
 

@@ -20,7 +20,7 @@ def conv(
     dilation: PerAxis = 1,
     groups: int = 1,
     *,
-    flip: bool = False,
+    flips_filter: bool = False,
     path: str = "auto",
     channels_last: bool | None = None,
     **options: Any,
@@ -32,7 +32,7 @@ def conv(
         stride, dilation: One number, or one for each spatial axis.
         padding: Zeros on both sides: one number, or for each axis a number or (before, after). "valid" is none. "same"
             gives ceil(length / stride) results, and puts an odd zero at the end.
-        flip: Mirrors the filter, which makes a true convolution of the cross-correlation.
+        flips_filter: Mirrors the filter, which makes a true convolution of the cross-correlation.
         path: "auto", "analytic", "optimized", "fixed_channels" or "few_channels".
         channels_last: How a new result lies in memory. By default its channels are last unless those of `x` are not.
         options: `epilogue`, `inputs`, `out`, `out_dtype`, `c` and the other keywords of `matmul`. The epilogue sees
@@ -42,7 +42,7 @@ def conv(
     Returns:
         An array of shape [N, K, ...], or what the epilogue makes of it.
     """
-    window = ("forward", None, stride, padding, dilation, groups, flip, path, channels_last)
+    window = ("forward", None, stride, padding, dilation, groups, flips_filter, path, channels_last)
     return matmul(x, w, _convolution=window, **options)
 
 
@@ -55,7 +55,7 @@ def conv_data_gradient(
     dilation: PerAxis = 1,
     groups: int = 1,
     *,
-    flip: bool = False,
+    flips_filter: bool = False,
     path: str = "auto",
     channels_last: bool | None = None,
     **options: Any,
@@ -65,7 +65,7 @@ def conv_data_gradient(
     `size` has the spatial lengths of x. By default they are the least that lead to those of `dy`, or with "same" those
     times the stride. The other arguments are those of the forward pass, and the result lies as `dy` does.
     """
-    window = ("data_gradient", size, stride, padding, dilation, groups, flip, path, channels_last)
+    window = ("data_gradient", size, stride, padding, dilation, groups, flips_filter, path, channels_last)
     return matmul(dy, w, _convolution=window, **options)
 
 
@@ -78,7 +78,7 @@ def conv_weight_gradient(
     dilation: PerAxis = 1,
     groups: int = 1,
     *,
-    flip: bool = False,
+    flips_filter: bool = False,
     path: str = "auto",
     channels_last: bool | None = None,
     **options: Any,
@@ -88,5 +88,5 @@ def conv_weight_gradient(
     The other arguments are those of the forward pass. The epilogue sees K rows with a column for each tap and channel,
     the channel varying fastest.
     """
-    window = ("weight_gradient", size, stride, padding, dilation, groups, flip, path, channels_last)
+    window = ("weight_gradient", size, stride, padding, dilation, groups, flips_filter, path, channels_last)
     return matmul(dy, x, _convolution=window, **options)

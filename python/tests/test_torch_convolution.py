@@ -59,7 +59,7 @@ def test_autocast_and_channels_last_carry_through(device: str) -> None:
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
 def test_derivatives_of_the_first_two_orders_match_differences(dtype: torch.dtype) -> None:
     def convolve(x: Tensor, w: Tensor, bias: Tensor, c: Tensor) -> Any:
-        options = {"flip": True, "conjugate_b": True, "alpha": 2j if dtype.is_complex else 2, "c": c, "beta": 3}
+        options = {"flips_filter": True, "conjugate_b": True, "alpha": 2j if dtype.is_complex else 2, "c": c, "beta": 3}
         return stt.conv(x, w, 2, [(1, 0)], groups=2, bias=bias, **options)
 
     shapes = [(2, 4, 5), (2, 2, 2), (2,), (1, 2, 3)]

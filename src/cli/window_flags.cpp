@@ -44,7 +44,7 @@ void WindowFlags::add_to(CommandLine& line) {
   add_numbers("size", "Likewise; the spatial extents of x or of w, which a gradient needs", size);
   line.add_switch("flips-filter", "A true convolution, and not a cross-correlation", window.flips_filter);
   line.add_switch("channels-last", "The files of a convolution have their channels as the last axis", channels_last);
-  line.add("path", "NAME", "automatic, analytic, optimized, fixed_channels or few_channels",
+  line.add("path", "NAME", "auto, analytic, optimized, fixed_channels or few_channels",
            [this](std::string_view text) { window.path = read_name<ConvPath>(text, conv_path_names); });
 }
 

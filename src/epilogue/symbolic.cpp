@@ -22,6 +22,12 @@ struct Term {
   std::string pattern;  // Text with a '$' for each operand.
   Terms operands;
   int depth = 0;
+
+  // The only way into and out of the public classes.
+  static Value as_value(std::shared_ptr<const Term> term) { return Value(std::move(term)); }
+  static const std::shared_ptr<const Term>& of(const Value& value) { return value.term_; }
+  static const Value& value_of(const Seed& seed) { return seed.value_; }
+  static const Value& value_of(const Output& output) { return output.value_; }
 };
 
 namespace {
@@ -39,8 +45,8 @@ std::shared_ptr<const Term> term_of(std::string pattern, Terms operands = {}) {
 
 Value written_as(std::string pattern, const std::vector<Value>& operands = {}) {
   Terms terms;
-  for (const Value& operand : operands) terms.push_back(operand.term);
-  return Value(term_of(std::move(pattern), std::move(terms)));
+  for (const Value& operand : operands) terms.push_back(Term::of(operand));
+  return Term::as_value(term_of(std::move(pattern), std::move(terms)));
 }
 
 std::string text_of(double number) {
@@ -108,18 +114,18 @@ std::string list_of(std::size_t count) { return fmt::format("{}", fmt::join(std:
 
 }  // namespace
 
-Value::Value(double number) : term(term_of(text_of(number))) {}
+Value::Value(double number) : term_(term_of(text_of(number))) {}
 
-Input::Input(std::string_view name) : Value(term_of(input_name(name))) {}
+Input::Input(std::string_view name) : Value(written_as(input_name(name))) {}
 
 Value Input::operator[](const Input& index) const { return written_as("$[$]", {*this, index}); }
 
-Seed::Seed(std::uint64_t number) : term(term_of(std::to_string(number))) {}
+Seed::Seed(std::uint64_t number) : value_(written_as(std::to_string(number))) {}
 
 std::string text(const std::vector<Output>& outputs) {
   if (outputs.empty()) fail(invalid, "epilogue: there are no outputs; pass at least one, for D");
   Term last{list_of(outputs.size())};
-  for (const Output& output : outputs) last.operands.push_back(output.term);
+  for (const Output& output : outputs) last.operands.push_back(Term::of(Term::value_of(output)));
   Writer writer;
   writer.visit(last);
   return writer.write(last);
@@ -181,14 +187,16 @@ Value spread(const Value& x, const Value& like, Block block) {
   return written_as(fmt::format("spread($, $, block={})", epilogue::text_of(block)), {x, like});
 }
 
-Value uniform(const Value& like, const Seed& seed) { return call("uniform", {like, Value(seed.term)}); }
+Value uniform(const Value& like, const Seed& seed) { return call("uniform", {like, Term::value_of(seed)}); }
 
-Value dropout(const Value& x, const Value& p, const Seed& seed) { return call("dropout", {x, p, Value(seed.term)}); }
+Value dropout(const Value& x, const Value& p, const Seed& seed) {
+  return call("dropout", {x, p, Term::value_of(seed)});
+}
 
 Value cast(const Value& x, DataType type, std::optional<Rounding> rounding, const std::optional<Seed>& seed) {
   std::vector<Value> arguments = {x};
   if (rounding || seed) arguments.push_back(written_as(std::string(rounding ? name_of(*rounding) : "None")));
-  if (seed) arguments.emplace_back(seed->term);
+  if (seed) arguments.push_back(Term::value_of(*seed));
   return call(identifier_of(type), arguments);
 }
 

@@ -46,7 +46,7 @@ PlanOptions checked(PlanOptions options, const GemmProblem& problem) {
   if (problem.batch_invariant && gpu::must_split(options))
     fail(Status::invalid_argument,
          "gemm: batch_invariant fixes the order of the sum, but split_k is {} and split_k_slices is {}; leave those at "
-         "automatic and 0",
+         "auto and 0",
          name_of(options.split_k), slices);
   return options;
 }

@@ -1,7 +1,5 @@
 #include "stiletto/blas.h"
 
-#include <utility>
-
 #include "runtime/fail.h"
 
 namespace stiletto {
@@ -29,20 +27,22 @@ void multiply(const char* name, Side side, Triangle triangle, Structure structur
 
 }  // namespace
 
-void syrk(const OperandView& a, const TensorView& d, Triangle triangle, GemmOptions options) {
-  update("syrk", a, a, d, {Structure::symmetric, triangle}, false, std::move(options));
+void syrk(Triangle triangle, const OperandView& a, const TensorView& d, const GemmOptions& options) {
+  update("syrk", a, a, d, {Structure::symmetric, triangle}, false, options);
 }
 
-void herk(const OperandView& a, const TensorView& d, Triangle triangle, GemmOptions options) {
-  update("herk", a, a, d, {Structure::hermitian, triangle}, false, std::move(options));
+void herk(Triangle triangle, const OperandView& a, const TensorView& d, const GemmOptions& options) {
+  update("herk", a, a, d, {Structure::hermitian, triangle}, false, options);
 }
 
-void syr2k(const OperandView& a, const OperandView& b, const TensorView& d, Triangle triangle, GemmOptions options) {
-  update("syr2k", a, b, d, {Structure::symmetric, triangle}, true, std::move(options));
+void syr2k(Triangle triangle, const OperandView& a, const OperandView& b, const TensorView& d,
+           const GemmOptions& options) {
+  update("syr2k", a, b, d, {Structure::symmetric, triangle}, true, options);
 }
 
-void her2k(const OperandView& a, const OperandView& b, const TensorView& d, Triangle triangle, GemmOptions options) {
-  update("her2k", a, b, d, {Structure::hermitian, triangle}, true, std::move(options));
+void her2k(Triangle triangle, const OperandView& a, const OperandView& b, const TensorView& d,
+           const GemmOptions& options) {
+  update("her2k", a, b, d, {Structure::hermitian, triangle}, true, options);
 }
 
 void symm(Side side, Triangle triangle, OperandView a, const OperandView& b, const TensorView& d,

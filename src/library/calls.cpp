@@ -1,4 +1,6 @@
 // The one-line calls: each finds the Operation for its arguments, and runs it.
+#include "library/calls.h"
+
 #include <memory>
 #include <utility>
 
@@ -43,19 +45,22 @@ void check_left_alone(const GemmOptions& options) {
 
 }  // namespace
 
+void run_products(const Request& request, std::span<const GemmArguments> products, Stream stream) {
+  if (products.empty()) return;
+  constexpr int remembered_lists = 32;
+  static auto* const lists = new Recent<Signature, std::shared_ptr<const ProductList>>(remembered_lists);
+  const auto list = lists->get(signature_of(request, products),
+                               [&] { return std::make_shared<const ProductList>(request, products); });
+  list->run(products, stream);
+}
+
 void gemm(const OperandView& a, const OperandView& b, const TensorView& d, const GemmOptions& options) {
   run({a, b, d, options}, options.stream);
 }
 
 void gemm(std::span<const GemmArguments> products, const GemmOptions& options) {
   check_left_alone(options);
-  if (products.empty()) return;
-  constexpr int remembered_lists = 32;
-  static auto* const lists = new Recent<Signature, std::shared_ptr<const ProductList>>(remembered_lists);
-  const Request request = request_for(options, products.front().d.device);
-  const auto list = lists->get(signature_of(request, products),
-                               [&] { return std::make_shared<const ProductList>(request, products); });
-  list->run(products, options.stream);
+  if (!products.empty()) run_products(request_for(options, products.front().d.device), products, options.stream);
 }
 
 void conv(ConvKind kind, const OperandView& a, const OperandView& b, const TensorView& d, const ConvWindow& window,

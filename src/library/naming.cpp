@@ -88,9 +88,6 @@ std::string operation_name(const GemmProblem& problem, std::string_view variant)
                      layout_letter(problem.d), features_of(problem), variant);
 }
 
-std::string_view name_of(SplitK mode) {
-  constexpr std::string_view names[] = {"automatic", "none", "serial", "parallel", "stream"};
-  return names[static_cast<int>(mode)];
-}
+std::string_view name_of(SplitK mode) { return split_k_names[static_cast<int>(mode)]; }
 
 }  // namespace stiletto

@@ -5,12 +5,6 @@
 namespace stiletto {
 namespace {
 
-PlanOptions on_device(Device device, PlanOptions options) {
-  if (device.is_cuda()) options.gpu = device.index;
-  if (options.backend == Backend::automatic) options.backend = device.is_cuda() ? Backend::cuda : Backend::cpu;
-  return options;
-}
-
 Passed without_product(const Inputs& inputs, const std::vector<TensorView>& outputs) {
   if (outputs.empty())
     fail(Status::invalid_argument, "apply: outputs is empty; pass a tensor for each of the epilogue's outputs");
@@ -18,6 +12,12 @@ Passed without_product(const Inputs& inputs, const std::vector<TensorView>& outp
 }
 
 }  // namespace
+
+PlanOptions on_device(Device device, PlanOptions options) {
+  if (device.is_cuda()) options.gpu = device.index;
+  if (options.backend == Backend::automatic) options.backend = device.is_cuda() ? Backend::cuda : Backend::cpu;
+  return options;
+}
 
 Request request_for(const GemmOptions& options, Device device) {
   return {.epilogue = options.epilogue,

@@ -28,8 +28,9 @@ struct OneLineCall {
   Request request;  // Its back end is not `automatic`.
 };
 
-// With the back end that serves `device`, if the options leave that open. It refers to their text.
-Request request_for(const GemmOptions& options, Device device);
+// With the back end that serves `device`, if the options leave that open.
+PlanOptions on_device(Device device, PlanOptions options);
+Request request_for(const GemmOptions& options, Device device);  // It refers to their text.
 
 GemmProblem problem_of(const Request& request, const Passed& arguments);
 Request request_for(const GemmProblem& problem, const PlanOptions& options);  // It refers to the problem's text.

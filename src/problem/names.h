@@ -1,10 +1,12 @@
-// The enumerators' own names, for messages, flags and keys. Each `name_of` throws for a value outside its enumeration.
+// The enumerators' names in messages, flags, keys and Python. They are their own, except that `automatic` is "auto".
+// Each `name_of` throws for a value outside its enumeration.
 #pragma once
 
 #include <string_view>
 
 #include "stiletto/convolution.h"
 #include "stiletto/groups.h"
+#include "stiletto/planning.h"
 #include "stiletto/structure.h"
 
 namespace stiletto {
@@ -17,8 +19,10 @@ inline constexpr std::string_view structure_names[] = {"general", "symmetric", "
                                                        "unit_triangular"};
 inline constexpr std::string_view triangle_names[] = {"lower", "upper"};
 inline constexpr std::string_view conv_kind_names[] = {"forward", "data_gradient", "weight_gradient"};
-inline constexpr std::string_view conv_path_names[] = {"automatic", "analytic", "optimized", "fixed_channels",
+inline constexpr std::string_view conv_path_names[] = {"auto", "analytic", "optimized", "fixed_channels",
                                                        "few_channels"};
+inline constexpr std::string_view backend_names[] = {"auto", "cuda", "cpu", "reference"};
+inline constexpr std::string_view split_k_names[] = {"auto", "none", "serial", "parallel", "stream"};
 
 std::string_view name_of(Grouping kind);
 std::string_view name_of(Math math);

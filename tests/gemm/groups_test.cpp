@@ -262,9 +262,9 @@ TEST_P(Triangles, TheOtherOneOfAResultIsLeftAlone) {
   for (const Triangle triangle : {Triangle::lower, Triangle::upper}) {
     const Tensor ones = filled(bf16, {side, 64}, 1), twos = filled(bf16, {side, 64}, 2);
     const Tensor d = tensor_of(f32, {side, side}, triangle_of(triangle, 5, 7)).to(device());
-    syrk(ones, d, triangle, {.c = d.view(), .beta = 2});
+    syrk(triangle, ones, d, {.c = d.view(), .beta = 2});
     EXPECT_TRUE(equals(d, triangle_of(triangle, 74, 78)));
-    syr2k(ones, twos, d, triangle, {.c = d.view(), .alpha = 0.5, .beta = -1});
+    syr2k(triangle, ones, twos, d, {.c = d.view(), .alpha = 0.5, .beta = -1});
     EXPECT_TRUE(equals(d, triangle_of(triangle, 54, 50)));
   }
 }

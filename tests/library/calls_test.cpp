@@ -104,16 +104,16 @@ TEST_P(Calls, CombineKeepsTheOrderOfALongSumAndTheNansOfRealRows) {
 TEST_P(Calls, RankUpdatesWriteOneTriangleWithARealHermitianDiagonal) {
   const TensorView a = tensor(cf32, {2, 1}, {1, 2, 0, 1}), b = tensor(cf32, {2, 1}, {1, 0, 2, 0});
   const TensorView d = tensor(cf32, {2, 2}, {1, nan, 7, 7, 1, 1, 1, nan});
-  herk(a, d, Triangle::lower, {.c = d, .beta = 2});
+  herk(Triangle::lower, a, d, {.c = d, .beta = 2});
   EXPECT_EQ(read_values(d), (Values{7, 0, 7, 7, 4, 3, 3, 0}));
-  her2k(a, b, d, Triangle::upper, {.alpha = 1i});
+  her2k(Triangle::upper, a, b, d, {.alpha = 1i});
   EXPECT_EQ(read_values(d), (Values{-4, 0, -5, 2, 4, 3, -4, 0}));
-  syrk(a, d, Triangle::lower);
+  syrk(Triangle::lower, a, d);
   EXPECT_EQ(read_values(d), (Values{-3, 4, -5, 2, -2, 1, -1, 0}));
-  syr2k(a, b, d, Triangle::upper);
+  syr2k(Triangle::upper, a, b, d);
   EXPECT_EQ(read_values(d), (Values{2, 4, 2, 5, -2, 1, 0, 4}));
   EXPECT_TRUE(
-      fails_with(invalid, {"would not leave d hermitian"}, [&] { herk(a, d, Triangle::lower, {.alpha = 1i}); }));
+      fails_with(invalid, {"would not leave d hermitian"}, [&] { herk(Triangle::lower, a, d, {.alpha = 1i}); }));
 }
 
 TEST_P(Calls, AComplexOperandMayMeetARealOneWithScales) {

@@ -106,10 +106,10 @@ void update(Letter uplo, Letter trans, int n, int k, Alpha alpha, const Number* 
   const Matrix first(trans, a, n, k, lda), result(c, n, n, ldc);
   const GemmOptions options = {.c = result.view(), .alpha = alpha, .beta = beta};
   if (b == nullptr) {
-    (is_hermitian ? herk : syrk)(first.applied(trans), result.view(), triangle_of(uplo), options);
+    (is_hermitian ? herk : syrk)(triangle_of(uplo), first.applied(trans), result.view(), options);
   } else {
     const Matrix second(trans, b, n, k, ldb);
-    (is_hermitian ? her2k : syr2k)(first.applied(trans), second.applied(trans), result.view(), triangle_of(uplo),
+    (is_hermitian ? her2k : syr2k)(triangle_of(uplo), first.applied(trans), second.applied(trans), result.view(),
                                    options);
     synchronize(device);
   }

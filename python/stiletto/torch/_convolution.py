@@ -12,7 +12,7 @@ from ._functional import beside, conjugate, conjugated
 from ._operators import NO_DERIVATIVE_REMEDY, Operator
 from ._shapes import fake_convolution
 
-_SHARED_WITH_DERIVATIVES = ("stride", "padding", "dilation", "groups", "flip", "math")
+_SHARED_WITH_DERIVATIVES = ("stride", "padding", "dilation", "groups", "flips_filter", "math")
 
 
 def _lies_channels_last(image: Any) -> bool:
