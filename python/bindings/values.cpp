@@ -32,6 +32,12 @@ const Bindings value_bindings([](nb::module_& module) {
   const auto parse = [](nb::handle name) { return parse_data_type(text_of(name, "the type")); };
   module.def("type_name", [=](nb::handle name) { return to_python(parse(name)); });
   module.def("bits_of", [=](nb::handle name) { return bits_of(parse(name)); });
+  module.def("numpy_names", [] {
+    nb::dict names;
+    for (const TypeRow& row : type_rows)
+      if (!row.numpy_name.empty()) names[to_python(row.type)] = nb::str(row.numpy_name.data(), row.numpy_name.size());
+    return names;
+  });
 });
 
 }  // namespace

@@ -13,39 +13,20 @@ DType: TypeAlias = Any  # A name such as "bf16", or a framework's dtype.
 Shape: TypeAlias = tuple[int, ...]
 Block: TypeAlias = tuple[int | None, int | None]  # None stands for a whole axis.
 
-# NumPy, ml_dtypes, PyTorch, CuPy and JAX spell these alike, if they have them.
-_OURS = {
-    "float64": "f64",
-    "float32": "f32",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float8_e4m3fn": "e4m3",
-    "float8_e5m2": "e5m2",
-    "float8_e8m0fnu": "ue8m0",
-    "float6_e2m3fn": "e2m3",
-    "float6_e3m2fn": "e3m2",
-    "float4_e2m1fn": "e2m1",
-    "bool": "b1",
-    **{f"int{bits}": f"s{bits}" for bits in (2, 4, 8, 16, 32, 64)},
-    **{f"uint{bits}": f"u{bits}" for bits in (2, 4, 8, 16, 32, 64)},
-    "complex32": "cf16",
-    "complex64": "cf32",
-    "complex128": "cf64",
-}
-_THEIRS = {ours: theirs for theirs, ours in _OURS.items()}
-
-# No framework has these types, but each of their codes means the same in another.
-_STORED_AS = {"tf32": "f32", "ctf32": "cf32", "ue4m3": "e4m3"}
+# NumPy, ml_dtypes, PyTorch, CuPy and JAX spell these alike, if they have them. Where types share a name, as tf32 does
+# that of f32, it stands for the first.
+_THEIRS = _core.numpy_names()
+_OURS = {theirs: ours for ours, theirs in reversed(_THEIRS.items())}
 
 
 def stored_as(name: str) -> str:
     """The type that an array appears to have when it holds values of this one."""
-    return _STORED_AS.get(name, name)
+    return _OURS.get(framework_name(name), name)
 
 
 def framework_name(name: str) -> str:
     """What a framework would call the type, or "" if none has it."""
-    return _THEIRS.get(stored_as(name), "")
+    return _THEIRS.get(name, "")
 
 
 @functools.lru_cache(maxsize=256, typed=True)

@@ -45,11 +45,6 @@ std::string_view function_for(Primitive primitive) {
   return found != functions().end() ? found->name : info_of(primitive).name;
 }
 
-DataType complex_type_of(DataType part) {
-  const auto has_that_part = [&](const TypeRow& row) { return row.part_type == part && row.type != part; };
-  return std::ranges::find_if(type_rows, has_that_part)->type;
-}
-
 // Spells one node in the language, given the phrases of its operands.
 struct Speller {
   const GemmProblem& problem;

@@ -23,28 +23,8 @@ std::string key_of(std::string_view kind, const std::string& name) {
 
 bool is_note(const Metadata::value_type& item) { return item.first.starts_with(note_prefix); }
 
-struct Dtype {
-  DataType type;
-  std::string_view name;
-};
-
-// Reading takes a name's first row, unless a note says otherwise.
-// clang-format off
-constexpr Dtype dtypes[] = {
-    {DataType::f64, "F64"}, {DataType::f32, "F32"}, {DataType::f16, "F16"}, {DataType::bf16, "BF16"},
-    {DataType::e4m3, "F8_E4M3"}, {DataType::e5m2, "F8_E5M2"}, {DataType::ue8m0, "F8_E8M0"},
-    {DataType::e2m3, "F6_E2M3"}, {DataType::e3m2, "F6_E3M2"}, {DataType::e2m1, "F4"},
-    {DataType::s64, "I64"}, {DataType::s32, "I32"}, {DataType::s16, "I16"}, {DataType::s8, "I8"},
-    {DataType::u64, "U64"}, {DataType::u32, "U32"}, {DataType::u16, "U16"}, {DataType::u8, "U8"},
-    {DataType::cf32, "C64"}, {DataType::b1, "BOOL"},
-    {DataType::tf32, "F32"}, {DataType::ctf32, "C64"}, {DataType::ue4m3, "F8_E4M3"},
-};
-// clang-format on
-
-std::optional<DataType> type_named(std::string_view name) {
-  const Dtype* row = std::ranges::find(dtypes, name, &Dtype::name);
-  return row != std::end(dtypes) ? std::optional(row->type) : std::nullopt;
-}
+// A note may say that the tensor has another type of that name.
+std::optional<DataType> type_named(std::string_view name) { return find_type(&TypeRow::safetensors_name, name); }
 
 // The suffixes are those of published checkpoints.
 struct Part {
@@ -145,8 +125,8 @@ TensorView Archive::checked_view(const std::string& name) const {
          in_quotes(name), in_quotes(stored.dtype));
   const std::string* noted_shape = note("shape", name);
   // Another program may have changed the tensor and kept the metadata.
-  const Dtype* own = std::ranges::find(dtypes, *type, &Dtype::type);
-  if (stored.dtype != (noted_shape != nullptr || own == std::end(dtypes) ? "U8" : own->name))
+  const std::string_view own = row_of(*type).safetensors_name;
+  if (stored.dtype != (noted_shape != nullptr || own.empty() ? "U8" : own))
     fail(Status::invalid_argument, "{} has the dtype {}, but the metadata calls it {}; remove the key {}",
          in_quotes(name), in_quotes(stored.dtype), name_of(*type), in_quotes(key_of("type", name)));
 
@@ -218,11 +198,11 @@ void Archive::store(const std::string& name, const TensorView& view) {
   }
 
   // The format's 4- and 6-bit floats must end on a byte.
-  const Dtype* own = std::ranges::find(dtypes, view.type, &Dtype::type);
+  const std::string_view own = row_of(view.type).safetensors_name;
   const bool ends_on_byte = view.type == DataType::b1 || element_count(view.shape) % 8 * bits_of(view.type) % 8 == 0;
-  const bool as_bytes = own == std::end(dtypes) || !ends_on_byte;
+  const bool as_bytes = own.empty() || !ends_on_byte;
   const Extents shape = as_bytes ? shape_in_bytes(view) : view.shape;
-  const std::string dtype(as_bytes ? "U8" : own->name);
+  const std::string dtype(as_bytes ? "U8" : own);
   if (type_named(dtype) != view.type) contents_.metadata[key_of("type", name)] = identifier_of(view.type);
   if (as_bytes) contents_.metadata[key_of("shape", name)] = format_sizes(view.shape);
   contents_.tensors[name] = {dtype, {shape.begin(), shape.end()}, std::move(data)};

@@ -21,30 +21,31 @@ struct Descriptor {
   std::string_view text;
 };
 
-// Writing takes a type's first row. NumPy accepts the name of any type that it knows, and knows those of ml_dtypes once
-// that is imported. numpy.save itself writes most of them as bare bytes, such as '<V2', and so loses the type.
+// NumPy's own types. The others go by their names, which NumPy knows once ml_dtypes is imported; numpy.save itself
+// writes most of those as bare bytes, such as '<V2', and so loses the type.
 // clang-format off
 constexpr Descriptor descriptors[] = {
     {DataType::f64, "<f8"}, {DataType::f32, "<f4"}, {DataType::f16, "<f2"},
     {DataType::s64, "<i8"}, {DataType::s32, "<i4"}, {DataType::s16, "<i2"}, {DataType::s8, "|i1"},
     {DataType::u64, "<u8"}, {DataType::u32, "<u4"}, {DataType::u16, "<u2"}, {DataType::u8, "|u1"},
     {DataType::cf64, "<c16"}, {DataType::cf32, "<c8"}, {DataType::b1, "|b1"},
-
-    {DataType::bf16, "bfloat16"}, {DataType::cf16, "complex32"}, {DataType::cbf16, "bcomplex32"},
-    {DataType::e4m3, "float8_e4m3fn"}, {DataType::e5m2, "float8_e5m2"}, {DataType::ue8m0, "float8_e8m0fnu"},
-    {DataType::e2m3, "float6_e2m3fn"}, {DataType::e3m2, "float6_e3m2fn"}, {DataType::e2m1, "float4_e2m1fn"},
-    {DataType::s4, "int4"}, {DataType::s2, "int2"}, {DataType::u4, "uint4"}, {DataType::u2, "uint2"},
-
-    // numpy.save writes these two, though numpy.load cannot read them.
-    {DataType::e5m2, "<f1"}, {DataType::cf16, "<c4"},
 };
+// numpy.save writes these two, though numpy.load cannot read them.
+constexpr Descriptor broken_descriptors[] = {{DataType::e5m2, "<f1"}, {DataType::cf16, "<c4"}};
 // clang-format on
 
 // What NumPy lacks is written as a type that has all of its values.
 DataType written_type(DataType type) {
-  if (type == DataType::tf32) return DataType::f32;
-  if (type == DataType::ctf32) return DataType::cf32;
-  return type == DataType::ue4m3 ? DataType::e4m3 : type;
+  const std::optional<DataType> written = find_type(&TypeRow::numpy_name, row_of(type).numpy_name);
+  if (!written)
+    fail(Status::not_supported, "NumPy has no type like {}; convert to {}, or write a .safetensors file", name_of(type),
+         is_complex(type) ? "cf64" : "f64");
+  return *written;
+}
+
+std::string_view descriptor_of(DataType type) {
+  const Descriptor* row = std::ranges::find(descriptors, type, &Descriptor::type);
+  return row != std::end(descriptors) ? row->text : row_of(type).numpy_name;
 }
 
 std::string_view without_byte_order(std::string_view descriptor) {
@@ -53,8 +54,10 @@ std::string_view without_byte_order(std::string_view descriptor) {
 
 DataType type_of(std::string_view descriptor, std::optional<DataType> raw_type) {
   const std::string_view kind = without_byte_order(descriptor);
-  for (const Descriptor& row : descriptors)
-    if (without_byte_order(row.text) == kind) return row.type;
+  for (const std::span<const Descriptor> table : {std::span<const Descriptor>(descriptors), {broken_descriptors}})
+    for (const Descriptor& row : table)
+      if (without_byte_order(row.text) == kind) return row.type;
+  if (const std::optional<DataType> named = find_type(&TypeRow::numpy_name, kind)) return *named;
   if (!kind.starts_with('V'))
     fail(Status::not_supported, "the elements have type {}; save floats, integers, booleans or complex numbers",
          in_quotes(descriptor));
@@ -142,16 +145,12 @@ Tensor parse_npy(std::string_view file, std::optional<DataType> raw_type) {
 
 std::string format_npy(const TensorView& view) {
   const DataType type = written_type(view.type);
-  const Descriptor* descriptor = std::ranges::find(descriptors, type, &Descriptor::type);
-  if (descriptor == std::end(descriptors))
-    fail(Status::not_supported, "NumPy has no type like {}; convert to cf64, or write a .safetensors file",
-         name_of(type));
   const bool fortran_order = is_column_major_matrix(view);
   const Tensor elements = converted(fortran_order ? view.transposed() : view, type);
 
   // Version 1.0 has room for any header of ours. Blanks and a line break align the elements.
   constexpr std::size_t alignment = 64, prefix_bytes = magic.size() + version_bytes + sizeof(u16);
-  std::string header = to_string(NpyHeader{descriptor->text, fortran_order, view.shape});
+  std::string header = to_string(NpyHeader{descriptor_of(type), fortran_order, view.shape});
   header.resize(round_up(prefix_bytes + header.size() + 1, alignment) - prefix_bytes, ' ');
   header.back() = '\n';
   std::string file = std::string(magic) + std::string{1, 0, 0, 0} + header;

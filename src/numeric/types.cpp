@@ -17,6 +17,16 @@ const TypeRow& row_of(DataType type) {
   return type_rows[index];
 }
 
+DataType complex_type_of(DataType part) {
+  const auto has_that_part = [&](const TypeRow& row) { return row.part_type == part && row.type != part; };
+  return std::ranges::find_if(type_rows, has_that_part)->type;
+}
+
+std::optional<DataType> find_type(std::string_view TypeRow::* column, std::string_view name) {
+  const TypeRow* row = std::ranges::find(type_rows, name, column);
+  return name.empty() || row == std::end(type_rows) ? std::nullopt : std::optional(row->type);
+}
+
 std::string_view name_of(DataType type) { return row_of(type).name; }
 
 std::string_view identifier_of(DataType type) {

@@ -173,11 +173,6 @@ void give_images(std::span<Slot> slots, const Convolution& convolution) {
   }
 }
 
-DataType complex_type_of(DataType part) {
-  return std::ranges::find_if(type_rows, [&](const TypeRow& row) { return row.part_type == part && row.type != part; })
-      ->type;
-}
-
 }  // namespace
 
 bool has_complex_product(const GemmProblem& problem) {

@@ -22,15 +22,21 @@ namespace {
 
 using Role = Slot::Role;
 
-constexpr DataType operand_types[] = {DataType::f64,   DataType::f32,   DataType::tf32, DataType::f16,  DataType::bf16,
-                                      DataType::e4m3,  DataType::e5m2,  DataType::e2m3, DataType::e3m2, DataType::e2m1,
-                                      DataType::ue8m0, DataType::ue4m3, DataType::s8,   DataType::s4,   DataType::s2,
-                                      DataType::u8,    DataType::u4,    DataType::u2,   DataType::b1,   DataType::cf64,
-                                      DataType::cf32,  DataType::ctf32, DataType::cf16, DataType::cbf16};
 constexpr DataType zero_point_types[] = {DataType::s32, DataType::s16, DataType::s8, DataType::s4, DataType::s2,
                                          DataType::u32, DataType::u16, DataType::u8, DataType::u4, DataType::u2};
 constexpr DataType index_types[] = {DataType::s32, DataType::s64};
 constexpr DataType number_types[] = {DataType::f32, DataType::f64};
+
+// Every float, and the integers whose products a sum in S32 has room for.
+std::span<const DataType> operand_types() {
+  static const std::vector<DataType> types = [] {
+    std::vector<DataType> found;
+    for (const TypeRow& row : type_rows)
+      if (row.format.is_float() || (row.format.bits <= 8 && !is_complex(row.type))) found.push_back(row.type);
+    return found;
+  }();
+  return types;
+}
 
 // Empty if any will do.
 std::span<const DataType> accepted_types(const Slot& slot) {
@@ -38,7 +44,7 @@ std::span<const DataType> accepted_types(const Slot& slot) {
   if (slot.is_zero_points()) return zero_point_types;
   if (slot.is_of_groups()) return index_types;
   if (slot.shape == InputShape::value) return number_types;
-  if (slot.role == Role::a || slot.role == Role::b) return operand_types;
+  if (slot.role == Role::a || slot.role == Role::b) return operand_types();
   return {};
 }
 
