@@ -103,9 +103,9 @@ Call::Call(const nb::tuple& arguments) {
   has_product = flag_of(take(), "has_product");
   const nb::handle left = take(), right = take(), window = PyTuple_GET_ITEM(arguments.ptr(), count - 1);
   if (!window.is_none()) {
-    const auto [left_name, right_name] = CallConvolution::operand_names(window);
-    exchange.read_operand(left, {left_name}, Access::multiply, a);
-    exchange.read_operand(right, {right_name}, Access::multiply, b);
+    const TensorNames names = CallConvolution::names(window);
+    exchange.read_operand(left, {names.a}, Access::multiply, a);
+    exchange.read_operand(right, {names.b}, Access::multiply, b);
     const Convolution& geometry = convolution.emplace(window, a, b).geometry;
     stated.conv_kind = geometry.kind;
     stated.window = geometry.window;

@@ -29,12 +29,6 @@ nb::object entry_for(nb::handle value, std::string_view name, int axis, int axes
   return value[count == 1 ? 0 : axis];
 }
 
-int positive_of(nb::handle value, std::string_view name) {
-  const int number = count_of(value, name);
-  if (number == 0) fail(Status::invalid_argument, "{} is 0; give 1 or more", name);
-  return number;
-}
-
 std::pair<int, int> sides_of(nb::handle padding) {
   if (!is_sequence(padding)) return {count_of(padding, "padding"), count_of(padding, "padding")};
   if (nb::len(padding) != 2)
@@ -74,9 +68,8 @@ bool has_channels_first(const Array& image) {
 
 }  // namespace
 
-std::pair<std::string_view, std::string_view> CallConvolution::operand_names(nb::handle arguments) {
-  const auto kind = enumerator_of<ConvKind>(arguments[0], "kind", conv_kind_names);
-  return {kind == ConvKind::forward ? "x" : "dy", kind == ConvKind::weight_gradient ? "x" : "w"};
+TensorNames CallConvolution::names(nb::handle arguments) {
+  return tensor_names(enumerator_of<ConvKind>(arguments[0], "kind", conv_kind_names));
 }
 
 CallConvolution::CallConvolution(nb::handle arguments, const ArrayOperand& a, const ArrayOperand& b) {
@@ -85,7 +78,7 @@ CallConvolution::CallConvolution(nb::handle arguments, const ArrayOperand& a, co
   Entries entries(arguments, 9);
   kind = enumerator_of<ConvKind>(entries.take(), "kind", conv_kind_names);
   const nb::handle size = entries.take(), stride = entries.take(), padding = entries.take(), dilation = entries.take();
-  window.groups = positive_of(entries.take(), "groups");
+  window.groups = count_of(entries.take(), "groups", 1);
   window.flips_filter = flag_of(entries.take(), "flips_filter");
   window.path = enumerator_of<ConvPath>(entries.take(), "path", conv_path_names);
   const Array& image = kind == ConvKind::weight_gradient ? b.data : a.data;
@@ -108,8 +101,8 @@ CallConvolution::CallConvolution(nb::handle arguments, const ArrayOperand& a, co
     const auto entry = [&](nb::handle value, std::string_view name) { return entry_for(value, name, axis, axes); };
     std::int64_t &length = x[first_spatial_axis + axis], &taps = w[first_spatial_axis + axis];
     std::int64_t &before = window.padding[axis], &after = window.padding_after[axis];
-    const std::int64_t step = window.stride[axis] = positive_of(entry(stride, "stride"), "stride");
-    window.dilation[axis] = positive_of(entry(dilation, "dilation"), "dilation");
+    const std::int64_t step = window.stride[axis] = count_of(entry(stride, "stride"), "stride", 1);
+    window.dilation[axis] = count_of(entry(dilation, "dilation"), "dilation", 1);
     if (!is_named) std::tie(before, after) = sides_of(entry(padding, "padding"));
     if (kind == ConvKind::weight_gradient) taps = count_of(entry(size, "size"), "size");
     const std::int64_t reach = distance(taps, window.dilation[axis]) + 1;

@@ -1,19 +1,17 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
-#include <utility>
 
 #include "array.h"
 #include "module.h"
+#include "problem/caller.h"
 #include "stiletto/convolution.h"
 
 namespace stiletto::python {
 
 // What `conv` and its gradients add to a call. `arguments` is the tuple that _convolution.py puts together.
 struct CallConvolution {
-  // Those of A and B.
-  static std::pair<std::string_view, std::string_view> operand_names(nb::handle arguments);
+  static TensorNames names(nb::handle arguments);
 
   CallConvolution(nb::handle arguments, const ArrayOperand& a, const ArrayOperand& b);
 

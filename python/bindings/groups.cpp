@@ -54,7 +54,7 @@ CallGroups::CallGroups(Exchange& exchange, nb::handle arguments, const Array& b)
   kind = choice_of(name, "the kind of groups", kinds);
   if (kind == Grouping::row_ends && b.rank() == 2) kind = Grouping::depth_ends;
   table = indices_of(exchange, entries.take(), text_of(name, "the kind of groups"));
-  multiple = count_of(entries.take(), "group_multiple");
+  multiple = count_of(entries.take(), "group_multiple", 1);
   expected_rows = count_of(entries.take(), "expected_rows");
   if (const nb::handle given = entries.take(); !given.is_none()) gather = indices_of(exchange, given, "gather");
   if (const nb::handle given = entries.take(); !given.is_none()) scatter = indices_of(exchange, given, "scatter");

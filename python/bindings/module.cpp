@@ -1,5 +1,7 @@
 #include "module.h"
 
+#include <string_view>
+
 #include "runtime/compiler.h"
 #include "stiletto/device.h"
 
@@ -15,8 +17,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    PyErr_Format(error.status() == Status::invalid_argument ? PyExc_ValueError : PyExc_RuntimeError, "%s",
-                 error.what());
+    // Python has no function of this name, and its traceback shows the one that was called.
+    constexpr std::string_view caller = "gemm: ";
+    const char* message = error.what() + (std::string_view(error.what()).starts_with(caller) ? caller.size() : 0);
+    PyErr_Format(error.status() == Status::invalid_argument ? PyExc_ValueError : PyExc_RuntimeError, "%s", message);
   }
 }
 

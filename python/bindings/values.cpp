@@ -56,10 +56,10 @@ bool flag_of(nb::handle value, std::string_view name) {
   return static_cast<bool>(nb::bool_(value));
 }
 
-int count_of(nb::handle value, std::string_view name) {
+int count_of(nb::handle value, std::string_view name, int least) {
   const std::int64_t count = integer_of(value, name);
-  if (count < 0 || count > std::numeric_limits<int>::max())
-    fail(Status::invalid_argument, "{} is {}; give a number from 0 to 2^31 - 1", name, count);
+  if (count < least || count > std::numeric_limits<int>::max())
+    fail(Status::invalid_argument, "{} is {}; give a number from {} to 2^31 - 1", name, count, least);
   return static_cast<int>(count);
 }
 

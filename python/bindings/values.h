@@ -17,7 +17,7 @@ namespace stiletto::python {
 std::string_view text_of(nb::handle value, std::string_view name);
 
 bool flag_of(nb::handle value, std::string_view name);
-int count_of(nb::handle value, std::string_view name);
+int count_of(nb::handle value, std::string_view name, int least = 0);
 
 // Nothing for what is not a real number. An array is not, because reading it might have to wait for a GPU.
 std::optional<double> as_number(nb::handle value);

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from ._operations import matmul
+from ._operations import multiply
 from ._types import Array
 
 PerAxis: TypeAlias = int | Sequence[int]
@@ -43,7 +43,7 @@ def conv(
         An array of shape [N, K, ...], or what the epilogue makes of it.
     """
     window = ("forward", None, stride, padding, dilation, groups, flips_filter, path, channels_last)
-    return matmul(x, w, _convolution=window, **options)
+    return multiply("conv", x, w, options, convolution=window)
 
 
 def conv_data_gradient(
@@ -66,7 +66,7 @@ def conv_data_gradient(
     times the stride. The other arguments are those of the forward pass, and the result lies as `dy` does.
     """
     window = ("data_gradient", size, stride, padding, dilation, groups, flips_filter, path, channels_last)
-    return matmul(dy, w, _convolution=window, **options)
+    return multiply("conv_data_gradient", dy, w, options, convolution=window)
 
 
 def conv_weight_gradient(
@@ -89,4 +89,4 @@ def conv_weight_gradient(
     the channel varying fastest.
     """
     window = ("weight_gradient", size, stride, padding, dilation, groups, flips_filter, path, channels_last)
-    return matmul(dy, x, _convolution=window, **options)
+    return multiply("conv_weight_gradient", dy, x, options, convolution=window)

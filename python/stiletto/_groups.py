@@ -10,7 +10,7 @@ from . import _core
 from ._conversion import empty_like
 from ._frameworks import framework_of
 from ._frameworks.base import NeedsGradient
-from ._operations import Epilogue, matmul
+from ._operations import Epilogue, multiply
 from ._types import Array, DType, stored_as, type_name
 
 
@@ -19,7 +19,7 @@ def _is_being_compiled() -> bool:
     return torch is not None and bool(torch.compiler.is_dynamo_compiling())
 
 
-def as_product(
+def split_groups(
     offsets: Array | None = None,
     labels: Array | None = None,
     counts: Array | None = None,
@@ -29,8 +29,8 @@ def as_product(
     scatter: Array | None = None,
     scatter_rows: int | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """From the keywords of `grouped_matmul` to those of `matmul`."""
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The keywords of `grouped_matmul` as what bindings/groups.cpp reads, and those that `matmul` has too."""
     if (offsets is None) + (labels is None) + (counts is None) != 2:
         raise TypeError("grouped_matmul: give exactly one of offsets, labels and counts, or else lists as a and b")
     if scatter is None:
@@ -42,8 +42,7 @@ def as_product(
     table = (
         ("offsets", offsets) if offsets is not None else ("counts", counts) if labels is None else ("labels", labels)
     )
-    options["_groups"] = (*table, group_multiple, expected_rows, gather, scatter, scatter_rows)
-    return options
+    return (*table, group_multiple, expected_rows, gather, scatter, scatter_rows), options
 
 
 def grouped_matmul(
@@ -88,8 +87,9 @@ def grouped_matmul(
     if is_list and any(given is not None for given in (*groups[:3], *groups[5:])):
         raise TypeError("grouped_matmul: each entry of a list is a whole product; leave out the arrays of indices")
     if not _is_being_compiled():
+        table = None if is_list else split_groups(*groups, out=options.get("out"))[0]
         try:
-            return matmul(a, b, epilogue, inputs, **(options if is_list else as_product(*groups, **options)))
+            return multiply("grouped_matmul", a, b, {"epilogue": epilogue, "inputs": inputs, **options}, groups=table)
         except NeedsGradient:
             pass
     from .torch._groups import dispatch_product

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn, TypeAlias
 
 from . import _core
 from ._tracing import text_of
 from ._types import Array, DType
 
 Epilogue: TypeAlias = str | Callable[..., Any]
+_Extra: TypeAlias = tuple[Any, ...] | None  # What only the bindings read.
 
 _FOR_EACH_PRODUCT = ("a", "b", "inputs", "out", "c", "alpha", "beta")
 
@@ -38,9 +39,6 @@ def matmul(
     split_k_slices: int = 0,
     tuned: bool = True,
     any_m: bool = True,
-    _groups: tuple[Any, ...] | None = None,  # From `grouped_matmul`, for bindings/groups.cpp.
-    _forms: tuple[Any, ...] | None = None,  # From `stiletto.blas`.
-    _convolution: tuple[Any, ...] | None = None,  # From `conv` and its gradients.
 ) -> Any:
     """Computes `epilogue(alpha * a @ b + beta * c)` where the arrays live. On a GPU it joins the current stream.
 
@@ -83,8 +81,50 @@ def matmul(
     arguments = (
         True, a, b, epilogue, inputs, out, out_dtype, c, alpha, beta, math, conjugate_a, conjugate_b,
         fast_accumulation, batch_invariant, backend, sm_limit, pdl, constant_weights, split_k, split_k_slices,
-        tuned, any_m, _groups, _forms, _convolution,
+        tuned, any_m, None, None, None,
     )  # fmt: skip
+    return _run_list(*arguments) if type(a) is list or type(b) is list else _core.run(arguments)
+
+
+# The arguments of `matmul` after `a` and `b`, in their order. Reading them here saves importing `inspect`.
+_POSITIONAL = matmul.__code__.co_varnames[2 : matmul.__code__.co_argcount]
+_DEFAULTS = {**dict(zip(_POSITIONAL, matmul.__defaults__ or (), strict=True)), **(matmul.__kwdefaults__ or {})}
+
+
+def _refuse_keyword(caller: str, options: Mapping[str, Any]) -> NoReturn:
+    import difflib
+
+    name = next(name for name in options if name not in _DEFAULTS)
+    if near := difflib.get_close_matches(name, _DEFAULTS, n=1, cutoff=0.75):
+        advice = f"did you mean {near[0]!r}?"
+    elif name == "bias":
+        advice = "pass epilogue='acc + bias', inputs={'bias': bias}"
+    else:
+        advice = f"beside its own it takes {', '.join(_DEFAULTS)}"
+    raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}; {advice}")
+
+
+def _arguments(
+    caller: str,
+    a: Array,
+    b: Array,
+    options: Mapping[str, Any],
+    groups: _Extra = None,
+    forms: _Extra = None,
+    convolution: _Extra = None,
+) -> tuple[Any, ...]:
+    values = {**_DEFAULTS, **options}
+    if len(values) != len(_DEFAULTS):
+        _refuse_keyword(caller, options)
+    if (epilogue := values["epilogue"]) is not None and type(epilogue) is not str:
+        inputs = values["inputs"]
+        values["epilogue"] = text_of(epilogue, inputs[0] if type(inputs) is list and inputs else inputs)
+    return (a, b, *values.values(), groups, forms, convolution)
+
+
+def multiply(caller: str, a: Array, b: Array, options: Mapping[str, Any], **extras: _Extra) -> Any:
+    """`matmul(a, b, **options)` for a call that is built on it, and adds `groups`, `forms` or a `convolution`."""
+    arguments = (True, *_arguments(caller, a, b, options, **extras))
     return _run_list(*arguments) if type(a) is list or type(b) is list else _core.run(arguments)
 
 
@@ -130,12 +170,11 @@ def apply(
     ))  # fmt: skip
 
 
-def request_of(a: Array = None, b: Array = None, *arguments: Any, **keywords: Any) -> _core.Request:
+def request_of(
+    caller: str, a: Array, b: Array, positional: Sequence[Any], keywords: Mapping[str, Any], groups: _Extra = None
+) -> _core.Request:
     """What `matmul` would plan for these arguments, which may be placeholders; or `apply`, without `a` and `b`."""
-    import inspect  # It takes longer to import than the rest of the package.
-
-    call = inspect.signature(matmul).bind(a, b, *arguments, **keywords)
-    call.apply_defaults()
-    if call.arguments["epilogue"] is not None:
-        call.arguments["epilogue"] = text_of(call.arguments["epilogue"], call.arguments["inputs"])
-    return _core.request_of((a is not None or b is not None, *call.arguments.values()))
+    named = dict(zip(_POSITIONAL, positional, strict=False))
+    if len(named) < len(positional) or named.keys() & keywords.keys():
+        raise TypeError(f"{caller}: after a and b come {', '.join(_POSITIONAL)}; give each once, and others by name")
+    return _core.request_of((a is not None or b is not None, *_arguments(caller, a, b, {**named, **keywords}, groups)))

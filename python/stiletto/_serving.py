@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core
-from ._groups import as_product
+from ._groups import split_groups
 from ._operations import request_of
 from ._types import Array
 
@@ -21,9 +21,10 @@ def warm_up(a: Array = None, b: Array = None, *arguments: Any, max_m: int = 8192
     Returns:
         The number of kernels, which on the CPU is 0.
     """
+    groups = None
     if keywords.keys() & {"offsets", "labels", "counts"}:
-        keywords = as_product(**keywords)
-    return _core.warm_up(request_of(a, b, *arguments, **keywords), max_m)
+        groups, keywords = split_groups(**keywords)
+    return _core.warm_up(request_of("warm_up", a, b, arguments, keywords, groups), max_m)
 
 
 class strict:

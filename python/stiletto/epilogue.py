@@ -46,4 +46,5 @@ def graphviz(epilogue: _operations.Epilogue, inputs: Mapping[str, Any] | None = 
 
     `call` holds the other arguments of `matmul`, from `a=` and `b=` on. Without those two it is a call of `apply`.
     """
-    return _core.epilogue_graphviz(_operations.request_of(epilogue=epilogue, inputs=inputs, **call))
+    a, b = call.pop("a", None), call.pop("b", None)
+    return _core.epilogue_graphviz(_operations.request_of("graphviz", a, b, (epilogue, inputs), call))

@@ -51,7 +51,10 @@ def test_a_sample_matches_pytorch(place, seed):
     dx, dw = gradients(dy)
 
     x, w, dy = (placed(place, each, draw.choice(["first", "last", "last", "spaced"])) for each in (x, w, dy))
-    window, options = (stride, sides, dilation, groups), {"flips_filter": flip, "out_dtype": np.result_type(dtype, np.float32)}
+    window, options = (
+        (stride, sides, dilation, groups),
+        {"flips_filter": flip, "out_dtype": np.result_type(dtype, np.float32)},
+    )
     for _ in range(2):  # The second call is warm.
         assert_same(st.conv(x, w, *window, **options), y)
         assert_same(st.conv_data_gradient(dy, w, size, *window, **options), dx)

@@ -74,7 +74,7 @@ def test_a_repeated_call_checks_its_own_addresses_and_numbers():
     st.matmul(a, b, out=memory[8:12, :4])
     with pytest.raises(ValueError, match="d overlaps a"):
         st.matmul(a, b, out=memory[3:7, :4])
-    with pytest.raises(ValueError, match="gemm: alpha is 1e.300"):
+    with pytest.raises(ValueError, match="^alpha is 1e.300"):
         st.matmul(a, b, out=memory[8:12, :4], alpha=1e300)
     assert (memory == 1).all()
     st.matmul(a, b, out=memory[:4, 4:], alpha=3)  # Between the rows of a.

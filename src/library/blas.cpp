@@ -1,5 +1,6 @@
 #include "stiletto/blas.h"
 
+#include "problem/caller.h"
 #include "runtime/fail.h"
 
 namespace stiletto {
@@ -12,7 +13,8 @@ void update(const char* name, const OperandView& a, const OperandView& b, const 
          "{}: d_form or adds_transpose is set, but the routine decides those; leave them alone", name);
   options.d_form = form;
   options.adds_transpose = adds_transpose;
-  gemm(a, form.structure == Structure::hermitian ? b.transposed().conjugated() : b.transposed(), d, options);
+  const OperandView transpose = form.structure == Structure::hermitian ? b.transposed().conjugated() : b.transposed();
+  on_behalf_of(name, [&] { gemm(a, transpose, d, options); });
 }
 
 void multiply(const char* name, Side side, Triangle triangle, Structure structure, OperandView a, const OperandView& b,
@@ -22,7 +24,12 @@ void multiply(const char* name, Side side, Triangle triangle, Structure structur
          "{}: a has a structure already, but the routine gives it one; pass a general view, or call gemm", name);
   a.form.structure = structure;
   a.form.triangle = triangle;
-  gemm(side == Side::left ? a : b, side == Side::left ? b : a, d, options);
+  if (side == Side::left) return on_behalf_of(name, [&] { gemm(a, b, d, options); });
+  try {
+    gemm(b, a, d, options);
+  } catch (const Error& error) {
+    fail(error.status(), "{}: on the right side, a and b have each other's names in {}", name, error.what());
+  }
 }
 
 }  // namespace

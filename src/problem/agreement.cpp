@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "problem/caller.h"
 #include "problem/names.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
@@ -126,15 +127,16 @@ void check_counts(const GemmProblem& problem, std::span<const Slot> slots, const
 }  // namespace
 
 void check_agreement(const GemmProblem& problem, std::span<const Slot> slots, const Passed& arguments) {
+  const TensorNames names = tensor_names(problem);
   check_counts(problem, slots, arguments);
   if (problem.has_product) {
-    check_operand("a", problem.a, arguments.a);
-    check_operand("b", problem.b, arguments.b);
+    check_operand(names.a, problem.a, arguments.a);
+    check_operand(names.b, problem.b, arguments.b);
     check_c(problem, arguments);
     check_factor("alpha", arguments.alpha, problem, problem.adds_transpose);
     check_factor("beta", arguments.beta, problem, false);
   }
-  check_pieces("d", problem.d, arguments.d, arguments.d_pieces);
+  check_pieces(names.d, problem.d, arguments.d, arguments.d_pieces);
   check_indices("groups", problem.groups.has_value(), arguments.groups);
   check_indices("gather", problem.groups && problem.groups->gather, arguments.gather);
   check_indices("scatter", problem.groups && problem.groups->scatter, arguments.scatter);

@@ -1,3 +1,4 @@
+// How messages name a call and its tensors.
 #pragma once
 
 #include "runtime/fail.h"
@@ -11,6 +12,19 @@ inline const char* caller_of(bool has_product, bool is_convolution) {
 
 inline const char* caller_of(const GemmProblem& problem) {
   return caller_of(problem.has_product, problem.convolution.has_value());
+}
+
+struct TensorNames {
+  const char *a = "a", *b = "b", *d = "d";
+};
+
+inline TensorNames tensor_names(ConvKind kind) {
+  if (kind == ConvKind::forward) return {"x", "w", "y"};
+  return kind == ConvKind::data_gradient ? TensorNames{"dy", "w", "dx"} : TensorNames{"dy", "x", "dw"};
+}
+
+inline TensorNames tensor_names(const GemmProblem& problem) {
+  return problem.convolution ? tensor_names(problem.convolution->kind) : TensorNames{};
 }
 
 // Returns what `check` does, and opens its errors with the name of the call that they are about.

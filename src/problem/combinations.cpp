@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "numeric/types.h"
+#include "problem/caller.h"
 #include "problem/names.h"
 #include "problem/slots.h"
 #include "runtime/fail.h"
@@ -52,10 +53,11 @@ void check_operand(const char* name, const Operand& operand, const GemmProblem& 
 
 void check_math(const GemmProblem& problem) {
   const DataType a = row_of(problem.a.type).part_type, b = row_of(problem.b.type).part_type;
+  const TensorNames names = tensor_names(problem);
   const auto require = [&](bool holds, const char* wanted) {
     if (!holds)
-      fail(invalid, "math is {}, which is for {}, but a has type {} and b {}; change those, or leave it at standard",
-           name_of(problem.math), wanted, name_of(problem.a.type), name_of(problem.b.type));
+      fail(invalid, "math is {}, which is for {}, but {} has type {} and {} {}; change those, or leave it at standard",
+           name_of(problem.math), wanted, names.a, name_of(problem.a.type), names.b, name_of(problem.b.type));
   };
   const auto has_32_bits = [](DataType type) { return type == DataType::f32 || type == DataType::tf32; };
   switch (problem.math) {
@@ -73,8 +75,8 @@ void check_math(const GemmProblem& problem) {
 void check_operands(const GemmProblem& problem) {
   const Operand &a = problem.a, &b = problem.b;
   check_math(problem);
-  check_operand("a", a, problem);
-  check_operand("b", b, problem);
+  check_operand(tensor_names(problem).a, a, problem);
+  check_operand(tensor_names(problem).b, b, problem);
   check_square("a", a, problem.m, problem.k);
   check_square("b", b, problem.k, problem.n);
   if (a.is_sparse && b.is_sparse) fail(unsupported, "a and b are both sparse; decompress one of them");
@@ -86,7 +88,9 @@ void check_operands(const GemmProblem& problem) {
 void check_results(const GemmProblem& problem) {
   const Form& form = problem.d.form;
   check_square("d", problem.d, problem.m, problem.n);
-  if (form.conjugated) fail(invalid, "d is conjugated, which only a and b can be; use conj in the epilogue");
+  if (form.conjugated)
+    fail(invalid, "{} is conjugated, which only the operands can be; use conj in the epilogue",
+         tensor_names(problem).d);
   if (form.structure == Structure::unit_triangular)
     fail(invalid, "d is unit_triangular, but its diagonal is computed; make it triangular");
   if (problem.adds_transpose && form.structure != Structure::symmetric && form.structure != Structure::hermitian)

@@ -102,19 +102,21 @@ void check_tensor(const char* name, const Operand& operand) {
 }
 
 void check_operands(const GemmProblem& problem, ConvKind kind) {
-  for (const auto& [name, operand] : {std::pair("a", &problem.a), {"b", &problem.b}}) {
+  const TensorNames names = tensor_names(kind);
+  for (const auto& [name, operand] : {std::pair(names.a, &problem.a), {names.b, &problem.b}}) {
     check_tensor(name, *operand);
     if (bits_of(operand->type) < 8 || operand->type == DataType::ue8m0)
       fail(unsupported, "{} has type {}; convert it to a type of 8 bits or more that has a zero", name,
            name_of(operand->type));
   }
   if (is_complex(problem.a.type) != is_complex(problem.b.type))
-    fail(unsupported, "a has type {} and b {}; make both real, or both complex", name_of(problem.a.type),
-         name_of(problem.b.type));
+    fail(unsupported, "{} has type {} and {} {}; make both real, or both complex", names.a, name_of(problem.a.type),
+         names.b, name_of(problem.b.type));
   const bool rows_are_channels = kind == ConvKind::weight_gradient;
-  check_scales("a", problem.a, rows_are_channels ? ", or one for each channel with blocks of 1 x whole" : nullptr,
+  check_scales(names.a, problem.a, rows_are_channels ? ", or one for each channel with blocks of 1 x whole" : nullptr,
                {1, Block::whole});
-  check_scales("b", problem.b, rows_are_channels ? nullptr : ", or one for each channel of d with blocks of whole x 1",
+  check_scales(names.b, problem.b,
+               rows_are_channels ? nullptr : ", or one for each channel of the result with blocks of whole x 1",
                {Block::whole, 1});
 }
 
@@ -172,7 +174,7 @@ void check_convolution(const GemmProblem& problem) {
          problem.m, problem.n, problem.k, problem.batch_count, sized.m, sized.n, sized.k);
   if (!problem.has_product) fail(invalid, "the problem has a convolution, but no product; set has_product");
   check_operands(problem, problem.convolution->kind);
-  check_tensor("d", problem.d);
+  check_tensor(tensor_names(problem).d, problem.d);
   if (problem.c) check_tensor("c", *problem.c);
 }
 

@@ -48,7 +48,7 @@ void check_groups(const GemmProblem& problem) {
   check_extent("n", problem.n);
   check_extent("k", problem.k);
   check_extent("the number of groups", problem.batch_count);
-  check_extent("the groups' multiple", groups.multiple, 1);
+  check_extent("group_multiple", groups.multiple, 1);
   check_extent("expected_rows", groups.expected_rows);
   check_indices("gather", groups.gather, groups.kind);
   check_indices("scatter", groups.scatter, groups.kind);

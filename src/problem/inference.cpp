@@ -107,7 +107,7 @@ void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
 }
 
 // The shape of dx or dw, whose first two axes the operands give.
-Extents shape_of_gradient(const Passed& arguments, std::int64_t first, std::int64_t second) {
+Extents shape_of_gradient(const char* name, const Passed& arguments, std::int64_t first, std::int64_t second) {
   for (std::size_t index = 0; index < arguments.output_count(); ++index) {
     if (!is_image(arguments.output(index), arguments)) continue;
     Extents shape = arguments.output(index).shape;
@@ -115,20 +115,23 @@ Extents shape_of_gradient(const Passed& arguments, std::int64_t first, std::int6
     shape[1] = second;
     return shape;
   }
-  fail(Status::invalid_argument, "d has shape {}, but only it can say how large a gradient is; give it {} axes",
+  fail(Status::invalid_argument, "{} has shape {}, but only it can say how large a gradient is; give it {} axes", name,
        to_string(arguments.d.shape), arguments.a.data.shape.rank());
 }
 
 Convolution convolution_of(const Passed& arguments, ConvKind kind, const ConvWindow& window) {
   const Extents &a = arguments.a.data.shape, &b = arguments.b.data.shape;
   if (kind == ConvKind::forward) return {kind, a, b, window};
+  const TensorNames names = tensor_names(kind);
   if (a.rank() < 3 || a.rank() > 5 || b.rank() != a.rank())
-    fail(Status::invalid_argument, "a has shape {} and b {}; give both 3, 4 or 5 axes", to_string(a), to_string(b));
+    fail(Status::invalid_argument, "{} has shape {} and {} {}; give both 3, 4 or 5 axes", names.a, to_string(a),
+         names.b, to_string(b));
   // The geometry refuses what these bounds keep out.
   const std::int64_t groups = std::clamp<std::int64_t>(window.groups, 1, std::int64_t{1} << 31);
   const std::int64_t channels = std::clamp<std::int64_t>(b[1], -1, std::int64_t{1} << 31);
-  if (kind == ConvKind::data_gradient) return {kind, shape_of_gradient(arguments, a[0], channels * groups), b, window};
-  return {kind, b, shape_of_gradient(arguments, a[1], channels / groups), window};
+  if (kind == ConvKind::data_gradient)
+    return {kind, shape_of_gradient(names.d, arguments, a[0], channels * groups), b, window};
+  return {kind, b, shape_of_gradient(names.d, arguments, a[1], channels / groups), window};
 }
 
 // What lies as a matrix counts as channels last.

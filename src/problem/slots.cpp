@@ -7,6 +7,7 @@
 #include "epilogue/rows.h"
 #include "numeric/types.h"
 #include "problem/axes.h"
+#include "problem/caller.h"
 #include "problem/convolution.h"
 #include "problem/grouping.h"
 #include "problem/images.h"
@@ -22,13 +23,13 @@ using Batch = Slot::Batch;
 
 // The roles of one operand's parts.
 struct Side {
-  const char* label;
+  const char* TensorNames::* name;
   Role data, scales, zero_points, tensor_scale, order, positions;
 };
-constexpr Side side_a{"a",           Role::a,          Role::a_scales, Role::a_zero_points, Role::a_tensor_scale,
-                      Role::a_order, Role::a_positions};
-constexpr Side side_b{"b",           Role::b,          Role::b_scales, Role::b_zero_points, Role::b_tensor_scale,
-                      Role::b_order, Role::b_positions};
+constexpr Side side_a{&TensorNames::a,      Role::a,       Role::a_scales,   Role::a_zero_points,
+                      Role::a_tensor_scale, Role::a_order, Role::a_positions};
+constexpr Side side_b{&TensorNames::b,      Role::b,       Role::b_scales,   Role::b_zero_points,
+                      Role::b_tensor_scale, Role::b_order, Role::b_positions};
 
 // Makes the slots of an operand, whose parts all have one axis along K and one across it.
 class OperandSlots {
@@ -75,7 +76,7 @@ class OperandSlots {
   Slot part(Role role, const char* suffix, DataType type, std::int64_t across, std::int64_t depth,
             Layout layout) const {
     Slot slot{role,
-              std::string(side_.label) + suffix,
+              std::string(tensor_names(problem_).*side_.name) + suffix,
               type,
               InputShape::full,
               is_a_ ? across : depth,
@@ -233,7 +234,7 @@ std::vector<Slot> output_slots(const GemmProblem& problem, const epilogue::Graph
 }
 
 std::string label_of_output(std::size_t index, const GemmProblem& problem) {
-  return index == 0 && problem.has_product ? "d" : fmt::format("output {}", index);
+  return index == 0 && problem.has_product ? tensor_names(problem).d : fmt::format("output {}", index);
 }
 
 std::string label_of_input(std::string_view name) { return fmt::format("the input '{}'", name); }

@@ -99,10 +99,11 @@ void check_block(const char* name, const Operand& operand) {
 
 void check_plain(std::string_view label, const Operand& operand) {
   if (operand.scales || operand.zero_point_type || operand.has_tensor_scale)
-    fail(Status::not_supported, "{} has scales, which only a and b can have; scale or quantize in the epilogue instead",
-         label);
+    fail(Status::not_supported,
+         "{} has scales, which only the operands can have; scale or quantize in the epilogue instead", label);
   if (operand.is_sparse || operand.is_reordered)
-    fail(Status::not_supported, "{} is sparse or reordered, which only a and b can be; make it a plain matrix", label);
+    fail(Status::not_supported, "{} is sparse or reordered, which only the operands can be; make it a plain matrix",
+         label);
 }
 
 void check_extra_output(std::string_view label, const Operand& operand) {
@@ -128,8 +129,8 @@ std::vector<Slot> checked_sources(const GemmProblem& problem, const epilogue::Us
   if (problem.convolution) check_convolution(problem);
   check_sizes(problem);
   if (problem.has_product) {
-    check_block("a", problem.a);
-    check_block("b", problem.b);
+    check_block(tensor_names(problem).a, problem.a);
+    check_block(tensor_names(problem).b, problem.b);
     check_groups(problem);
   }
   check_combinations(problem);
