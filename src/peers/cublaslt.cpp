@@ -1,6 +1,7 @@
 // cuBLASLt as a peer: the kernels that its heuristics offer for a problem.
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <variant>
 
@@ -39,6 +40,14 @@ Owned<MatrixLayout> make_layout(const Matrix& matrix, std::int64_t batch_count) 
     check(api().set_layout(layout.get(), LayoutAttribute::batch_stride, &stride, sizeof stride), "the batch stride");
   }
   return layout;
+}
+
+// The products of a list run one after another, so one workspace serves them all.
+std::shared_ptr<void> shared_workspace(Device device) {
+  thread_local std::map<int, std::weak_ptr<void>> by_gpu;
+  std::shared_ptr<void> workspace = by_gpu[device.index].lock();
+  if (!workspace) by_gpu[device.index] = workspace = allocate(device, workspace_bytes);
+  return workspace;
 }
 
 // A factor's scales as cuBLASLt wants them, for every copy of the arguments.
@@ -81,7 +90,7 @@ class Matmul {
         second_scales_(translation.second, copies),
         alpha_(copies.front().alpha, translation.factor_type),
         beta_(copies.front().beta, translation.factor_type),
-        workspace_(allocate(copies.front().d.device, workspace_bytes)) {
+        workspace_(shared_workspace(copies.front().d.device)) {
     set(DescriptorAttribute::transpose_a, translation.first.transpose);
     set(DescriptorAttribute::transpose_b, translation.second.transpose);
     set(DescriptorAttribute::epilogue, translation.epilogue);

@@ -6,7 +6,9 @@
 
 #include "numeric/types.h"
 #include "problem/placement.h"
+#include "problem/validation.h"
 #include "profiler/group_sizes.h"
+#include "profiler/host_memory.h"
 #include "stiletto/convert.h"
 #include "stiletto/quantize.h"
 #include "stiletto/sparse.h"
@@ -31,25 +33,61 @@ std::optional<std::int64_t> index_limit(const Slot& slot, const epilogue::Graph&
   return limit;
 }
 
-Distribution values_of(const Slot& slot, const epilogue::Graph& graph, const WorkloadOptions& options) {
+bool is_matrix_of_product(const Slot& slot) {
+  return slot.role == Role::a || slot.role == Role::b || slot.role == Role::c;
+}
+
+bool is_random(const Distribution& values) {
+  return values.kind == Distribution::Kind::uniform || values.kind == Distribution::Kind::gaussian;
+}
+
+// What the options ask for this tensor, if anything. Only A, B and C become identities, or get a share of zeros.
+std::optional<Distribution> chosen_values(const Slot& slot, const GemmProblem& problem,
+                                          const WorkloadOptions& options) {
+  std::optional<Distribution> values = options.values;
+  if (!values) return values;
+  if (!is_matrix_of_product(slot)) return values->kind == Distribution::Kind::identity ? std::nullopt : values;
+  const Role role = role_as_named(slot, problem);
+  values->nonzero_share = options.nonzero_shares[role == Role::a ? 0 : role == Role::b ? 1 : 2];
+  return values;
+}
+
+Distribution values_of(const Slot& slot, const GemmProblem& problem, const epilogue::Graph& graph,
+                       const WorkloadOptions& options) {
   const Format& format = format_of(slot.type);
   if (slot.role == Role::input)
     if (const std::optional<std::int64_t> limit = index_limit(slot, graph))
       return {Distribution::Kind::uniform, 0, static_cast<double>(std::max<std::int64_t>(*limit - 1, 0)), 0};
-  if (slot.type == DataType::b1) return Distribution::whole_numbers(0, 1);
   if (slot.is_block_scales() || slot.is_tensor_scale() || (format.is_float() && !format.is_signed))
     return options.scales;
-  if (options.values) return *options.values;
+  const std::optional<Distribution> chosen = chosen_values(slot, problem, options);
+  if (slot.type == DataType::b1 && (!chosen || is_random(*chosen)))
+    return {Distribution::Kind::uniform, 0, 1, 0, chosen ? chosen->nonzero_share : 1};
+  if (chosen) return *chosen;
   if (format.is_float() || (slot.role != Role::a && slot.role != Role::b && !slot.is_zero_points()))
     return Distribution::gaussian(0, format.bits < 8 ? 2 : 1);
   const int count = 1 << std::min(format.bits, 8), least = format.is_signed ? -count / 2 : 0;
   return Distribution::whole_numbers(least, least + count - 1);
 }
 
+// A sequence runs through the memory, whatever the layout.
+void fill_dense(const TensorView& view, const Pieces& pieces, Distribution values, std::uint64_t& seed) {
+  for (TensorView plane : planes_of(view, pieces)) {
+    if (values.kind == Distribution::Kind::sequential) {
+      const std::int64_t count = byte_span(plane).end * 8 / bits_of(plane.type);
+      plane = packed_view(plane.data, plane.type, {count}, Layout::row_major, plane.device);
+    }
+    fill(plane, values, seed++);
+    if (!is_random(values)) values = Distribution::constant(0);  // For the imaginary parts.
+  }
+}
+
 // `operand` has K along its rows.
 void fill_sparse(const OperandView& operand, std::int64_t k, const Distribution& values, std::uint64_t seed) {
   Extents shape = operand.data.shape;
   shape[-1] = k;
+  if (!operand.data.device.is_cuda())
+    require_host_memory(6.0 * static_cast<double>(byte_span(operand.data).size()), "to make a sparse operand");
   const Tensor dense(operand.data.type, shape, Layout::row_major, operand.data.device);
   fill(dense, values, seed);
   const Sparse sparse = compress(prune(dense));
@@ -86,9 +124,15 @@ std::vector<TensorView> planes_of(const TensorView& view, const Pieces& pieces) 
   return is_planar(pieces) ? views_of_pieces(view, pieces) : std::vector{view};
 }
 
-void fill_sources(const Case& work, std::size_t product, const ValidProblem& valid, const GemmArguments& arguments,
+Role role_as_named(const Slot& slot, const GemmProblem& problem) {
+  if (problem.b.form.structure == Structure::general) return slot.role;
+  return slot.role == Role::a ? Role::b : slot.role == Role::b ? Role::a : slot.role;
+}
+
+void fill_sources(const Case& work, std::size_t product, const GemmArguments& arguments,
                   const WorkloadOptions& options) {
   const GemmProblem& problem = work.products[product];
+  const ValidProblem valid = validate(problem);
   GemmArguments all = arguments;
   all.beta = 1;  // C is filled even if it is not to be read.
   std::uint64_t seed = options.seed + product * seeds_per_product;
@@ -96,9 +140,9 @@ void fill_sources(const Case& work, std::size_t product, const ValidProblem& val
     if (slot.role == Role::output || slot.is_positions() || (slot.role == Role::b && work.b_is_a)) continue;
     const auto [view, value, pieces] = given_for(slot, 0, all);
     if (view == nullptr) continue;
-    const Distribution values = values_of(slot, valid.graph, options);
-    const bool is_matrix_of_product = slot.role == Role::a || slot.role == Role::b || slot.role == Role::c;
-    if (is_matrix_of_product && options.originals != nullptr && take_original_values(slot, *options.originals, *view))
+    const Distribution values = values_of(slot, problem, valid.graph, options);
+    if (is_matrix_of_product(slot) && !options.originals.empty() &&
+        take_original_values(slot, options.originals[product], *view))
       continue;
     if (slot.role == Role::groups) {
       write_values(group_table(problem.groups.value().kind, work.groups), *view);
@@ -109,8 +153,7 @@ void fill_sources(const Case& work, std::size_t product, const ValidProblem& val
     } else if (slot.role == Role::b && problem.b.is_sparse) {
       fill_sparse(arguments.b.transposed(), problem.k, values, seed++);
     } else {
-      for (const TensorView& plane : planes_of(*view, pieces != nullptr ? *pieces : Pieces{}))
-        fill(plane, values, seed++);
+      fill_dense(*view, pieces != nullptr ? *pieces : Pieces{}, values, seed);
     }
   }
 }

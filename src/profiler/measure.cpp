@@ -3,93 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "library/backend.h"
 #include "library/product_list.h"
+#include "numeric/types.h"
 #include "problem/counts.h"
+#include "profiler/checking.h"
 #include "profiler/counts.h"
+#include "profiler/host_memory.h"
 #include "profiler/peer_contender.h"
-#include "profiler/row_sample.h"
-#include "profiler/saved_tensors.h"
-#include "reference/verify.h"
 #include "runtime/fail.h"
-#include "runtime/memory.h"
 
 namespace stiletto::profiler {
 namespace {
 
-struct Contender {
-  Row row;
-  std::shared_ptr<const Workload> own_workload = {};  // For a peer that solves a simpler problem.
-  Launch launch = {};
-};
-
-void record_fault(const Error& error, Row& row) {
-  if (error.status() == Status::unavailable) throw error;
-  row.disposition = error.status() == Status::not_supported   ? Disposition::not_supported
-                    : error.status() == Status::out_of_memory ? Disposition::out_of_memory
-                                                              : Disposition::failed;
-  row.note = error.what();
-}
-
-// A copy of each output, if the product is to leave some of their elements alone.
-std::vector<Tensor> outputs_to_keep(const GemmProblem& problem, const GemmArguments& arguments) {
-  std::vector<Tensor> copies;
-  const bool leaves_rows = problem.groups && problem.groups->kind == Grouping::row_counts;
-  if (leaves_rows || problem.d.form.structure != Structure::general)
-    for (const TensorView& output : outputs_in(arguments))
-      copy(output, copies.emplace_back(output.type, output.shape, Layout::row_major, output.device));
-  return copies;
-}
-
-// How a launch is checked.
-struct Check {
-  bool verifies = true;
-  bool samples_rows = false;
-  const GemmProblem* as_computed = nullptr;  // By a peer, which may also write the other triangle.
-};
-
-// Runs `launch` once into a poisoned output, and says in `row` whether that solves the workload's problems.
-void check_launch(const Launch& launch, const Workload& workload, const Check& check, Row& row) {
-  workload.poison_output();
-  const std::vector<Tensor> kept = check.verifies && check.as_computed == nullptr
-                                       ? outputs_to_keep(workload.problem(), workload.arguments())
-                                       : std::vector<Tensor>();
-  launch(0, nullptr);
-  synchronize(workload.device());
-  row.disposition = Disposition::not_verified;
-  if (!check.verifies) return;
-
-  const bool on_tensor_cores = row.description ? row.description->tensor_cores : workload.device().is_cuda();
-  const Case& work = workload.work();
-  for (std::size_t index = 0; index < work.products.size() && row.ran_well(); ++index) {
-    const GemmProblem& problem = check.as_computed != nullptr ? *check.as_computed : work.products[index];
-    const GemmArguments& arguments = workload.products()[index];
-    const RowSample checked = check.samples_rows ? sample_rows(problem, arguments) : RowSample{problem, arguments};
-    const bool is_whole = checked.problem.m == problem.m;
-    const reference::Verdict verdict =
-        reference::verify(checked.problem, checked.arguments,
-                          on_tensor_cores ? reference::Accumulation::tensor_cores : reference::Accumulation::f32,
-                          is_whole ? std::vector<TensorView>(kept.begin(), kept.end()) : std::vector<TensorView>());
-    row.disposition = verdict.passed ? Disposition::passed : Disposition::incorrect;
-    row.verification = (work.is_list() ? fmt::format("product {}: ", index) : "") + verdict.summary;
-    if (!verdict.passed) row.note = "the result is wrong: " + row.verification;
-    if (!is_whole) row.verification += fmt::format(", in a sample of {} rows", checked.problem.m);
-  }
-}
-
-void save_if_asked(const Workload& workload, Saving saving, Row& row) {
-  const bool is_wrong = row.disposition == Disposition::incorrect;
-  if (saving == Saving::never || (saving == Saving::incorrect && !is_wrong)) return;
-  try {
-    row.saved_to = save_tensors(workload, row.kernel);
-  } catch (const Error& error) {
-    if (!is_wrong) throw;
-    row.note += fmt::format("; {}", error.what());  // The wrong result is the greater news.
-  }
-}
+using Warn = std::function<void(const std::string&)>;
 
 // A second verification, where it takes no more than a few hundredths of a second.
 bool whole_numbers_are_cheap(const Case& work, Device device) {
@@ -98,118 +30,152 @@ bool whole_numbers_are_cheap(const Case& work, Device device) {
 }
 
 // Their sums are exact, so a fault that is small enough to hide among rounding errors shows.
-void check_on_whole_numbers(const OurKernel& kernel, const Case& work, WorkloadOptions data, Saving saving, Row& row) {
+WorkloadOptions on_whole_numbers(WorkloadOptions data, const Case& work) {
   const int largest = bits_of(work.problem().a.type) < 16 ? 1 : 3;
   data.values = Distribution::whole_numbers(-largest, largest);
+  data.nonzero_shares = {1, 1, 1};
   data.scales = Distribution::whole_numbers(1, 2);
   data.copy_count = 1;
-  const Workload workload(work, kernel.device, data);
-  Row second = row;
-  check_launch(kernel.bind(workload), workload, {}, second);
-  if (second.ran_well()) return;
-  row = second;
-  row.note = "on whole numbers, " + row.note;
-  save_if_asked(workload, saving, row);
+  return data;
 }
 
-void enter_ours(const OurKernel& kernel, const Workload& workload, const WorkloadOptions& data, const Options& options,
-                Contender& contender) {
-  try {
-    contender.launch = kernel.bind(workload);
-    check_launch(contender.launch, workload, {options.verification, options.quick_verification}, contender.row);
-    save_if_asked(workload, options.saving, contender.row);
-    if (contender.row.disposition == Disposition::passed && !options.quick_verification &&
-        whole_numbers_are_cheap(workload.work(), workload.device()))
-      check_on_whole_numbers(kernel, workload.work(), data, options.saving, contender.row);
-  } catch (const Error& error) {
-    record_fault(error, contender.row);
+// Whether it allows an exact sum more than the result's rounding, which is all that the derived bound does.
+bool is_looser_than_bound(const Tolerance& tolerance, DataType result) {
+  const Format& format = format_of(result);
+  return format.is_float() && !is_complex(result) && tolerance.epsilon > std::ldexp(0.5, -format.mantissa_bits);
+}
+
+// Our kernels and the peers, on the tensors of one problem.
+class Contest {
+ public:
+  Contest(const Case& problem, std::span<const OurKernel> kernels, const Options& options, const Warn& warn,
+          const StepListener& begins, const ProblemLabel& label)
+      : problem_(problem),
+        kernels_(kernels),
+        options_(options),
+        warn_(warn),
+        begins_(begins ? begins : [](std::optional<std::size_t> /*contender*/) {}),
+        label_(label),
+        device_(kernels.front().device),
+        references_(options.references_for(device_)),
+        contenders_(kernels.size() + options.peers.size()) {
+    for (std::size_t index = 0; index < kernels.size(); ++index)
+      contenders_[index].row = {.kernel = kernels[index].name, .description = kernels[index].description};
   }
-}
 
-// The fastest of its candidates that is right, among the first few.
-Contender try_peer(const peers::Peer& peer, const Workload& workload, const Options& options) {
-  constexpr std::size_t max_tries = 5;
-  Contender contender{.row = {.provider = peer.name, .kernel = std::string(peer.flag_value)}};
-  try {
-    const peers::PeerGemm gemm = ranked_candidates(peer, workload, options);
-    const Check check = {.verifies = options.verification && !options.quick_verification, .as_computed = &gemm.problem};
-    for (std::size_t rank = 0; rank < std::min(gemm.candidates.size(), max_tries) && !contender.row.ran_well();
-         ++rank) {
-      contender.row.kernel = gemm.candidates[rank].name;
-      contender.row.note = rank == 0 ? ""
-                                     : fmt::format("{}'s first {} gave a wrong result", peer.name,
-                                                   rank == 1 ? "choice" : fmt::format("{} choices", rank));
-      contender.launch = gemm.candidates[rank].launch;
-      check_launch(contender.launch, workload, check, contender.row);
+  std::vector<Row> rows() && {
+    std::vector<Row*> ours;
+    for (std::size_t index = 0; index < kernels_.size(); ++index) ours.push_back(&contenders_[index].row);
+    if (options_.launches()) attempt([&] { run(); }, ours);
+    std::vector<Row> all;
+    for (Contender& contender : contenders_)
+      if (!contender.row.kernel.empty()) all.push_back(std::move(contender.row));
+    return all;
+  }
+
+ private:
+  void run() {
+    begins_(std::nullopt);
+    if (device_.is_cuda()) reuse_freed_host_memory();
+    if (options_.tolerance && is_looser_than_bound(*options_.tolerance, problem_.problem().d.type))
+      warn_(fmt::format("--epsilon={} is looser than the bound that each element is held to; it only adds a check",
+                        options_.tolerance->epsilon));
+    const bool timed = options_.times() && std::ranges::any_of(problem_.products, [](const GemmProblem& sizes) {
+                         return std::min({sizes.m, sizes.n, sizes.batch_count}) > 0;
+                       });
+    WorkloadOptions data = options_.workload_options();
+    if (!timed) data.copy_count = 1;
+    // A tolerance is meant for cutlass_profiler's whole numbers, and a trace has no second launch to try them in.
+    const bool takes_whole_numbers = options_.tolerance && !data.values && options_.mode == Mode::trace;
+    if (takes_whole_numbers) data = on_whole_numbers(data, problem_);
+    const Workload workload(problem_, device_, data);
+
+    for (std::size_t index = kernels_.size(); index < contenders_.size(); ++index) {
+      const peers::Peer& peer = *options_.peers[index - kernels_.size()];
+      begins_(index);
+      try {
+        contenders_[index] = enter_peer(peer, workload, options_);
+      } catch (const Error& error) {
+        warn_(fmt::format("{}; going on without --compare={}", error.what(), peer.flag_value));
+      }
     }
-  } catch (const Error& error) {
-    record_fault(error, contender.row);
+    for (std::size_t index = 0; index < kernels_.size(); ++index) {
+      begins_(index);
+      attempt([&] { enter_ours(kernels_[index], workload, data, contenders_[index]); }, {&contenders_[index].row});
+    }
+    if (timed) time_those_that_ran_well(workload);
   }
-  return contender;
-}
 
-// The same on tensors of its own, for a problem that stands in for the workload's.
-Contender try_peer_on(const peers::StandIn& stand_in, const peers::Peer& peer, const Workload& workload,
-                      WorkloadOptions data, const Options& options) {
-  const Case& asked = workload.work();
-  const bool is_update = stand_in.problem.d.form.structure != Structure::general;
-  data.copy_count = workload.copy_count();
-  if (stand_in.keeps_values) data.originals = &workload.arguments();
-  const auto own_workload = std::make_shared<const Workload>(Case{.products = {stand_in.problem},
-                                                                  .alpha = asked.alpha,
-                                                                  .beta = asked.beta,
-                                                                  .b_is_a = asked.b_is_a && is_update},
-                                                             workload.device(), data);
-  Contender contender = try_peer(peer, *own_workload, options);
-  contender.own_workload = own_workload;
-  contender.row.kernel += stand_in.suffix;
-  if (contender.row.ran_well()) contender.row.note = fmt::format("{} {}", peer.name, stand_in.note);
-  return contender;
-}
+  void enter_ours(const OurKernel& kernel, const Workload& workload, const WorkloadOptions& data,
+                  Contender& contender) const {
+    Row& row = contender.row;
+    contender.launch = kernel.bind(workload);
+    // Near 0 no right result for our own random values would pass a relative tolerance.
+    const std::optional<Tolerance> tolerance = data.values ? options_.tolerance : std::nullopt;
+    check_launch(contender.launch, workload, {references_, options_.quick_verification, tolerance}, row);
+    if (options_.saving == Saving::always || row.disposition == Disposition::incorrect)
+      save(workload, options_.saving == Saving::incorrect, row);
+    if (row.disposition == Disposition::not_verified && options_.demands_verification)
+      fail(Status::invalid_argument,
+           "no reference ran, but --verification-required asks for one; leave out --verification-enabled=false, or "
+           "name one in --verification-providers");
 
-// A peer that cannot do the epilogue still gives a bound: the bare GEMM is less work.
-Contender enter_peer(const peers::Peer& peer, const Workload& workload, const WorkloadOptions& data,
-                     const Options& options) {
-  peer.require(workload.device());
-  const GemmProblem& asked = workload.problem();
-  const bool is_one_gemm = !workload.work().is_list() && asked.has_product && !asked.convolution;
-  const std::optional<peers::StandIn> stand_in = is_one_gemm ? peer.stand_in(asked) : std::nullopt;
-  // The shapes of an epilogue's inputs may not suit a stand-in, and its outputs may have no room for the bare result.
-  peers::StandIn bare = stand_in.value_or(peers::StandIn{asked});
-  const bool has_epilogue = !bare.problem.epilogue.empty() && bare.problem.has_product && !workload.work().is_list();
-  if (!stand_in) {
-    Contender fused = try_peer(peer, workload, options);
-    if (fused.row.ran_well() || !has_epilogue) return fused;
-    bare.note = "ran the bare GEMM, without the epilogue: " + fused.row.note;
-  } else if (has_epilogue) {
-    bare.note += ", without the epilogue";
+    const bool is_worth_a_second_check =
+        options_.tolerance || (!options_.quick_verification && whole_numbers_are_cheap(problem_, device_));
+    if (row.disposition != Disposition::passed || options_.mode == Mode::trace || !is_worth_a_second_check) return;
+    const Workload whole(problem_, device_, on_whole_numbers(data, problem_));
+    Row second = row;
+    check_launch(kernel.bind(whole), whole, {references_, false, options_.tolerance}, second);
+    if (second.ran_well()) return;
+    row = second;
+    row.note = "on whole numbers, " + row.note;
+    save(whole, true, row);
   }
-  if (has_epilogue) bare.suffix += "_without_epilogue";
-  bare.problem.epilogue.clear();
-  bare.problem.inputs.clear();
-  bare.problem.extra_outputs.clear();
-  return try_peer_on(bare, peer, workload, data, options);
-}
 
-void time_those_that_ran_well(std::vector<Contender>& contenders, const Workload& workload, const Options& options) {
-  std::vector<Row*> rows;
-  std::vector<Launch> launches;
-  for (Contender& contender : contenders) {
-    if (!contender.row.ran_well()) continue;
-    rows.push_back(&contender.row);
-    launches.push_back(contender.launch);
+  void save(const Workload& workload, bool is_evidence, Row& row) const {
+    if (options_.saving == Saving::never) return;
+    const Device reference = row.references.empty() ? device_ : references_[row.references.size() - 1];
+    try {
+      save_tensors(workload, reference, label_, is_evidence, row);
+    } catch (const Error& error) {
+      if (row.disposition != Disposition::incorrect) throw;
+      row.note += fmt::format("; {}", error.what());  // The wrong result is the greater news.
+    }
   }
-  try {
-    const auto timings = time_contenders(workload.device(), launches, workload.copy_count(), options.timing());
-    for (std::size_t index = 0; index < rows.size(); ++index) rows[index]->timing = timings[index];
-  } catch (const Error& error) {
-    // Whose fault it was is unknown. A peer's must not count against us, so ours get a second try without the peers.
-    const bool with_peers = !std::ranges::all_of(rows, &Row::is_ours);
-    for (Row* row : rows)
-      if (!with_peers || !row->is_ours()) record_fault(error, *row);
-    if (with_peers) time_those_that_ran_well(contenders, workload, options);
+
+  // A fault costs the row of the contender whose step it was, and the others start again.
+  void time_those_that_ran_well(const Workload& workload) {
+    std::vector<std::size_t> positions;
+    std::vector<Launch> launches;
+    for (std::size_t index = 0; index < contenders_.size(); ++index) {
+      if (!contenders_[index].row.ran_well()) continue;
+      positions.push_back(index);
+      launches.push_back(contenders_[index].launch);
+    }
+    if (positions.empty()) return;
+    std::vector<Row*> at_work = {&contenders_[positions.front()].row};
+    const auto note_step = [&](std::size_t contender) {
+      begins_(positions[contender]);
+      at_work.front() = &contenders_[positions[contender]].row;
+    };
+    const auto time = [&] {
+      const auto timings = time_contenders(device_, launches, workload.copy_count(), options_.timing(), note_step);
+      for (std::size_t index = 0; index < timings.size(); ++index)
+        contenders_[positions[index]].row.timing = timings[index];
+    };
+    if (!attempt(time, at_work)) time_those_that_ran_well(workload);
   }
-}
+
+  const Case& problem_;
+  std::span<const OurKernel> kernels_;
+  const Options& options_;
+  const Warn& warn_;
+  StepListener begins_;
+  ProblemLabel label_;
+  Device device_;
+  std::vector<Device> references_;
+  std::vector<Contender> contenders_;  // Ours, then the peers. One that is not available has no kernel.
+};
 
 void add_speedups(std::vector<Row>& rows) {
   std::optional<double> best_peer;
@@ -217,27 +183,6 @@ void add_speedups(std::vector<Row>& rows) {
     if (!row.is_ours() && row.timing) best_peer = std::min(row.timing->median, best_peer.value_or(row.timing->median));
   for (Row& row : rows)
     if (row.is_ours() && row.timing && best_peer) row.speedup = *best_peer / row.timing->median;
-}
-
-void run_contenders(const Case& problem, std::span<const OurKernel> kernels, const Options& options,
-                    const std::function<void(const std::string&)>& warn, std::vector<Contender>& contenders) {
-  const bool timed = options.times() && std::ranges::any_of(problem.products, [](const GemmProblem& sizes) {
-                       return std::min({sizes.m, sizes.n, sizes.batch_count}) > 0;
-                     });
-  WorkloadOptions data = options.data;
-  if (!timed) data.copy_count = 1;
-  const Workload workload(problem, kernels.front().device, data);
-
-  for (const peers::Peer* peer : options.peers) {
-    try {
-      contenders.push_back(enter_peer(*peer, workload, data, options));
-    } catch (const Error& error) {
-      warn(fmt::format("{}; going on without --compare={}", error.what(), peer->flag_value));
-    }
-  }
-  for (std::size_t index = 0; index < kernels.size(); ++index)
-    enter_ours(kernels[index], workload, data, options, contenders[index]);
-  if (timed) time_those_that_ran_well(contenders, workload, options);
 }
 
 }  // namespace
@@ -256,26 +201,17 @@ OurKernel kernel_of_list(const Case& list, const KernelFilter& filter) {
     fail(Status::not_supported, "a list has one plan, {}, which does not pass --kernels and --ignore-kernels", name);
   return {name, leader.kernel, device_of(leader.options), [planned](const Workload& workload) -> Launch {
             const std::size_t bytes = planned->checked(workload.products()).workspace_bytes;
-            return
-                [planned, &workload, bytes, workspace = allocate(workload.device(), bytes)](int copy, Stream stream) {
-                  planned->run(workload.products(copy), stream, {workspace.get(), bytes});
-                };
+            return [planned, &workload, bytes, workspace = allocate_checked(workload.device(), bytes)](int copy,
+                                                                                                       Stream stream) {
+              planned->run(workload.products(copy), stream, {workspace.get(), bytes});
+            };
           }};
 }
 
 std::vector<Row> measure(const Case& problem, std::span<const OurKernel> kernels, const Options& options,
-                         const std::function<void(const std::string&)>& warn) {
-  std::vector<Contender> contenders;
-  for (const OurKernel& kernel : kernels)
-    contenders.push_back({.row = {.kernel = kernel.name, .description = kernel.description}});
-  try {
-    if (options.launches()) run_contenders(problem, kernels, options, warn, contenders);
-  } catch (const Error& error) {
-    for (Contender& contender : contenders) record_fault(error, contender.row);
-  }
-
-  std::vector<Row> rows(contenders.size());
-  std::ranges::transform(contenders, rows.begin(), &Contender::row);
+                         const Warn& warn, const StepListener& begins, const ProblemLabel& label) {
+  if (kernels.empty()) return {};
+  std::vector<Row> rows = Contest(problem, kernels, options, warn, begins, label).rows();
   add_speedups(rows);
   return rows;
 }

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <set>
 
 #include "library/precompile.h"
+#include "library/tuning_record.h"
 #include "profiler/explain.h"
 #include "profiler/help.h"
 #include "profiler/measure.h"
@@ -102,8 +104,10 @@ class Run {
       planned.kernels = kernels_of(planned.operations);
     }
     if (options_.announces_kernels) announce(planned.kernels);
-    result.rows = measure(planned.problem, planned.kernels, options_, warn);
-    if (tuner_ != nullptr) tuner_->store_winner(planned.problem, planned.operations, result);
+    result.rows = measure(planned.problem, planned.kernels, options_, warn, {},
+                          {result.number, result.operation->name() == "grouped_gemm"});
+    if (tuner_ != nullptr) tuner_->pick_winner(planned.problem, planned.operations, result);
+    if (result.tuning) store(*result.tuning, result.rows[result.tuning->row].timing.value().median);
     for (Row& row : result.rows)
       if (row.is_ours() && (row.disposition == Disposition::incorrect || row.disposition == Disposition::failed))
         row.repeat_command = repeat_command(options_, *result.operation, planned.as_asked, row.kernel);
@@ -116,6 +120,16 @@ class Run {
       if (!row.repeat_command.empty()) fmt::print(stderr, "stiletto: to repeat it: {}\n", row.repeat_command);
       if (!row.saved_to.empty()) fmt::print(stderr, "stiletto: wrote the tensors to '{}'\n", row.saved_to);
     }
+  }
+
+  void store(TuningResult& winner, double seconds) {
+    add_to_tuning_record({winner.device, {{winner.key, {winner.variant, seconds * 1e6}}}}, Keep::newer);
+    winner.record = tuning_record_path(winner.device);
+    if (winner.gain) {
+      log_gain_total_ += std::log(*winner.gain);
+      ++gain_count_;
+    }
+    if (gain_count_ > 0) winner.mean_gain = std::exp(log_gain_total_ / gain_count_);
   }
 
   void announce(const std::vector<OurKernel>& kernels) const {
@@ -137,6 +151,8 @@ class Run {
   std::set<std::string> warned_;
   std::int64_t unplanned_ = 0;
   Tally tally_;
+  double log_gain_total_ = 0;
+  int gain_count_ = 0;
 };
 
 }  // namespace
@@ -147,7 +163,7 @@ Outcome profile(const Words& words) {
     fmt::print("{}", help_text(options.operation));
   } else if (options.version) {
     fmt::print("{}\n", version_text());
-  } else if (options.candidate_count) {
+  } else if (options.candidate_count && !options.races_plans()) {
     fail(Status::invalid_argument, "--candidates is a flag of 'stiletto tune'; --kernels chooses what is profiled");
   } else if (options.explain != Explain::no) {
     explain(options);

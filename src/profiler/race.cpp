@@ -1,7 +1,6 @@
 #include "profiler/race.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "profiler/counts.h"
 
@@ -15,20 +14,26 @@ constexpr std::int64_t flops_that_need_no_copies = 1'000'000'000'000;
 
 }  // namespace
 
-std::vector<std::size_t> race(std::span<const Launch> contenders, const Workload& workload,
-                              const TimingOptions& method) {
-  std::vector<std::size_t> order(contenders.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (contenders.size() < 2) return order;
-
-  TimingOptions brief = {
-      .rounds = std::min(method.rounds, 3), .pause_seconds = method.pause_seconds / 8, .turn_seconds = 0.0005};
+std::vector<Placing> race(std::span<const Launch> contenders, const Workload& workload, const TimingOptions& method) {
+  TimingOptions brief = {.rounds = std::min(method.rounds, 3),
+                         .pause_seconds = method.pause_seconds / 8,
+                         .uses_graphs = method.uses_graphs,
+                         .turn_seconds = 0.0005};
   if (method.launches) brief.launches = std::min<std::int64_t>(*method.launches, max_copies);
   const int copies =
       flops_of(workload.work()) >= flops_that_need_no_copies ? 1 : std::min(workload.copy_count(), max_copies);
-  const std::vector<Timing> timings = time_contenders(workload.device(), contenders, copies, brief);
-  std::ranges::stable_sort(order, {}, [&](std::size_t position) { return timings[position].median; });
-  return order;
+  std::vector<Placing> placings;
+  for (const Timing& timing : time_contenders(workload.device(), contenders, copies, brief))
+    placings.push_back({placings.size(), timing.median});
+  std::ranges::stable_sort(placings, {}, &Placing::seconds);
+  return placings;
+}
+
+std::vector<Placing> race(std::span<const Operation> plans, const Case& problem, const MeasurementFlags& flags) {
+  const Workload workload(problem, plans.front().device(), flags.workload_options());
+  std::vector<Launch> launches;
+  for (const Operation& plan : plans) launches.push_back(launch_of(plan, workload));
+  return race(launches, workload, flags.timing());
 }
 
 }  // namespace stiletto::profiler

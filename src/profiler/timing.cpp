@@ -20,8 +20,11 @@ using Work = std::function<void()>;
 // Hides whether work is replayed from graphs and timed by events, or called and timed by the host's clock.
 class Stopwatch {
  public:
-  Stopwatch(Device device, int copy_count)
-      : device_(device), copy_count_(copy_count), stream_(device.is_cuda() ? make_stream(device.index) : nullptr) {}
+  Stopwatch(Device device, int copy_count, bool uses_graphs)
+      : device_(device),
+        copy_count_(copy_count),
+        uses_graphs_(uses_graphs && device.is_cuda()),
+        stream_(device.is_cuda() ? make_stream(device.index) : nullptr) {}
 
   // Calls that run as they are made.
   Work calls(const Launch& launch, std::int64_t count, std::int64_t first = 0) const {
@@ -31,7 +34,7 @@ class Stopwatch {
   }
 
   Work record(const Launch& launch, std::int64_t count, std::int64_t first = 0) const {
-    if (!device_.is_cuda() || count == 0) return calls(launch, count, first);
+    if (!uses_graphs_ || count == 0) return calls(launch, count, first);
     const std::int64_t length = std::min(count, round_up(max_graph_launches, copy_count_));
     const CapturedGraph graph(device_.index, stream_.get(), calls(launch, length, first));
     return [graph, stream = stream_.get(), replays = count / length, rest = record(launch, count % length, first)] {
@@ -55,6 +58,7 @@ class Stopwatch {
  private:
   Device device_;
   int copy_count_;
+  bool uses_graphs_;
   std::shared_ptr<CUstream_st> stream_;
 };
 
@@ -85,8 +89,13 @@ Turn plan_gpu_turn(const Stopwatch& stopwatch, const Launch& launch, int copy_co
     turn.timed = stopwatch.record(launch, launches);
   }
   turn.untimed = options.warmup_launches ? stopwatch.warm_up(launch, *options.warmup_launches) : turn.timed;
-  turn.timed();  // A graph's first replay uploads it.
-  stopwatch.seconds(turn.untimed);
+  // A graph's first replay uploads it.
+  if (options.uses_graphs) {
+    stopwatch.seconds([&] {
+      turn.timed();
+      if (options.warmup_launches) turn.untimed();
+    });
+  }
   return turn;
 }
 
@@ -103,6 +112,13 @@ Turn plan_host_turn(const Stopwatch& stopwatch, const Launch& launch, int copy_c
   return turn;
 }
 
+bool has_settled(std::vector<double> samples, double spread) {
+  if (samples.size() < 3) return false;
+  std::sort(samples.begin(), samples.end());
+  const std::size_t middle = samples.size() / 2;
+  return samples[middle + 1] - samples[middle - 1] < spread * samples[middle];
+}
+
 Timing summarise(Turn& turn) {
   std::vector<double>& samples = turn.samples;
   std::sort(samples.begin(), samples.end());
@@ -113,18 +129,23 @@ Timing summarise(Turn& turn) {
 }  // namespace
 
 std::vector<Timing> time_contenders(Device device, std::span<const Launch> contenders, int copy_count,
-                                    const TimingOptions& options) {
-  const Stopwatch stopwatch(device, copy_count);
+                                    const TimingOptions& options, const std::function<void(std::size_t)>& begins) {
+  const Stopwatch stopwatch(device, copy_count, options.uses_graphs);
   std::vector<Turn> turns;
-  for (const Launch& launch : contenders)
+  for (const Launch& launch : contenders) {
+    if (begins) begins(turns.size());
     turns.push_back((device.is_cuda() ? plan_gpu_turn : plan_host_turn)(stopwatch, launch, copy_count, options));
+  }
 
   std::vector<double> spent(turns.size());
   for (int round = 0; round < options.rounds; ++round) {
+    if (turns.size() == 1 && has_settled(turns.front().samples, options.settled_spread)) break;
     for (std::size_t index = 0; index < turns.size(); ++index) {
       Turn& turn = turns[index];
       if (!turn.timed || (!device.is_cuda() && spent[index] > options.host_seconds)) continue;
-      if (device.is_cuda()) std::this_thread::sleep_for(std::chrono::duration<double>(options.pause_seconds));
+      if (begins) begins(index);
+      if (device.is_cuda() || options.pauses_on_host)
+        std::this_thread::sleep_for(std::chrono::duration<double>(options.pause_seconds));
       turn.untimed();
       const double seconds = stopwatch.seconds(turn.timed);
       turn.samples.push_back(seconds / static_cast<double>(turn.launches));

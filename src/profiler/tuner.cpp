@@ -1,6 +1,5 @@
 #include "profiler/tuner.h"
 
-#include <cmath>
 #include <optional>
 
 #include "library/backend.h"
@@ -14,16 +13,20 @@
 namespace stiletto::profiler {
 namespace {
 
-constexpr std::size_t default_candidates = 24, finalist_count = 4;
+constexpr std::size_t finalist_count = 4;
 
 }  // namespace
 
 Tuner::Tuner(const Options& options) : options_(options) {
-  if (!options.times() || !options.verification || options.explain != Explain::no ||
+  if (!options.times() || !options.verifies() || options.explain != Explain::no ||
       options.planning.backend == Backend::reference)
     fail(Status::invalid_argument,
          "tune must verify and time an engine; leave out --mode, --explain, --backend=reference, "
-         "--verification-enabled and --profiling-enabled");
+         "--verification-enabled, --verification-providers and --profiling-enabled");
+  if (options.races_plans())
+    fail(Status::invalid_argument,
+         "tune races the plans of the given sizes anyway; leave out --enable-best-kernel-for-fixed-shape and "
+         "--enable-kernel-performance-search");
   device_ = tuning_device(device_of(resolve(options.planning, {})));
   stored_tuning_record(device_);
 }
@@ -36,8 +39,7 @@ std::vector<Operation> Tuner::candidates(const Case& problem) const {
   if (filter.wanted.empty()) filter.wanted = {"*"};
   std::vector<Operation> chosen = {Operation(problem.problem(), untuned)};
   for (const Operation& operation : select_operations(problem.problem(), untuned, filter))
-    if (operation.name() != chosen.front().name() &&
-        chosen.size() < options_.candidate_count.value_or(default_candidates))
+    if (operation.name() != chosen.front().name() && chosen.size() < options_.plans_to_race())
       chosen.push_back(operation);
   return chosen;
 }
@@ -45,12 +47,8 @@ std::vector<Operation> Tuner::candidates(const Case& problem) const {
 std::vector<Operation> Tuner::finalists(const Case& problem, const std::vector<Operation>& candidates) const {
   if (candidates.size() <= finalist_count) return candidates;
   try {
-    const Workload workload(problem, candidates.front().device(), options_.data);
-    std::vector<Launch> launches;
-    launches.reserve(candidates.size());
-    for (const Operation& operation : candidates) launches.push_back(launch_of(operation, workload));
     std::vector<Operation> fastest = {candidates.front()};
-    for (const std::size_t position : race(launches, workload, options_.timing()))
+    for (const auto& [position, seconds] : race(candidates, problem, options_))
       if (position != 0 && fastest.size() < finalist_count) fastest.push_back(candidates[position]);
     return fastest;
   } catch (const Error&) {
@@ -58,7 +56,7 @@ std::vector<Operation> Tuner::finalists(const Case& problem, const std::vector<O
   }
 }
 
-void Tuner::store_winner(const Case& problem, const std::vector<Operation>& finalists, ProblemResult& result) {
+void Tuner::pick_winner(const Case& problem, const std::vector<Operation>& finalists, ProblemResult& result) const {
   std::optional<TuningResult> best;
   double best_seconds = 0;
   for (std::size_t position = 0; position < finalists.size(); ++position) {
@@ -68,16 +66,9 @@ void Tuner::store_winner(const Case& problem, const std::vector<Operation>& fina
     best_seconds = row.timing->median;
   }
   if (!best) return;
-  const std::string key = tuning_key(problem.problem(), checked(problem.planning, problem.problem()));
-  add_to_tuning_record({device_, {{key, {best->variant, best_seconds * 1e6}}}}, Keep::newer);
-
-  best->record = tuning_record_path(device_);
-  if (const std::optional<Timing>& planned = result.rows.front().timing) {
-    best->gain = planned->median / best_seconds;
-    log_gain_total_ += std::log(*best->gain);
-    ++gain_count_;
-  }
-  if (gain_count_ > 0) best->mean_gain = std::exp(log_gain_total_ / gain_count_);
+  best->device = device_;
+  best->key = tuning_key(problem.problem(), checked(problem.planning, problem.problem()));
+  if (const std::optional<Timing>& planned = result.rows.front().timing) best->gain = planned->median / best_seconds;
   result.tuning = best;
 }
 

@@ -1,6 +1,7 @@
-// Finds the fastest plan of each problem by measurement, and stores it.
+// Finds the fastest plan of each problem by measurement.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "profiler/options.h"
@@ -20,14 +21,12 @@ class Tuner {
   // The fastest few in a brief race.
   std::vector<Operation> finalists(const Case& problem, const std::vector<Operation>& candidates) const;
 
-  // Stores the fastest of the finalists that were verified, and notes that in `result`, whose rows are theirs.
-  void store_winner(const Case& problem, const std::vector<Operation>& finalists, ProblemResult& result);
+  // Notes in `result`, whose rows are the finalists', the fastest of them that was verified, and how to store it.
+  void pick_winner(const Case& problem, const std::vector<Operation>& finalists, ProblemResult& result) const;
 
  private:
   const Options& options_;
   std::string device_;
-  double log_gain_total_ = 0;
-  int gain_count_ = 0;
 };
 
 }  // namespace stiletto::profiler

@@ -6,7 +6,9 @@
 #include "numeric/types.h"
 #include "problem/axes.h"
 #include "problem/validation.h"
+#include "profiler/host_memory.h"
 #include "profiler/input_data.h"
+#include "runtime/device.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
 #include "runtime/memory.h"
@@ -17,7 +19,6 @@ namespace {
 
 using Role = Slot::Role;
 
-constexpr std::size_t rotation_bytes = 150'000'000;  // Three times an H100's L2.
 // Limits for tiny problems, and for those whose output dwarfs their inputs and clears L2 by itself.
 constexpr std::size_t max_copies = 1024;
 constexpr std::size_t max_rotation_bytes = 4'000'000'000;
@@ -150,16 +151,29 @@ void add_pointer_arrays(const GemmProblem& problem, GemmArguments& arguments, Ar
   add(problem.d, arguments.d, arguments.d_pieces);
 }
 
-// Two at least, so that one launch does not write where the one before it still does.
-std::size_t copies_to_leave_cache(std::size_t input_bytes, std::size_t copy_bytes) {
-  if (input_bytes == 0) return 1;
-  const std::size_t wanted = std::clamp<std::size_t>(rotation_bytes / input_bytes + 1, 2, max_copies);
+// The inputs exceed three times the cache. Two at least, so that one launch does not write where the one before it
+// still does.
+std::size_t copies_to_leave_cache(std::size_t cache_bytes, std::size_t input_bytes, std::size_t copy_bytes) {
+  if (cache_bytes == 0 || input_bytes == 0) return 1;
+  const std::size_t wanted = std::clamp<std::size_t>(3 * cache_bytes / input_bytes + 1, 2, max_copies);
   return std::clamp<std::size_t>(max_rotation_bytes / copy_bytes, 1, wanted);
 }
 
 }  // namespace
 
-Workload::Workload(Case work, Device device, const WorkloadOptions& options) : work_(std::move(work)), device_(device) {
+Workload::Workload(Case work, Device device, const WorkloadOptions& options)
+    : Workload(std::move(work), device, options, [&](const Workload& unfilled) {
+        if (options.fills_on_host && device.is_cuda()) {
+          WorkloadOptions one_copy = options;
+          one_copy.copy_count = 1;
+          return unfilled.take_first_copy_of(Workload(unfilled.work(), Device::host(), one_copy));
+        }
+        for (std::size_t index = 0; index < unfilled.products().size(); ++index)
+          fill_sources(unfilled.work(), index, unfilled.products()[index], options);
+      }) {}
+
+Workload::Workload(Case work, Device device, const WorkloadOptions& options, const Contents& fill)
+    : work_(std::move(work)), device_(device) {
   const std::vector<GemmProblem>& problems = work_.products;
   std::vector<ValidProblem> valid(problems.size());
   std::ranges::transform(problems, valid.begin(), validate);
@@ -182,23 +196,32 @@ Workload::Workload(Case work, Device device, const WorkloadOptions& options) : w
   const std::size_t stride = measure.used();
   add_all_pointer_arrays(measure, false);
   std::size_t count = options.copy_count;
-  if (count == 0) count = device.is_cuda() ? copies_to_leave_cache(input_bytes_, stride) : 1;
+  const std::int64_t cache_bytes =
+      options.cache_bytes.value_or(device.is_cuda() ? gpu_properties(device.index).l2_bytes : 0);
+  if (count == 0) count = copies_to_leave_cache(cache_bytes, input_bytes_, stride);
   if (static_cast<double>(measure.used()) * static_cast<double>(count) > max_bytes)
     fail(Status::out_of_memory, "{} copies of {} bytes do not fit in memory; use fewer", count, stride);
 
   // One allocation, so that too little memory is found out before any of it is touched.
-  memory_ = allocate(device, measure.used() * count);
+  memory_ = allocate_checked(device, measure.used() * count);
   auto* const memory = static_cast<std::byte*>(memory_.get());
   Arena arena(memory, device);
   arguments_.clear();
   arguments_.reserve(count * problems.size());
   for (std::size_t copy = 0; copy < count; ++copy) add_copy(arena);
 
-  for (std::size_t index = 0; index < problems.size(); ++index)
-    fill_sources(work_, index, valid[index], arguments_[index], options);
+  fill(*this);
   for (std::size_t done = 1; done < count && stride > 0; done *= 2)
     copy_bytes(memory, device, memory + done * stride, device, std::min(done, count - done) * stride);
   add_all_pointer_arrays(arena, true);
+}
+
+Workload Workload::copy_on(Device device) const {
+  return {work_, device, {.copy_count = 1}, [&](const Workload& unfilled) { unfilled.take_first_copy_of(*this); }};
+}
+
+void Workload::take_first_copy_of(const Workload& other) const {
+  copy_bytes(other.memory_.get(), other.device_, memory_.get(), device_, input_bytes_ + output_bytes_);
 }
 
 void Workload::poison_output() const {
@@ -211,12 +234,19 @@ std::vector<TensorView> outputs_in(const GemmArguments& arguments) {
   return outputs;
 }
 
+std::shared_ptr<void> allocate_checked(Device device, std::size_t bytes) {
+  if (device.is_cuda()) return allocate(device, bytes);
+  require_host_memory(static_cast<double>(bytes), "for the tensors");
+  std::shared_ptr<void> memory = allocate(device, bytes);
+  fill_bytes(memory.get(), device, 0, bytes);  // Until then the pages would count as free.
+  return memory;
+}
+
 Launch launch_of(const Operation& operation, const Workload& workload) {
   operation.prepare();
   const std::size_t bytes = operation.workspace_bytes(workload.arguments());
-  return [operation, &workload, bytes, workspace = allocate(workload.device(), bytes)](int copy, Stream stream) {
-    operation.run(workload.arguments(copy), stream, {workspace.get(), bytes});
-  };
+  return [operation, &workload, bytes, workspace = allocate_checked(workload.device(), bytes)](
+             int copy, Stream stream) { operation.run(workload.arguments(copy), stream, {workspace.get(), bytes}); };
 }
 
 }  // namespace stiletto::profiler

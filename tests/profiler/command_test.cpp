@@ -308,7 +308,6 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--operation=gemn", "did you mean 'gemm'?"},
       {"--testlist-file=x", "but Stiletto does not"},
       {"--providers=cublas", "nothing would run"},
-      {"--dist=identity", "but Stiletto does not"},
       {"--swizzle_size=1,2", "takes only 1"},
       {"--split_k_slices=-1", "-1 is too small"},
       {"--split_k_slices=4294967298", "use at most"},

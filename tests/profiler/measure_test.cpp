@@ -84,11 +84,11 @@ TEST(Measure, AWrongOutputIsNamedAndSavedBesideWhatWasExpected) {
   const auto saved = [&](const std::string& name, std::optional<DataType> type = {}) {
     return read_values(read_tensor((scratch.path() / rows[1].saved_to / (name + ".npy")).string(), {type}));
   };
-  EXPECT_EQ(saved("a", DataType::bf16), read_values(Workload(problem, Device::host()).arguments().a.data));
-  EXPECT_THAT(saved("output_1"), testing::Each(testing::IsNan()));
-  const std::vector<double> d = saved("output_0");
-  EXPECT_NEAR(saved("expected_1").at(4), std::accumulate(d.end() - 6, d.end(), 0.0), 1e-4);
-  EXPECT_EQ(saved("output_2"), saved("expected_2"));
+  EXPECT_EQ(saved("A", DataType::bf16), read_values(Workload(problem, Device::host()).arguments().a.data));
+  EXPECT_THAT(saved("D1"), testing::Each(testing::IsNan()));
+  const std::vector<double> d = saved("D");
+  EXPECT_NEAR(saved("Reference_D1").at(4), std::accumulate(d.end() - 6, d.end(), 0.0), 1e-4);
+  EXPECT_EQ(saved("D2"), saved("Reference_D2"));
 }
 
 TEST(RepeatCommand, HoldsOneProblemOfTheSweepAndIsSafeInAShell) {
