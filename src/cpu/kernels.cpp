@@ -86,6 +86,28 @@ HWY_INLINE Vector evaluate(Vector x, [[maybe_unused]] Vector y, [[maybe_unused]]
   if constexpr (primitive == multiply_add) return hn::MulAdd(x, y, z);
 }
 
+// The columns at which a bundle's vectors start. One that would pass the end has the last vector more than once.
+class Places {
+ public:
+  HWY_INLINE Places(std::int64_t first, std::int64_t columns) {
+    const std::int64_t last = (columns - 1) / lanes<float> * lanes<float>;
+    starts_ =
+        each([&](std::int64_t part) { return std::min(first + part * lanes<float>, last); }, Bundle<int>{{0, 1, 2, 3}});
+  }
+
+  HWY_INLINE Floats read(const Lanes<float>& from, std::int64_t row) const {
+    return each([&](std::int64_t start) HWY_ATTR { return load(from.at(row, start)); }, starts_);
+  }
+
+  HWY_INLINE void write(const Floats& values, float* to) const {
+#pragma GCC unroll 4
+    for (int part = 0; part < Floats::size; ++part) store(values.parts[part], to + starts_.parts[part]);
+  }
+
+ private:
+  Bundle<std::int64_t> starts_;
+};
+
 template <class Real, epilogue::Primitive primitive>
 void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, std::int64_t columns, Rows<Real> to) {
   constexpr int arity = epilogue::info_of(primitive).arity;
@@ -108,18 +130,34 @@ void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, st
       for (std::int64_t column = 0; column < columns; ++column)
         to[row][column] = transcendental<primitive>(*x.at(row, column));
     } else {
-      // A bundle that would pass the end has the last vector more than once.
-      const std::int64_t last = (columns - 1) / lanes<Real> * lanes<Real>;
       for (std::int64_t column = 0; column < columns; column += Floats::size * lanes<Real>) {
-        const Bundle<std::int64_t> places = each(
-            [&](std::int64_t part) { return std::min(column + part * lanes<Real>, last); }, Bundle<int>{{0, 1, 2, 3}});
-        const Floats values = transcendental<primitive>(
-            each([&](std::int64_t place) HWY_ATTR { return load(x.at(row, place)); }, places));
-#pragma GCC unroll 4
-        for (int part = 0; part < Floats::size; ++part) store(values.parts[part], to[row] + places.parts[part]);
+        const Places places(column, columns);
+        places.write(transcendental<primitive>(places.read(x, row)), to[row]);
       }
     }
   }
+}
+
+template <epilogue::Primitive gate, bool is_cubic>
+void activate_with(Activation activation, Lanes<float> x, Lanes<float> y, std::int64_t rows, std::int64_t columns,
+                   Rows<float> to) {
+  const float cubic = activation.cubic.value_or(0);
+  for (std::int64_t row = 0; row < rows; ++row)
+    for (std::int64_t column = 0; column < columns; column += Floats::size * lanes<float>) {
+      const Places places(column, columns);
+      const Floats sum = add(places.read(x, row), places.read(y, row)), linear = all(activation.linear);
+      const Floats slope = is_cubic ? multiply_add(multiply(sum, sum), all(cubic), linear) : linear;
+      const Floats share = transcendental<gate>(multiply(sum, slope));
+      places.write(multiply(multiply(all(activation.scale), sum), share), to[row]);
+    }
+}
+
+void activate(const Activation& activation, Lanes<float> x, Lanes<float> y, std::int64_t rows, std::int64_t columns,
+              Rows<float> to) {
+  using epilogue::Primitive;
+  auto* loop = activation.cubic ? activate_with<Primitive::sigmoid, true> : activate_with<Primitive::sigmoid, false>;
+  if (activation.gate == Primitive::erfc) loop = activate_with<Primitive::erfc, false>;
+  loop(activation, x, y, rows, columns, to);
 }
 
 template <class Real, std::size_t... Indices>
@@ -222,7 +260,7 @@ constexpr RealLoops<Real> real_loops = {apply<Real>, draw<Real>, reduce_down<Rea
 
 const Kernels* kernels() {
   static const Kernels table = {
-      hwy::TargetName(HWY_TARGET), {real_loops<float>, real_loops<double>}, store_s32, microkernels(), dot_kernels()};
+      hwy::TargetName(HWY_TARGET), {real_loops<float>, real_loops<double>}, activate, store_s32, microkernels(), dot_kernels()};
   return &table;
 }
 

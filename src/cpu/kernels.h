@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <tuple>
 
@@ -60,6 +61,13 @@ struct RealLoops {
                        Real* to);
 };
 
+// scale * x * gate(x * linear), or with a cubic term scale * x * gate(x * fma(x * x, cubic, linear)).
+struct Activation {
+  epilogue::Primitive gate;  // sigmoid; or erfc, without a cubic term.
+  float scale, linear;
+  std::optional<float> cubic;
+};
+
 // Neither reads or writes anything but the words that it moves.
 template <class Word>
 struct Moves {
@@ -109,6 +117,9 @@ struct DotKernels;
 struct Kernels {
   std::string_view target;
   std::tuple<RealLoops<float>, RealLoops<double>> real_loops;
+  // Like `apply`, of the sum of two terms.
+  void (*activate)(const Activation& activation, Lanes<float> x, Lanes<float> y, std::int64_t rows,
+                   std::int64_t columns, Rows<float> to);
   // To nearest even, saturating, for a multiple of max_lanes.
   void (*store_s32)(const double* from, std::int64_t count, void* to);
   Microkernels micro;

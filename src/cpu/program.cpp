@@ -1,10 +1,11 @@
 #include "cpu/program.h"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 #include <utility>
 
-#include "cpu/kernels.h"
+#include "cpu/activations.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto::cpu {
@@ -47,7 +48,7 @@ class Tracer {
     }
     for (auto node = static_cast<NodeId>(graph_.nodes.size()) - 1; node >= 0; --node) {
       for (const auto& [row_block, range] : merged(std::move(needs_[node]))) {
-        program.steps.push_back({node, row_block, range, round_up(range.count, max_lanes), pieces_of(node, range)});
+        program.steps.push_back(step_of(node, row_block, range));
         for (const Piece& piece : program.steps.back().pieces) require(piece, row_block);
       }
     }
@@ -114,9 +115,21 @@ class Tracer {
         if (width == 1) return Piece{spread->operand, height, column, 1, column, 1, columns.count};
         return Piece{spread->operand, height, column / width, 0, column, 1, width - column % width};
       });
+    return pieces_for(id, operands_of(node), columns);
+  }
+
+  std::vector<Piece> pieces_for(NodeId user, std::span<const NodeId> operands, Range columns) const {
     std::vector<Piece> pieces;
-    for (const NodeId operand : operands_of(node)) pieces.push_back(piece_of(id, operand, columns.first, columns));
+    pieces.reserve(operands.size());
+    for (const NodeId operand : operands) pieces.push_back(piece_of(user, operand, columns.first, columns));
     return pieces;
+  }
+
+  Step step_of(NodeId node, std::int64_t row_block, Range columns) const {
+    const std::int64_t pitch = round_up(columns.count, max_lanes);
+    if (const std::optional<FoundActivation> found = find_activation(graph_, node))
+      return {node, row_block, columns, pitch, pieces_for(node, found->terms, columns), found->activation};
+    return {node, row_block, columns, pitch, pieces_of(node, columns)};
   }
 
   void require(const Piece& piece, std::int64_t row_block) {

@@ -4,8 +4,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "cpu/kernels.h"
 #include "cpu/ranges.h"
 #include "epilogue/graph.h"
 
@@ -25,6 +27,7 @@ struct Step {
   Range columns;
   std::int64_t pitch;
   std::vector<Piece> pieces;  // One for each operand, unless the node moves columns.
+  std::optional<Activation> activation = {};  // If the node ends one, the pieces are the terms of its argument.
   std::int64_t offset = 0;    // Of its values in the memory. Where row_block is not 1, no other step uses that place.
 };
 

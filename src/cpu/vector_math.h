@@ -14,6 +14,7 @@
 #include <hwy/highway.h>
 
 #include <limits>
+#include <numbers>
 
 #include "cpu/bundle.h"
 #include "cpu/kernels.h"
@@ -119,14 +120,16 @@ HWY_INLINE Floats tanh(Floats x) {
 
 HWY_INLINE Floats sigmoid(Floats x) { return divide(all(1), add(all(1), exp(negate(x)))); }
 
-// x * x - square, where `square` is that product rounded.
-HWY_INLINE Floats error_of_square(Floats x, Floats square) {
+// x * x + whole * ln(2), where `square` is that product rounded. Rounding it would cost e^(-x^2) up to 64 ulps.
+HWY_INLINE Floats rest_of_square(Floats x, Floats square, Floats whole) {
 #if HWY_NATIVE_FMA
-  return multiply_subtract(x, x, square);
+  // F32 happens to hold ln(2) to 2^-29.
+  return add(multiply_add(whole, all(std::numbers::ln2_v<float>), square), multiply_subtract(x, x, square));
 #else
   // The square of the upper 12 bits is exact.
   const Floats upper = from_bits(and_bits(to_bits(x), all_integers(-4096)));
-  return multiply_add(subtract(x, upper), add(x, upper), multiply_subtract(upper, upper, square));
+  const Floats error = multiply_add(subtract(x, upper), add(x, upper), multiply_subtract(upper, upper, square));
+  return add(multiply_add(whole, all(ln2_head), square), multiply_add(whole, all(ln2_tail), error));
 #endif
 }
 
@@ -140,9 +143,7 @@ HWY_INLINE Floats erfc(Floats x) {
   // needed.
   const Floats square = multiply(size, size), rounder = all(0x1.8p23f + 127);
   const Floats rounded = subtract_product(square, all(1.44269504f), rounder), whole = subtract(rounded, rounder);
-  // Rounding x^2 alone would cost up to 64 ulps of the result.
-  const Floats rest = add(multiply_add(whole, all(ln2_head), square),
-                          multiply_add(whole, all(ln2_tail), error_of_square(size, square)));
+  const Floats rest = rest_of_square(size, square, whole);
   // 1 + rest * series is the minimax polynomial for e^-rest. Taking `smooth` in beside it shortens the chain.
   const Floats series = polynomial(rest, -0.999999707f, 0.499991482f, -0.166676376f, 0.0418981046f, -0.00829028477f);
   const Floats unscaled = multiply_add(multiply(smooth, rest), series, smooth);

@@ -1,6 +1,7 @@
 // Each kind of node against values that are known without it, on every kind of vector unit.
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 #include <functional>
 
@@ -146,6 +147,45 @@ TEST(CpuGraphs, LongSumsStayAccurateAndDependOnlyOnTheirRow) {
   const Values expected = result_of(text, {{"x", x}}, 1);
   EXPECT_EQ(result_of(text, {{"x", x}}, 7), expected);
   EXPECT_EQ(result_of(text, {{"x", matrix_of(1, 5000, uneven)}})[0], expected[0]);
+}
+
+// A gate that is an output too is not made part of an activation.
+TEST(CpuGraphs, AnActivationInOneLoopGivesTheBitsOfItsSteps) {
+  const Values edges = {0, -0.0, 1e-42, -1e-20, 13.3, -13.3, 3e38, -3e38, INFINITY, -INFINITY, NAN};
+  const Tensor x = matrix_of(11, 70, [&](int i, int j) { return j == 0 ? edges[i] : uneven(i, j) / 9; });
+  const Tensor across = matrix_of(1, 70, [](int, int j) { return j * -0.01; }), down = matrix_of(11, 1, whole);
+  const Inputs inputs = {{"x", x}, {"across", across}, {"down", down}};
+  const auto bits_of_first = [&](const Kernels& kernels, const std::string& text) {
+    std::vector<std::int64_t> bits;
+    for (const double value : outputs_with(kernels, 1, text, inputs, Layout::row_major))
+      bits.push_back(std::isnan(value) ? -1 : std::bit_cast<std::int64_t>(value));
+    bits.resize(11UL * 70);
+    return bits;
+  };
+  const std::pair<const char*, const char*> activations[] = {
+      {"gelu(z)", "erfc(z * -0.7071067811865476)"},
+      {"gelu_tanh(z)", "sigmoid(z * fma(z * z, 0.07135481627260025, 1.5957691216057308))"},
+      {"silu(z)", "sigmoid(z)"},
+      {"sigmoid(1.702 * z) * (z * 3)", "sigmoid(1.702 * z)"},
+      {"z * erfc(z * fma(z * z, 0.5, 2))", "erfc(z * fma(z * z, 0.5, 2))"},
+      {"z * sigmoid(z * fma(z * x, 0.5, 2))", "sigmoid(z * fma(z * x, 0.5, 2))"}};
+  for (const Kernels* kernels : all_kernels())
+    for (const auto& [activation, gate] : activations)
+      for (const char* argument : {"x", "x + across", "down + x"}) {
+        const std::string text = std::string("z = ") + argument + "; " + activation, unused = ", x + across + down";
+        EXPECT_EQ(bits_of_first(*kernels, text + unused), bits_of_first(*kernels, text + unused + ", " + gate))
+            << text << " on " << kernels->target;
+      }
+}
+
+TEST(CpuGraphs, TheLanguagesActivationsTakeOneStep) {
+  const Tensor x = matrix_of(3, 70, whole), d(f32, {3, 70});
+  for (const std::string name : {"gelu", "gelu_tanh", "silu"}) {
+    const GemmArguments arguments{.d = d, .inputs = {{"x", x}, {"y", x}}};
+    const epilogue::Graph graph =
+        lower(infer_problem_without_product(arguments, name + "(x + y)"), arguments).contraction.epilogue;
+    EXPECT_EQ(program_for(graph, false, {0, 70}, 1, 3).steps.size(), 3) << name << ", and a step for each input";
+  }
 }
 
 TEST(CpuGraphs, ALookupGivesNaNForARowThatIsNotThere) {
