@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/depthwise.h"
 #include "cpu/product.h"
 #include "epilogue/builder.h"
 #include "epilogue/rows.h"
@@ -40,14 +41,20 @@ Engine::Engine(Contraction contraction) : contraction_(std::move(contraction)) {
   Pass rest = pass_of(contraction_);
   if (rest.has_product()) {
     if (fuses(rest, {contraction_.m, contraction_.n})) {
-      product_ = std::move(rest);
+      set_product(std::move(rest));
       return;
     }
     Unfused parts = cut_after_product(rest, arena_);
-    product_ = std::move(parts.product);
+    set_product(std::move(parts.product));
     rest = std::move(parts.rest);
   }
   for (const Pass& pass : apart_from_c(rest, arena_)) add_sweeps(pass);
+}
+
+void Engine::set_product(Pass pass) {
+  product_ = depthwise_epilogue(contraction_, pass);
+  is_depthwise_ = product_.has_value();
+  if (!is_depthwise_) product_ = std::move(pass);
 }
 
 void Engine::add_sweeps(const Pass& pass) {
@@ -99,8 +106,10 @@ void Engine::add_reduction(const Pass& pass, NodeId id, bool has_rows, Finished&
 }
 
 void Engine::run(const Kernels& kernels, const Bindings& bindings, void* workspace, int threads) const {
-  if (product_)
-    multiply(kernels, contraction_, bindings, BoundPass(*product_, contraction_, bindings, workspace, true), threads);
+  if (product_) {
+    const BoundPass epilogue(*product_, contraction_, bindings, workspace, true);
+    (is_depthwise_ ? multiply_depthwise : multiply)(kernels, contraction_, bindings, epilogue, threads);
+  }
   for (const auto& any : sweeps_)
     std::visit([&](const auto& sweep) { sweep.run(kernels, contraction_, bindings, workspace, threads); }, any);
 }

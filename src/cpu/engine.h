@@ -29,12 +29,14 @@ class Engine {
  private:
   using Finished = std::map<epilogue::NodeId, Known>;
 
+  void set_product(Pass pass);
   void add_sweeps(const Pass& pass);
   void add_reduction(const Pass& pass, epilogue::NodeId id, bool has_rows, Finished& finished);
 
   Contraction contraction_;
   Arena arena_;
   std::optional<Pass> product_;
+  bool is_depthwise_ = false;
   std::vector<std::variant<Sweep, GroupSweep>> sweeps_;
 };
 

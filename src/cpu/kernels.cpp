@@ -259,8 +259,12 @@ template <class Real>
 constexpr RealLoops<Real> real_loops = {apply<Real>, draw<Real>, reduce_down<Real>, reduce_along<Real>};
 
 const Kernels* kernels() {
-  static const Kernels table = {
-      hwy::TargetName(HWY_TARGET), {real_loops<float>, real_loops<double>}, activate, store_s32, microkernels(), dot_kernels()};
+  static const Kernels table = {hwy::TargetName(HWY_TARGET),
+                                {real_loops<float>, real_loops<double>},
+                                activate,
+                                store_s32,
+                                microkernels(),
+                                dot_kernels()};
   return &table;
 }
 

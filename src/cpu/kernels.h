@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <tuple>
 
@@ -104,12 +105,20 @@ struct Microkernel {
 template <class Real>
 using AddRows = void (*)(int rows, int depth, std::int64_t columns, const Real* a, Rows<Real> b, Rows<Real> sums);
 
+// sums[row][column] is the sum of taps[tap][row * pitch + column] * filter[tap][column], rounded like a micro-kernel's.
+// It may round the rows up to a multiple of weighed_together, and the columns to one of column_unit.
+template <class Real>
+using WeighTaps = void (*)(std::span<const Real* const> taps, std::int64_t pitch, Rows<Real> filter, std::int64_t rows,
+                           std::int64_t columns, Rows<Real> sums);
+inline constexpr int weighed_together = 4;
+
 struct Microkernels {
   Microkernel<float> f32;
   Microkernel<double> f64;
   Microkernel<std::int32_t> integers, and_bits, xor_bits;
   std::tuple<Moves<float>, Moves<double>, Moves<std::int32_t>> moves;
   std::tuple<AddRows<float>, AddRows<double>> add_rows;
+  std::tuple<WeighTaps<float>, WeighTaps<double>> weigh_taps;
 };
 
 struct DotKernels;

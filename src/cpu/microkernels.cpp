@@ -1,5 +1,6 @@
 // The inner loops of a packed product, and the moves that packing needs.
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "cpu/kernels.h"
@@ -144,6 +145,35 @@ void add_rows(int rows, int depth, std::int64_t columns, const Real* a, Rows<Rea
     }
 }
 
+template <class Real>
+void weigh_taps(std::span<const Real* const> taps, std::int64_t pitch, Rows<Real> filter, std::int64_t rows,
+                std::int64_t columns, Rows<Real> sums) {
+  constexpr Tag<Real> tag;
+  constexpr std::int64_t lanes = hn::MaxLanes(tag);
+  for (std::int64_t first = 0; first < rows; first += weighed_together)
+    for (std::int64_t column = 0; column < columns; column += 2 * lanes) {
+      hn::Vec<Tag<Real>> left[weighed_together], right[weighed_together];
+#pragma GCC unroll 4
+      for (int row = 0; row < weighed_together; ++row) left[row] = right[row] = hn::Zero(tag);
+      const Real* weights = filter.data + column;
+      for (const Real* tap : taps) {
+        const auto left_weights = hn::Load(tag, weights), right_weights = hn::Load(tag, weights + lanes);
+        const Real* values = tap + first * pitch + column;
+#pragma GCC unroll 4
+        for (int row = 0; row < weighed_together; ++row) {
+          left[row] = hn::MulAdd(hn::Load(tag, values + row * pitch), left_weights, left[row]);
+          right[row] = hn::MulAdd(hn::Load(tag, values + row * pitch + lanes), right_weights, right[row]);
+        }
+        weights += filter.pitch;
+      }
+#pragma GCC unroll 4
+      for (int row = 0; row < weighed_together; ++row) {
+        hn::Store(left[row], tag, sums[first + row] + column);
+        hn::Store(right[row], tag, sums[first + row] + column + lanes);
+      }
+    }
+}
+
 // A brick is transposed in registers. It has 16 bytes of each of as many rows as a vector has lanes.
 template <class Word>
 struct Brick {
@@ -214,10 +244,10 @@ constexpr Moves<Word> moves = {transpose<Word>, deal<Word>};
 }  // namespace
 
 Microkernels microkernels() {  // NOLINT(misc-use-internal-linkage): kernels.cpp declares it for each target.
-  return {microkernel_of<RealSums<float>>(),  microkernel_of<RealSums<double>>(),
-          microkernel_of<IntegerSums>(),      microkernel_of<BitSums<false>>(),
-          microkernel_of<BitSums<true>>(),    {moves<float>, moves<double>, moves<std::int32_t>},
-          {add_rows<float>, add_rows<double>}};
+  return {microkernel_of<RealSums<float>>(),   microkernel_of<RealSums<double>>(),
+          microkernel_of<IntegerSums>(),       microkernel_of<BitSums<false>>(),
+          microkernel_of<BitSums<true>>(),     {moves<float>, moves<double>, moves<std::int32_t>},
+          {add_rows<float>, add_rows<double>}, {weigh_taps<float>, weigh_taps<double>}};
 }
 
 }  // namespace stiletto::cpu::HWY_NAMESPACE

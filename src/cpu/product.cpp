@@ -148,18 +148,16 @@ void wrap(const Region& region, Rows<double> sums) {
       sums[row][column] = static_cast<std::int32_t>(static_cast<std::int64_t>(sums[row][column]));
 }
 
-template <class Real, class Word>
+template <class Real, class Sum>
 void share_depthwise(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
                      const BoundPass& epilogue, int threads) {
-  const Depthwise<Word> depthwise(kernels, contraction, Operands(contraction, bindings));
+  const Depthwise<Sum> depthwise(kernels, contraction, bindings);
   std::atomic<std::int64_t> next = 0;
   parallel_for(std::min<std::int64_t>(threads, depthwise.tile_count()), [&](std::int64_t) {
-    Finisher<Real> finisher(kernels, epilogue, true, 1);
-    std::vector<Word> memory;
+    Finisher<Real> finisher(kernels, epilogue, false, longest_line_run);
+    typename Depthwise<Sum>::Worker worker(depthwise);
     for (std::int64_t tile = next++; tile < depthwise.tile_count(); tile = next++)
-      depthwise.multiply(tile, memory, [&](std::int64_t entry, const Region& region, Rows<Word> sums) {
-        finisher.finish(entry, region, sums);
-      });
+      worker.multiply(tile, [&](const Region& region, Rows<Sum> sums) { finisher.finish(0, region, sums); });
   });
 }
 
@@ -167,9 +165,6 @@ template <class Real, class Word>
 void share_tiles(const Packer<Word>& packer, const Contraction& contraction, const Bindings& bindings,
                  const BoundPass& epilogue, int threads) {
   const Kernels& kernels = packer.kernels;
-  if constexpr (std::is_floating_point_v<Word>)
-    if (is_depthwise_with_channels_last(contraction))
-      return share_depthwise<Real, Word>(kernels, contraction, bindings, epilogue, threads);
   const Orientation orientation = orient(kernels, contraction, epilogue.first_output());
   const bool transposed = orientation.transposed;
   const Operands operands(contraction, bindings);
@@ -219,6 +214,14 @@ void multiply(const Kernels& kernels, const Contraction& contraction, const Bind
       share_tiles<float>(packer, contraction, bindings, epilogue, threads);
     }
   });
+}
+
+void multiply_depthwise(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
+                        const BoundPass& epilogue, int threads) {
+  auto* share =
+      epilogue.graph().precision == DataType::f64 ? share_depthwise<double, float> : share_depthwise<float, float>;
+  if (contraction.sums == DataType::f64) share = share_depthwise<double, double>;
+  share(kernels, contraction, bindings, epilogue, threads);
 }
 
 }  // namespace stiletto::cpu

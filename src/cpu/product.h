@@ -12,4 +12,8 @@ KernelDescription describe_product(const Kernels& kernels, const Contraction& co
 void multiply(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
               const BoundPass& epilogue, int threads);
 
+// The same with the epilogue that depthwise_epilogue gives.
+void multiply_depthwise(const Kernels& kernels, const Contraction& contraction, const Bindings& bindings,
+                        const BoundPass& epilogue, int threads);
+
 }  // namespace stiletto::cpu

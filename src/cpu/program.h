@@ -26,9 +26,9 @@ struct Step {
   std::int64_t row_block;  // For the outputs' row r it holds the node's r / row_block.
   Range columns;
   std::int64_t pitch;
-  std::vector<Piece> pieces;  // One for each operand, unless the node moves columns.
+  std::vector<Piece> pieces;                  // One for each operand, unless the node moves columns.
   std::optional<Activation> activation = {};  // If the node ends one, the pieces are the terms of its argument.
-  std::int64_t offset = 0;    // Of its values in the memory. Where row_block is not 1, no other step uses that place.
+  std::int64_t offset = 0;  // Of its values in the memory. Where row_block is not 1, no other step uses that place.
 };
 
 struct Program {
