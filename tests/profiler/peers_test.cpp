@@ -181,7 +181,8 @@ TEST_F(Peers, OpenBlasRunsEveryRoutineAndWidensNarrowTypes) {
       {"rank_k", "--A=cf32 --blas_mode=symmetric,hermitian --fill_mode=lower,upper --beta=2"},
       {"rank_2k", "--A=cf64 --blas_mode=symmetric,hermitian --C=*:column --alpha=2i"},
       {"trmm", "--A=f64 --side_mode=left,right --diag_type=unit,nonunit"},
-      {"symm", "--A=cf32 --side_mode=left,right --blas_mode=symmetric,hermitian"}};
+      {"symm", "--A=cf32 --side_mode=left,right --blas_mode=symmetric,hermitian"},
+      {"grouped_gemm", "--A=f32,bf16 --num_groups=9 --size_distribution=zipf --beta=2 --workspace-count=2"}};
   for (const auto& [operation, flags] : cases) {
     const auto rows = rows_of(operation, common + flags);
     EXPECT_EQ(rows.at(1).at("Provider"), "OpenBLAS");
@@ -208,7 +209,7 @@ TEST_F(Peers, CublasIsComparedOnTheGpuInEveryTypeLayoutScaleModeAndEpilogue) {
     std::string suffix = {};  // Of the peer's kernel.
   };
   const std::string sizes = "--m=256 --n=384 --k=640 ", both_orders = " --D=bf16:row,bf16:column";
-  const std::string biased = "--m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
+  const std::string biased = "--A=bf16 --m=136 --n=264 --k=64 --input=bias=bf16[n] --epilogue=";
   std::vector<Comparison> comparisons = {
       {"gemm",
        "--m=136 --n=264 --k=200 --A=bf16:row,bf16:column --B=*:row,*:column --D=*:row,*:column --batch_count=1,3 "
@@ -217,7 +218,8 @@ TEST_F(Peers, CublasIsComparedOnTheGpuInEveryTypeLayoutScaleModeAndEpilogue) {
       {"gemm", "--m=33 --n=65 --k=129 --A=f16,f32", 2},
       {"gemm", sizes + "--A=tf32,f64,s8,cf32,cf64", 5},
       {"gemm", sizes + "--group_size=128", 1, "_dense_bf16"},
-      {"grouped_gemm", sizes + "--grouping=row_ends --size_distribution=zipf", 1, "_dense_bf16"},
+      {"grouped_gemm", sizes + "--A=bf16 --grouping=row_ends --size_distribution=zipf", 1, "_dense_bf16"},
+      {"grouped_gemm", "--A=bf16 --problem-sizes=[64x128x256][0x8x8][136x72x64]", 1, "_list"},
       {"gemm", biased + "gelu_tanh(acc+bias)", 1},
       {"gemm", biased + "silu(acc+bias)", 1, "_without_epilogue"}};
   if (gpu_properties(0).compute_capability == 90) {
