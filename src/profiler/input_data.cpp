@@ -70,14 +70,24 @@ Distribution values_of(const Slot& slot, const GemmProblem& problem, const epilo
   return Distribution::whole_numbers(least, least + count - 1);
 }
 
-// A sequence runs through the memory, whatever the layout.
+// A sequence runs through the memory, whatever the layout. It stops at the type's largest number, because an infinity
+// beside the zeros of a triangle, a sparse operand or padding has no one right product.
+void fill_with_sequence(const TensorView& view, const Distribution& sequence) {
+  const std::int64_t count = byte_span(view).end * 8 / bits_of(view.type);
+  const TensorView memory = packed_view(view.data, view.type, {count}, Layout::row_major, view.device);
+  fill(memory, sequence);
+  if (!format_of(view.type).is_float()) return;
+  convert(memory, memory, {.saturate = true});
+  synchronize(view.device);
+}
+
 void fill_dense(const TensorView& view, const Pieces& pieces, Distribution values, std::uint64_t& seed) {
-  for (TensorView plane : planes_of(view, pieces)) {
+  for (const TensorView& plane : planes_of(view, pieces)) {
     if (values.kind == Distribution::Kind::sequential) {
-      const std::int64_t count = byte_span(plane).end * 8 / bits_of(plane.type);
-      plane = packed_view(plane.data, plane.type, {count}, Layout::row_major, plane.device);
+      fill_with_sequence(plane, values);
+    } else {
+      fill(plane, values, seed++);
     }
-    fill(plane, values, seed++);
     if (!is_random(values)) values = Distribution::constant(0);  // For the imaginary parts.
   }
 }
@@ -89,7 +99,7 @@ void fill_sparse(const OperandView& operand, std::int64_t k, const Distribution&
   if (!operand.data.device.is_cuda())
     require_host_memory(6.0 * static_cast<double>(byte_span(operand.data).size()), "to make a sparse operand");
   const Tensor dense(operand.data.type, shape, Layout::row_major, operand.data.device);
-  fill(dense, values, seed);
+  fill_dense(dense, {}, values, seed);
   const Sparse sparse = compress(prune(dense));
   copy(sparse.data, operand.data);
   copy(sparse.positions.value(), operand.positions.value());

@@ -73,6 +73,13 @@ TEST(Data, ASequenceRunsThroughMemoryAndAnIdentityHasADiagonal) {
   EXPECT_THAT(read_values(identity.arguments().b.data), ElementsAre(1, 0, 0, 1, 0, 0));
 }
 
+TEST(Data, ASequenceStaysFinite) {
+  GemmProblem problem = problem_in_f32(1, 1, 3);
+  problem.a.type = problem.b.type = DataType::f16;
+  EXPECT_THAT(read_values(workload_for({"--dist=sequential,delta:-40000"}, problem).arguments().a.data),
+              ElementsAre(0, -40000, -65504));
+}
+
 TEST(Data, EachMatrixHasItsOwnShareOfZerosAndScalesHaveNone) {
   GemmProblem problem = problem_in_f32(100, 100, 100);
   problem.a = {DataType::e4m3, Layout::row_major, {{{1, 50}}}};
