@@ -36,10 +36,12 @@ target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::n
 add_dependencies(profiler_tests stiletto_program)
 add_dependencies(cli_tests stiletto_program)
 
-# The tests run the manual's recipes. They carry the page with them, so that they need no source tree.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/epilogues.md)
-file(READ ${PROJECT_SOURCE_DIR}/docs/epilogues.md page)
-file(CONFIGURE OUTPUT pages/epilogues_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+# The tests check these pages of the manual. They carry them along, so that they need no source tree.
+foreach(name epilogues support)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/${name}.md)
+  file(READ ${PROJECT_SOURCE_DIR}/docs/${name}.md page)
+  file(CONFIGURE OUTPUT pages/${name}_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+endforeach()
 target_include_directories(gemm_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pages)
 target_link_libraries(gemm_tests PRIVATE stiletto_profiling)
 

@@ -9,6 +9,7 @@
 
 #include "gemm/case_parts.h"
 #include "gemm/random_epilogue.h"
+#include "problem/convolution.h"
 
 namespace stiletto {
 namespace {
@@ -224,6 +225,23 @@ RandomCase random_graph_case(std::uint64_t seed, std::uint64_t index, std::int64
     choose_order_of_sums(problem, planning, dice);
   }
   return {gemm, planning, dice.seed()};
+}
+
+RandomCase resized(RandomCase chosen, std::uint64_t turn) {
+  Dice dice(chosen.gemm.seed + turn);
+  GemmProblem& problem = chosen.gemm.problem;
+  if (problem.convolution) {
+    problem.convolution->x[0] += static_cast<std::int64_t>(turn);
+    take_sizes_from_convolution(problem);
+    return chosen;
+  }
+  // A structured matrix stays square, and steps of 16 keep the alignment of lines.
+  std::int64_t& size = problem.d.form.structure != Structure::general   ? problem.k
+                       : problem.a.form.structure != Structure::general ? problem.n
+                                                                        : problem.m;
+  const auto step = static_cast<std::int64_t>(turn) * 16;
+  size += size > step && dice.one_in(2) ? -step : step;
+  return chosen;
 }
 
 }  // namespace stiletto

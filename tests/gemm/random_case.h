@@ -18,4 +18,7 @@ RandomCase random_case(std::uint64_t seed, std::uint64_t index);
 // The same with a random epilogue, and at times no product. Most results have far fewer elements than `max_elements`.
 RandomCase random_graph_case(std::uint64_t seed, std::uint64_t index, std::int64_t max_elements);
 
+// With another length along an axis that no kernel's source depends on. A random epilogue may not fit it.
+RandomCase resized(RandomCase chosen, std::uint64_t turn);
+
 }  // namespace stiletto

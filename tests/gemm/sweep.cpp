@@ -7,12 +7,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <set>
 #include <string>
 
 #include "gemm/plan_kinds.h"
 #include "library/backend.h"
 #include "library/precompile.h"
 #include "runtime/cache.h"
+#include "runtime/kernel.h"
 #include "runtime/threads.h"
 
 namespace stiletto {
@@ -33,24 +35,32 @@ class Group {
   void add(std::uint64_t index, const MakeCase& make_case, Backend backend, const ChooseOperations& choose) {
     std::string label;
     try {
-      const RandomCase chosen = make_case(seed_, index);
-      PlanOptions options = chosen.planning;
-      options.backend = backend;
-      label = fmt::format("{} sm_limit={} pdl={} constant_weights={}", describe(chosen.gemm), options.sm_limit,
-                          options.pdl, options.constant_weights);
-      if (Manifest(chosen.gemm.problem, options).operations().empty()) options.split_k = SplitK::automatic;
-      std::vector<Operation> offered = Manifest(chosen.gemm.problem, options).operations();
-      if (offered.empty()) offered.emplace_back(chosen.gemm.problem, options);  // It says why there is no offer.
-      GemmTensors& tensors = tensors_.emplace_back(chosen.gemm, offered.front().device());
-      for (const Operation& operation : choose(offered, chosen.operation)) {
-        // Arguments that are refused would otherwise keep the whole group from being compiled ahead.
-        static_cast<void>(operation.workspace_bytes(tensors.arguments()));
-        runs_.push_back({index, label + " on " + operation.name(), operation, &tensors});
+      RandomCase chosen = make_case(seed_, index);
+      chosen.planning.backend = backend;
+      label = label_of(chosen);
+      if (Manifest(chosen.gemm.problem, chosen.planning).operations().empty())
+        chosen.planning.split_k = SplitK::automatic;
+      std::vector<Operation> offered = Manifest(chosen.gemm.problem, chosen.planning).operations();
+      // It says why there is no offer.
+      if (offered.empty()) offered.emplace_back(chosen.gemm.problem, chosen.planning);
+      const std::vector<Operation> operations = choose(offered, chosen.operation);
+      add_runs(index, chosen, operations);
+
+      for (std::uint64_t turn = 1; turn < setting("STILETTO_SWEEP_SIZES", 1); ++turn) {
+        const RandomCase other = resized(chosen, turn);
+        label = label_of(other);
+        offered = Manifest(other.gemm.problem, other.planning).operations();
+        std::erase_if(offered, [&](const Operation& operation) {
+          return std::ranges::count(operations, operation.name(), &Operation::name) == 0;
+        });
+        if (!offered.empty()) add_runs(index, other, offered);
       }
     } catch (const Error& error) {
       report(index, label, error.what());
     }
   }
+
+  std::size_t problem_count() const { return tensors_.size(); }
 
   void compile() const {
     std::vector<Operation> operations;
@@ -97,6 +107,20 @@ class Group {
     GemmTensors* tensors;
   };
 
+  static std::string label_of(const RandomCase& chosen) {
+    return fmt::format("{} sm_limit={} pdl={} constant_weights={}", describe(chosen.gemm), chosen.planning.sm_limit,
+                       chosen.planning.pdl, chosen.planning.constant_weights);
+  }
+
+  void add_runs(std::uint64_t index, const RandomCase& chosen, const std::vector<Operation>& operations) {
+    GemmTensors& tensors = tensors_.emplace_back(chosen.gemm, operations.front().device());
+    for (const Operation& operation : operations) {
+      // Arguments that are refused would otherwise keep the whole group from being compiled ahead.
+      static_cast<void>(operation.workspace_bytes(tensors.arguments()));
+      runs_.push_back({index, label_of(chosen) + " on " + operation.name(), operation, &tensors});
+    }
+  }
+
   void report(std::uint64_t index, const std::string& label, const std::string& fault) const {
     const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
     ADD_FAILURE() << fmt::format(
@@ -120,29 +144,43 @@ SweepRange sweep_range(std::uint64_t default_count) {
 void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_case, const ChooseOperations& choose) {
   const auto [seed, first, count] = sweep_range(default_count);
   const std::uint64_t end = first + count;
+  const std::int64_t compilations_before = compilation_count();
+  std::size_t problems = 0;
   for (std::uint64_t start = first; start < end; start += group_size) {
     Group group(seed);
     for (std::uint64_t index = start; index < std::min(end, start + group_size); ++index)
       group.add(index, make_case, backend, choose);
     group.compile();
     group.run(setting("STILETTO_SWEEP_VERBOSE", 0) != 0);
+    problems += group.problem_count();
   }
+  fmt::print("{} problems ran, and {} kernels were compiled\n", problems, compilation_count() - compilations_before);
+}
+
+std::vector<std::shared_ptr<const Plan>> offers_for_h100(const GemmProblem& problem, PlanOptions options) {
+  options.backend = Backend::cuda;
+  options.tuned = false;
+  return ranked_offers(Lowering(problem), options, &h100_properties()).plans;
+}
+
+void compile_ahead(const std::vector<KernelSource>& sources) {
+  std::set<std::string> keys;
+  for (const KernelSource& source : sources) keys.insert(cache_key(source));
+  fmt::print("{} kernels\n", keys.size());
+  std::fflush(stdout);
+  precompile(sources);
 }
 
 std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen) {
-  const Lowering lowering(chosen.gemm.problem);
-  const GpuProperties& card = h100_properties();
   PlanOptions options = chosen.planning;
-  options.backend = Backend::cuda;
-  options.tuned = false;
-  Offers offers = ranked_offers(lowering, options, &card);
+  auto offered = offers_for_h100(chosen.gemm.problem, options);
   options.split_k = SplitK::automatic;
-  if (offers.plans.empty()) offers = ranked_offers(lowering, options, &card);
+  if (offered.empty()) offered = offers_for_h100(chosen.gemm.problem, options);
   std::vector<std::string> names;
-  for (const auto& plan : offers.plans) names.push_back(plan->variant());
+  for (const auto& plan : offered) names.push_back(plan->variant());
   std::vector<std::shared_ptr<const Plan>> plans;
   if (!names.empty())
-    for (const std::size_t place : first_and_others(names, chosen.operation)) plans.push_back(offers.plans[place]);
+    for (const std::size_t place : first_and_others(names, chosen.operation)) plans.push_back(offered[place]);
   return plans;
 }
 

@@ -1,6 +1,7 @@
 // Runs random cases, and checks each against the reference. The environment can choose others, or a few of them:
 //
 //   STILETTO_SWEEP_SEED, STILETTO_SWEEP_FIRST, STILETTO_SWEEP_COUNT
+//   STILETTO_SWEEP_SIZES=N     runs each case at up to N sizes, on the same plans and so with few more kernels
 //   STILETTO_SWEEP_VERBOSE=1   prints each case before it runs, and its verdict after
 #pragma once
 
@@ -26,6 +27,12 @@ using ChooseOperations =
 
 // A case that fails is reported with the command that repeats it, and the sweep goes on.
 void sweep(Backend backend, std::uint64_t default_count, const MakeCase& make_case, const ChooseOperations& choose);
+
+// All of them, best first, for packed tensors.
+std::vector<std::shared_ptr<const Plan>> offers_for_h100(const GemmProblem& problem, PlanOptions options);
+
+// Says how many different kernels these are, and puts them in the cache. That needs no GPU.
+void compile_ahead(const std::vector<KernelSource>& sources);
 
 // The plans that a sweep would run on an H100, were the tensors packed; and a check that their kernels compile.
 std::vector<std::shared_ptr<const Plan>> plans_for_h100(const RandomCase& chosen);
