@@ -11,7 +11,7 @@ using namespace epilogue;
 
 class Matcher {
  public:
-  explicit Matcher(const Graph& graph) : graph_(graph) {}
+  Matcher(const Graph& graph, bool transposed) : graph_(graph), transposed_(transposed) {}
 
   std::optional<FoundActivation> activation(NodeId result) const {
     for (const auto& [gated, gate] : factors(result)) {
@@ -29,9 +29,8 @@ class Matcher {
 
  private:
   std::optional<FoundActivation> with_argument(const Apply& gate, NodeId x, float scale) const {
-    const Apply* sum = applying(Primitive::add, x);
     const auto found = [&](float linear, std::optional<float> cubic) {
-      return FoundActivation{{gate.primitive, scale, linear, cubic}, sum != nullptr ? sum->operands : std::vector{x}};
+      return FoundActivation{{gate.primitive, scale, linear, cubic}, terms_of(x)};
     };
     if (gate.operands[0] == x) return found(1, {});
     for (const auto& [first, slope] : factors(gate.operands[0])) {
@@ -43,6 +42,16 @@ class Matcher {
       if (cubic && linear) return found(*linear, cubic);
     }
     return std::nullopt;
+  }
+
+  std::vector<NodeId> terms_of(NodeId x) const {
+    const Apply* sum = applying(Primitive::add, x);
+    const auto is_as_wide = [&](NodeId term) { return width_of(term) == width_of(x); };
+    return sum != nullptr && std::ranges::all_of(sum->operands, is_as_wide) ? sum->operands : std::vector{x};
+  }
+
+  std::int64_t width_of(NodeId node) const {
+    return transposed_ ? graph_.shapes[node].rows : graph_.shapes[node].columns;
   }
 
   const Apply* applying(Primitive primitive, NodeId node) const {
@@ -74,12 +83,13 @@ class Matcher {
   }
 
   const Graph& graph_;
+  bool transposed_;
 };
 
 }  // namespace
 
-std::optional<FoundActivation> find_activation(const Graph& graph, NodeId result) {
-  return graph.precision == DataType::f32 ? Matcher(graph).activation(result) : std::nullopt;
+std::optional<FoundActivation> find_activation(const Graph& graph, bool transposed, NodeId result) {
+  return graph.precision == DataType::f32 ? Matcher(graph, transposed).activation(result) : std::nullopt;
 }
 
 }  // namespace stiletto::cpu

@@ -12,11 +12,11 @@ namespace stiletto::cpu {
 
 struct FoundActivation {
   Activation activation;
-  std::vector<epilogue::NodeId> terms;  // One or two, whose sum is its argument.
+  std::vector<epilogue::NodeId> terms;  // Its argument, or two that are as wide and add up to it.
 };
 
 // The one whose result is that node. There is none if the graph has another use for its gate, which is then better
 // computed once.
-std::optional<FoundActivation> find_activation(const epilogue::Graph& graph, epilogue::NodeId result);
+std::optional<FoundActivation> find_activation(const epilogue::Graph& graph, bool transposed, epilogue::NodeId result);
 
 }  // namespace stiletto::cpu

@@ -53,6 +53,7 @@ STILETTO_FOR_BUNDLES(and_bits, And)
 STILETTO_FOR_BUNDLES(less, Lt)
 STILETTO_FOR_BUNDLES(equal, Eq)
 STILETTO_FOR_BUNDLES(where, IfThenElse)
+STILETTO_FOR_BUNDLES(where_negative, IfNegativeThenElse)
 #undef STILETTO_FOR_BUNDLES
 
 }  // namespace stiletto::cpu::HWY_NAMESPACE

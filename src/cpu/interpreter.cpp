@@ -16,13 +16,6 @@ using namespace epilogue;
 // So many that a tensor whose columns are contiguous is read a cache line at a time.
 constexpr std::int64_t rows_for_crossing = 16;
 
-// Adding -0 changes no number, not even the sign of a zero.
-constexpr auto no_term = [] {
-  std::array<float, max_lanes> zeros;
-  zeros.fill(-0.f);
-  return zeros;
-}();
-
 template <class Real>
 void copy(const Real* from, const Piece& piece, Real* to) {
   if (piece.to_stride == 1 && piece.from_stride == 1) {
@@ -116,8 +109,7 @@ void Interpreter<Real>::run(const Step& step, Value& value) {
   if constexpr (std::is_same_v<Real, float>)
     if (step.activation) {
       const std::array<Lanes<float>, 3> terms = operands_of(step);
-      const Lanes<float> second = step.pieces.size() > 1 ? terms[1] : Lanes<float>{no_term.data(), 0, 0};
-      return kernels_.activate(*step.activation, terms[0], second, rows, columns, to);
+      return kernels_.activate(*step.activation, terms[0], terms[1], rows, columns, to);
     }
   const Tile tile = {value.batch, {value.rows.first, step.columns.first, rows, columns}, transposed_};
   std::visit(Match{

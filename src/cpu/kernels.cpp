@@ -86,27 +86,43 @@ HWY_INLINE Vector evaluate(Vector x, [[maybe_unused]] Vector y, [[maybe_unused]]
   if constexpr (primitive == multiply_add) return hn::MulAdd(x, y, z);
 }
 
-// The columns at which a bundle's vectors start. One that would pass the end has the last vector more than once.
-class Places {
- public:
-  HWY_INLINE Places(std::int64_t first, std::int64_t columns) {
-    const std::int64_t last = (columns - 1) / lanes<float> * lanes<float>;
-    starts_ =
-        each([&](std::int64_t part) { return std::min(first + part * lanes<float>, last); }, Bundle<int>{{0, 1, 2, 3}});
-  }
+constexpr std::int64_t bundle_lanes = std::int64_t{Floats::size} * lanes<float>;
 
-  HWY_INLINE Floats read(const Lanes<float>& from, std::int64_t row) const {
-    return each([&](std::int64_t start) HWY_ATTR { return load(from.at(row, start)); }, starts_);
-  }
+HWY_INLINE Floats load_bundle(const float* from) {
+  return each([&](std::int64_t part) HWY_ATTR { return load(from + part * lanes<float>); }, Bundle<int>{{0, 1, 2, 3}});
+}
 
-  HWY_INLINE void write(const Floats& values, float* to) const {
+HWY_INLINE void store_bundle(const Floats& values, float* to) {
 #pragma GCC unroll 4
-    for (int part = 0; part < Floats::size; ++part) store(values.parts[part], to + starts_.parts[part]);
-  }
+  for (std::int64_t part = 0; part < Floats::size; ++part) store(values.parts[part], to + part * lanes<float>);
+}
 
- private:
-  Bundle<std::int64_t> starts_;
-};
+// Calls loop(count, to, from...), which takes only whole bundles. What is left of the row goes through copies, since
+// every instruction that minded its end would slow the loop down.
+template <class Loop, class... Sources>
+HWY_INLINE void in_bundles(const Loop& loop, std::int64_t columns, float* to, const Sources*... from) {
+  const std::int64_t whole = columns - columns % bundle_lanes;
+  if (whole > 0) loop(whole, to, from...);
+  if (whole == columns) return;
+  const auto copy_rest = [&](const float* source, float* target) HWY_ATTR {
+    for (std::int64_t lane = 0; lane < bundle_lanes && whole + lane < columns; lane += lanes<float>)
+      store(load(source + lane), target + lane);
+  };
+  const auto rest_of = [&](const float* source) HWY_ATTR {
+    std::array<float, bundle_lanes> rest = {};
+    copy_rest(source + whole, rest.data());
+    return rest;
+  };
+  float results[bundle_lanes];
+  loop(bundle_lanes, results, rest_of(from).data()...);
+  copy_rest(results, to + whole);
+}
+
+template <epilogue::Primitive primitive>
+HWY_NOINLINE void apply_to_bundles(std::int64_t count, float* to, const float* x) {
+  for (std::int64_t first = 0; first < count; first += bundle_lanes)
+    store_bundle(transcendental<primitive>(load_bundle(x + first)), to + first);
+}
 
 template <class Real, epilogue::Primitive primitive>
 void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, std::int64_t columns, Rows<Real> to) {
@@ -130,34 +146,37 @@ void apply_one(const std::array<Lanes<Real>, 3>& operands, std::int64_t rows, st
       for (std::int64_t column = 0; column < columns; ++column)
         to[row][column] = transcendental<primitive>(*x.at(row, column));
     } else {
-      for (std::int64_t column = 0; column < columns; column += Floats::size * lanes<Real>) {
-        const Places places(column, columns);
-        places.write(transcendental<primitive>(places.read(x, row)), to[row]);
-      }
+      in_bundles(apply_to_bundles<primitive>, columns, to[row], x.at(row, 0));
     }
   }
 }
 
 template <epilogue::Primitive gate, bool is_cubic>
-void activate_with(Activation activation, Lanes<float> x, Lanes<float> y, std::int64_t rows, std::int64_t columns,
-                   Rows<float> to) {
-  const float cubic = activation.cubic.value_or(0);
-  for (std::int64_t row = 0; row < rows; ++row)
-    for (std::int64_t column = 0; column < columns; column += Floats::size * lanes<float>) {
-      const Places places(column, columns);
-      const Floats sum = add(places.read(x, row), places.read(y, row)), linear = all(activation.linear);
-      const Floats slope = is_cubic ? multiply_add(multiply(sum, sum), all(cubic), linear) : linear;
-      const Floats share = transcendental<gate>(multiply(sum, slope));
-      places.write(multiply(multiply(all(activation.scale), sum), share), to[row]);
-    }
+void activate_bundles(const Activation& activation, std::int64_t count, float* to, const float* x, const float* y) {
+  const Floats scale = all(activation.scale), linear = all(activation.linear),
+               cubic = all(activation.cubic.value_or(0));
+  for (std::int64_t first = 0; first < count; first += bundle_lanes) {
+    const Floats sum = y == nullptr ? load_bundle(x + first) : add(load_bundle(x + first), load_bundle(y + first));
+    const Floats slope = is_cubic ? multiply_add(multiply(sum, sum), cubic, linear) : linear;
+    store_bundle(multiply(multiply(scale, sum), transcendental<gate>(multiply(sum, slope))), to + first);
+  }
 }
 
 void activate(const Activation& activation, Lanes<float> x, Lanes<float> y, std::int64_t rows, std::int64_t columns,
               Rows<float> to) {
-  using epilogue::Primitive;
-  auto* loop = activation.cubic ? activate_with<Primitive::sigmoid, true> : activate_with<Primitive::sigmoid, false>;
-  if (activation.gate == Primitive::erfc) loop = activate_with<Primitive::erfc, false>;
-  loop(activation, x, y, rows, columns, to);
+  using enum epilogue::Primitive;
+  auto* chosen = activation.cubic ? activate_bundles<sigmoid, true> : activate_bundles<sigmoid, false>;
+  if (activation.gate == erfc) chosen = activate_bundles<erfc, false>;
+  const auto loop = [&](std::int64_t count, float* results, const float* first, const float* second = nullptr) {
+    chosen(activation, count, results, first, second);
+  };
+  for (std::int64_t row = 0; row < rows; ++row) {
+    if (y.data == nullptr) {
+      in_bundles(loop, columns, to[row], x.at(row, 0));
+    } else {
+      in_bundles(loop, columns, to[row], x.at(row, 0), y.at(row, 0));
+    }
+  }
 }
 
 template <class Real, std::size_t... Indices>

@@ -126,7 +126,7 @@ struct DotKernels;
 struct Kernels {
   std::string_view target;
   std::tuple<RealLoops<float>, RealLoops<double>> real_loops;
-  // Like `apply`, of the sum of two terms.
+  // Like `apply`, of x + y, or of x if y has no data. Neither is broadcast along a row.
   void (*activate)(const Activation& activation, Lanes<float> x, Lanes<float> y, std::int64_t rows,
                    std::int64_t columns, Rows<float> to);
   // To nearest even, saturating, for a multiple of max_lanes.

@@ -127,7 +127,7 @@ class Tracer {
 
   Step step_of(NodeId node, std::int64_t row_block, Range columns) const {
     const std::int64_t pitch = round_up(columns.count, max_lanes);
-    if (const std::optional<FoundActivation> found = find_activation(graph_, node))
+    if (const std::optional<FoundActivation> found = find_activation(graph_, transposed_, node))
       return {node, row_block, columns, pitch, pieces_for(node, found->terms, columns), found->activation};
     return {node, row_block, columns, pitch, pieces_of(node, columns)};
   }

@@ -147,10 +147,8 @@ HWY_INLINE Floats erfc(Floats x) {
   // 1 + rest * series is the minimax polynomial for e^-rest. Taking `smooth` in beside it shortens the chain.
   const Floats series = polynomial(rest, -0.999999707f, 0.499991482f, -0.166676376f, 0.0418981046f, -0.00829028477f);
   const Floats unscaled = multiply_add(multiply(smooth, rest), series, smooth);
-  // erfc(-x) = 2 - erfc(x), by operations on bits, which leave the multipliers free.
-  const Integers sign = and_bits(to_bits(x), to_bits(all(-0.f)));
-  const Floats power = from_bits(add(shift_left<23>(to_bits(rounded)), sign));
-  return multiply_add(unscaled, power, from_bits(and_bits(shift_right<31>(sign), to_bits(all(2)))));
+  const Floats of_size = multiply(unscaled, from_bits(shift_left<23>(to_bits(rounded))));
+  return where_negative(x, subtract(all(2), of_size), of_size);
 }
 
 }  // namespace stiletto::cpu::HWY_NAMESPACE
