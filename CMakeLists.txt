@@ -15,6 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(cmake/dependencies.cmake) # Also has the option STILETTO_BUILD_PYTHON, whose default depends on what it finds.
 include(cmake/batches.cmake)
 include(cmake/device_headers.cmake)
+include(cmake/page.cmake)
 
 # Gives `target` the sources of the named folders, and the settings that all of our code shares.
 function(stiletto_add_folders target)
@@ -48,6 +49,7 @@ target_link_libraries(stiletto PRIVATE "$<BUILD_INTERFACE:hwy::hwy;xxhash::xxhas
 add_library(stiletto_profiling STATIC)
 stiletto_add_folders(stiletto_profiling src/peers src/profiler src/profiler/names src/profiler/reports
                      src/profiler/sweeps)
+stiletto_embed_page(stiletto_profiling)
 target_link_libraries(stiletto_profiling PUBLIC stiletto PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(src/profiler/help.cpp PROPERTIES COMPILE_DEFINITIONS STILETTO_VERSION="${PROJECT_VERSION}")
 

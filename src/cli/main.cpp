@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
 
 #include "cli/commands.h"
 #include "profiler/help.h"
+#include "profiler/reports/terminal.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
 
@@ -64,11 +66,12 @@ ExitStatus exit_status_of(Status status) {
 }
 
 ExitStatus complain(const char* message, ExitStatus status) {
-  static_cast<void>(std::fprintf(stderr, "stiletto: %s\n", message));
+  profiler::tell(message);
   return status;
 }
 
 ExitStatus run_program(int count, char** words) noexcept {
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // A limit on a file's size is then an error like a full disk.
   try {
     const ExitStatus status = dispatch(words[0], {words + 1, words + count});
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail(Status::io_failed, "writing to stdout failed");

@@ -39,9 +39,14 @@ ExitStatus tune(const Words& words) {
   for (std::size_t index = 0; index < words.size(); ++index)
     if (words[index].starts_with("--merge") && (index > 0 || words[index] != "--merge"))
       fail(Status::invalid_argument, "{}: write 'stiletto tune --merge FILE...', with no other flag", words[index]);
-  if (words.empty() || words.front() != "--merge") return exit_status_of(profiler::tune(words));
-  merge(std::span(words).subspan(1));
-  return ExitStatus::success;
+  if (!words.empty() && words.front() == "--merge") {
+    merge(std::span(words).subspan(1));
+    return ExitStatus::success;
+  }
+  // No script of cutlass_profiler's reads this command, so a pipe gets the table too.
+  Words flags = {"--format=table"};
+  flags.insert(flags.end(), words.begin(), words.end());
+  return exit_status_of(profiler::tune(flags));
 }
 
 }  // namespace stiletto::cli

@@ -13,10 +13,9 @@
 #include "profiler/help.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
-#include "profiler/output_file.h"
 #include "profiler/planned_problem.h"
 #include "profiler/repeat_command.h"
-#include "profiler/reports.h"
+#include "profiler/reports/reports.h"
 #include "profiler/tuner.h"
 #include "runtime/fail.h"
 #include "stiletto/error.h"
@@ -50,12 +49,13 @@ class Run {
       for (std::int64_t first = 0; first < sweep.size(); first += problems_ahead) {
         std::vector<PlannedProblem> planned = plan(sweep, first, std::min(first + problems_ahead, sweep.size()));
         if (planned.empty()) continue;
-        open_reports();
+        // Not before something can run, so that a mistaken command leaves earlier results alone.
+        if (!reports_) reports_ = open_reports(options_);
         if (options_.launches()) compile_ahead(planned);
         for (PlannedProblem& each : planned) run(each);
       }
     }
-    for (const auto& report : reports_) report->finish();
+    if (reports_) reports_->finish();
     if (unplanned_ > 1) fmt::print(stderr, "stiletto: {} problems were not run\n", unplanned_);
     return tally_.outcome();
   }
@@ -76,26 +76,6 @@ class Run {
     return planned;
   }
 
-  void check_report_paths() const {
-    if (!options_.csv_path.empty())
-      for (const Sweep& sweep : sweeps_) OutputFile::check(csv_path_for(options_.csv_path, sweep.operation()));
-    if (!options_.junit_path.empty())
-      for (const Sweep& sweep : sweeps_) OutputFile::check(junit_path_for(options_.junit_path, sweep.operation()));
-    if (!options_.json_path.empty()) OutputFile::check(std::string(options_.json_path));
-  }
-
-  // Not before something can run, so that a mistaken command leaves earlier results alone.
-  void open_reports() {
-    if (!reports_.empty()) return;
-    check_report_paths();
-    if (options_.verbose) reports_.push_back(make_table_report(options_));
-    if (!options_.csv_path.empty())
-      for (const Sweep& sweep : sweeps_) reports_.push_back(make_csv_report(options_, sweep.operation()));
-    if (!options_.junit_path.empty())
-      for (const Sweep& sweep : sweeps_) reports_.push_back(make_junit_report(options_, sweep.operation()));
-    if (!options_.json_path.empty()) reports_.push_back(make_json_report(options_));
-  }
-
   void run(PlannedProblem& planned) {
     ProblemResult& result = planned.result;
     const auto warn = [this](const std::string& message) { warn_once("", message); };
@@ -103,7 +83,7 @@ class Run {
       planned.operations = tuner_->finalists(planned.problem, planned.operations);
       planned.kernels = kernels_of(planned.operations);
     }
-    if (options_.announces_kernels) announce(planned.kernels);
+    for (const OurKernel& kernel : planned.kernels) announce_kernel(options_, kernel.name);
     result.rows = measure(planned.problem, planned.kernels, options_, warn, {},
                           {result.number, result.operation->name() == "grouped_gemm"});
     if (tuner_ != nullptr) tuner_->pick_winner(planned.problem, planned.operations, result);
@@ -111,7 +91,7 @@ class Run {
     for (Row& row : result.rows)
       if (row.is_ours() && (row.disposition == Disposition::incorrect || row.disposition == Disposition::failed))
         row.repeat_command = repeat_command(options_, *result.operation, planned.as_asked, row.kernel);
-    for (const auto& report : reports_) report->add(result);
+    reports_->add(result);
     for (const Row& row : result.rows) {
       tally_.count(row);
       if (row.is_ours() && !row.note.empty())
@@ -132,12 +112,6 @@ class Run {
     if (gain_count_ > 0) winner.mean_gain = std::exp(log_gain_total_ / gain_count_);
   }
 
-  void announce(const std::vector<OurKernel>& kernels) const {
-    for (const OurKernel& kernel : kernels)
-      fmt::print("Profiling kernel for JUnit test {}: {}\n", options_.junit_path, kernel.name);
-    static_cast<void>(std::fflush(stdout));  // It is there to name a kernel that hangs.
-  }
-
   // A sweep meets the same obstacle again and again.
   void warn_once(std::string_view place, const std::string& message) {
     if (warned_.size() == max_distinct_warnings) warned_.clear();
@@ -147,7 +121,7 @@ class Run {
   const Options& options_;
   std::vector<Sweep> sweeps_;
   Tuner* tuner_;
-  std::vector<std::unique_ptr<Report>> reports_;
+  std::unique_ptr<Report> reports_;
   std::set<std::string> warned_;
   std::int64_t unplanned_ = 0;
   Tally tally_;
@@ -163,6 +137,8 @@ Outcome profile(const Words& words) {
     fmt::print("{}", help_text(options.operation));
   } else if (options.version) {
     fmt::print("{}\n", version_text());
+  } else if (options.device_info) {
+    print_device_info();
   } else if (options.candidate_count && !options.races_plans()) {
     fail(Status::invalid_argument, "--candidates is a flag of 'stiletto tune'; --kernels chooses what is profiled");
   } else if (options.explain != Explain::no) {

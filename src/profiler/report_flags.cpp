@@ -1,7 +1,6 @@
 #include "profiler/report_flags.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "profiler/flags.h"
 #include "runtime/fail.h"
@@ -30,8 +29,17 @@ constexpr Flag report_table[] = {
      [](std::string_view text, Options& options) { options.json_path = text; }},
     {"junit-output", "FILE", "Write FILE.<operation>.junit.xml",
      [](std::string_view text, Options& options) { options.junit_path = text; }},
+    {"html", "FILE", "Write one page with a roofline, speed against size, and a table",
+     [](std::string_view text, Options& options) { options.html_path = text; }},
+    {"format", "table|cutlass", "Of stdout: by default the table on a terminal, and else cutlass_profiler's",
+     [](std::string_view text, Options& options) {
+       options.format = static_cast<StdoutFormat>(read_choice(text, {"table", "cutlass"}));
+     }},
+    {"sort-results-flops-per-sec", "", "Sort the CSV by falling speed", read_switch<&Options::sorts_by_speed>},
+    {"sort-results-flops-per-byte", "", "Or by rising flops per byte", read_switch<&Options::sorts_by_intensity>},
     {"print-kernel-before-running", "", "Name each problem's kernels first", read_switch<&Options::announces_kernels>},
-    {"verbose", "", "Print the table; on by default", read_switch<&Options::verbose>},
+    {"verbose", "", "Print the results; on by default", read_switch<&Options::verbose>},
+    {"device-info", "", "List the GPUs as CSV", read_switch<&Options::device_info>},
 };
 
 }  // namespace
@@ -41,6 +49,8 @@ std::span<const Flag> report_flags() { return report_table; }
 void check_report_flags(const Options& options) {
   if (options.append && options.csv_path.empty())
     fail(Status::invalid_argument, "--append has no file to append to; add --output=FILE");
+  if (options.explain != Explain::no && !options.html_path.empty())
+    fail(Status::invalid_argument, "--explain runs nothing; leave out --html");
 }
 
 }  // namespace stiletto::profiler

@@ -1,4 +1,4 @@
-// All results as one JSON document, with a line for each. docs/profiler.md describes the format.
+// All results as one JSON document, with a line for each. docs/profiler-output.md describes the format.
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include "epilogue/graph.h"
 #include "library/naming.h"
 #include "profiler/help.h"
-#include "profiler/output_file.h"
-#include "profiler/reports.h"
+#include "profiler/reports/formats.h"
+#include "profiler/reports/output_file.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -60,6 +60,17 @@ Json timing_json(const std::optional<Timing>& timing) {
           {"rounds", timing->rounds}};
 }
 
+Json references_json(const Row& row) {
+  Json json = Json::object();
+  for (const ReferenceCheck& check : row.references) json[check.name] = names_of(check.disposition).name;
+  return json;
+}
+
+Json peak_json(const ProblemResult& result) {
+  if (result.peak_flops_per_second == 0) return {};
+  return {{"flops_per_second", result.peak_flops_per_second}, {"bytes_per_second", result.peak_bytes_per_second}};
+}
+
 class JsonReport : public Report {
  public:
   explicit JsonReport(const Options& options) : file_(std::string(options.json_path), OutputFile::Opening::replace) {
@@ -83,15 +94,19 @@ class JsonReport : public Report {
                    {"device", result.device},
                    {"provider", row.provider},
                    {"kernel", row.kernel},
+                   {"asked_as", row.asked_as},
                    {"tiling", tiling_json(row.description)},
                    {"disposition", names_of(row.disposition).name},
                    {"verification", row.verification},
+                   {"references", references_json(row)},
                    {"note", row.note},
                    {"repeat_command", row.repeat_command},
                    {"saved_to", row.saved_to},
+                   {"saved_files", row.saved_files},
                    {"bytes", result.bytes},
                    {"flops", result.flops},
                    {"timing", timing_json(row.timing)},
+                   {"peak", peak_json(result)},
                    {"share_of_limit", or_null(result.share_of_limit(row))},
                    {"speedup", or_null(row.speedup)}};
       if (const auto& tuning = result.tuning; tuning && &row == &result.rows[tuning->row]) {
