@@ -77,6 +77,9 @@ inline u32 address_in_block(u32 address, u32 rank) {
 inline void pass_turn(u32 to) { asm volatile("bar.arrive %0, 256;" ::"r"(2 + to) : "memory"); }
 inline void wait_for_turn(u32 own) { asm volatile("bar.sync %0, 256;" ::"r"(2 + own) : "memory"); }
 
+// Two warpgroups wait for each other. Unlike `bar`, `barrier` lets them do so at different places in the code.
+inline void meet_other_warpgroup(u32 pair) { asm volatile("barrier.sync %0, 256;" ::"r"(2 + pair) : "memory"); }
+
 inline void initialize_barrier(u32 barrier, u32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }

@@ -80,11 +80,11 @@ class FeedingLoop {
     constexpr u32 threads = 32 * warps;
     const u32 place = SharedLayout<Config>::address(SharedLayout<Config>::handover) + threadIdx.x % threads * 4;
     const u32 pair = warp_ % warps / 4;
-    wait_for_turn(pair);  // The last tile's have been read.
+    meet_other_warpgroup(pair);  // The last tile's have been read.
 #pragma unroll
     for (int i = 0; i < Pieces<Config>::sum_count; ++i)
       if (warp_ >= warps) shared_at<float>(place + 4 * threads * i) = sums[i];
-    wait_for_turn(pair);
+    meet_other_warpgroup(pair);
 #pragma unroll
     for (int i = 0; i < Pieces<Config>::sum_count; ++i)
       if (warp_ < warps) Pieces<Config>::add(sums[i], shared_at<float>(place + 4 * threads * i));
