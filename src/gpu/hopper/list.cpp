@@ -10,20 +10,34 @@
 namespace stiletto::gpu {
 namespace {
 
-// The grid is several waves long, so the members run one after the other, and each has L2 to itself. More waves would
-// pay for more starts of blocks, and fewer would end less evenly.
-std::vector<u32> deal_out(std::span<const ListMember> members, u32 workers) {
-  constexpr u64 waves = 8, least_steps = 32;
+// How many clusters a member needs if none is to take more than `steps`, or else one tile.
+u32 clusters_for(const HopperWork& work, u64 steps) {
+  return divide_up(work.whole_patches, std::max<u64>(1, steps / work.k_steps));
+}
+
+// The most steps that a cluster takes. The grid is several waves long, so the members run one after the other, and few
+// share L2. More waves would pay for more starts of blocks, and a wave that is barely begun costs as much as a full
+// one.
+u64 steps_per_cluster(std::span<const ListMember> members, u64 workers) {
+  constexpr u64 most_waves = 8, least_steps = 32;
   u64 all_steps = 0;
   for (const ListMember& member : members)
     all_steps += u64{member.launch->work().whole_patches} * member.launch->work().k_steps;
-  const u64 steps_each = std::max(all_steps / workers / waves, std::min(all_steps / workers, least_steps));
-  std::vector<u32> clusters;
-  for (const ListMember& member : members) {
-    const HopperWork& work = member.launch->work();
-    clusters.push_back(divide_up(work.whole_patches, std::max<u64>(1, (steps_each + work.k_steps / 2) / work.k_steps)));
-  }
-  return clusters;
+  const u64 waves = std::clamp<u64>(all_steps / workers / least_steps, 1, most_waves);
+  // A cluster that ends early hands the rest of its turn to the next, so small members count for what they take.
+  const auto overflows = [&](u64 steps) {
+    u64 taken = 0;
+    for (const ListMember& member : members) {
+      const HopperWork& work = member.launch->work();
+      const u64 own = u64{work.whole_patches} * work.k_steps;
+      taken += 2 * own <= steps || work.k_steps > steps ? own : clusters_for(work, steps) * steps;
+    }
+    return taken > waves * workers * steps;
+  };
+  const u64 even = divide_up(all_steps, waves * workers);
+  u64 steps = even;
+  while (steps < 2 * even && overflows(steps)) steps += divide_up(even, 16);
+  return steps;
 }
 
 bool needs_table(const HopperLaunch& launch, std::size_t count) {
@@ -47,15 +61,15 @@ struct ListImage {
 
 ListImage image_of(std::span<const ListMember> members, u32 workers) {
   const std::size_t bytes = members.front().launch->argument_bytes(), words_each = bytes / sizeof(u32);
-  const std::vector<u32> clusters = deal_out(members, workers);
+  const u64 steps = steps_per_cluster(members, workers);
   ListImage image{std::vector<u32>(members.size() * (words_each + 1))};
   for (std::size_t i = 0; i < members.size(); ++i) {
     HopperLaunch::Arguments arguments;
     members[i].launch->fill(arguments, *members[i].call);
     arguments.product.work.first_cluster = image.words[members.size() * words_each + i] = image.clusters;
-    arguments.product.work.clusters = clusters[i];
+    arguments.product.work.clusters = clusters_for(arguments.product.work, steps);
     std::memcpy(&image.words[i * words_each], &arguments, bytes);
-    image.clusters += clusters[i];
+    image.clusters += arguments.product.work.clusters;
   }
   return image;
 }
