@@ -101,15 +101,15 @@ TEST(ConvProblem, SaysWhatIsWrong) {
 TEST(ConvCall, ChecksItsTensors) {
   const Tensor x = random(f32, {2, 2, 4, 4}), w = random(f32, {2, 2, 1, 1}), y = random(f32, {2, 2, 4, 4});
   constexpr Status invalid = Status::invalid_argument;
-  EXPECT_TRUE(fails_with(invalid, {"d has shape [2, 2, 4, 4]", "[2, 2, 2, 2]"},
+  EXPECT_TRUE(fails_with(invalid, {"y has shape [2, 2, 4, 4]", "[2, 2, 2, 2]"},
                          [&] { conv(forward, x, w, y, {.stride = {2, 2}}); }));
   EXPECT_TRUE(
       fails_with(invalid, {"how large a gradient is"}, [&] { conv(data_gradient, x, w, random(f32, {32, 2})); }));
-  EXPECT_TRUE(fails_with(invalid, {"d overlaps a"}, [&] { conv(forward, x, w, x); }));
+  EXPECT_TRUE(fails_with(invalid, {"y overlaps x"}, [&] { conv(forward, x, w, x); }));
   TensorView first_image_twice = y;
   first_image_twice.strides[0] = 0;
   EXPECT_TRUE(
-      fails_with(invalid, {"d overlaps c"}, [&] { conv(forward, x, w, y, {}, {.c = first_image_twice, .beta = 1}); }));
+      fails_with(invalid, {"y overlaps c"}, [&] { conv(forward, x, w, y, {}, {.c = first_image_twice, .beta = 1}); }));
 }
 
 TEST(ConvLayer, OneByOneIsAPlainGemm) {
