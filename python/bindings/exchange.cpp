@@ -14,7 +14,7 @@ namespace stiletto::python {
 namespace {
 
 const Imported view_of("stiletto._frameworks", "view_of");
-const Imported quantized_class("stiletto._quantization", "Quantized");
+const Imported quantized_class("stiletto._quantized", "Quantized");
 const Imported planar_class("stiletto._planar", "Planar");
 const Imported sparse_class("stiletto._sparse", "Sparse");
 

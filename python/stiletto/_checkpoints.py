@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from . import _core
 from ._packed import Packed, assemble_packed
-from ._quantization import Quantized
+from ._quantized import Quantized
 from ._types import Array, Shape, swapped, type_name
 
 # From a buffer, which is None without elements, and its type, shape and strides. Gives None for a type that it lacks.

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .. import Quantized
-from .._quantization import _assemble
+from .._quantized import assemble_quantized
 from .utils.math import Scaled
 
 # DeepGEMM's settings hold for the whole process.
@@ -44,7 +44,7 @@ def scaled(name: str, operand: Scaled, block: tuple[int, int], transpose: bool, 
     if not isinstance(operand, (tuple, list)) or len(operand) != 2:
         raise TypeError(f"{name} is of class {type(operand).__name__}; pass a pair of codes and scales")
     data, scales = matrix(f"{name}[0]", operand[0], transpose, rank), matrix(f"{name}[1]", operand[1], transpose, rank)
-    return _assemble(data, scales, block)
+    return assemble_quantized(data, scales, block)
 
 
 def named(function: Callable[..., None], name: str) -> Callable[..., None]:

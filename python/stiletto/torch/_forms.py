@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .. import Packed, Quantized, Sparse
 from .._packed import assemble_packed
-from .._quantization import _assemble
+from .._quantized import assemble_quantized
 from .._sparse import assemble_sparse
 
 Form: TypeAlias = tuple[Any, ...]
@@ -82,7 +82,7 @@ def restore(form: Form, tensors: Sequence[Any], numbers: Sequence[Any] = ()) -> 
         return {name: restore(part, tensors, numbers) for name, part in form[1:]}
     parts = [restore(part, tensors, numbers) for part in form[1:]]
     if kind == "quantized":
-        return _assemble(*parts)
+        return assemble_quantized(*parts)
     if kind == "packed":
         return assemble_packed(*parts)
     if kind == "sparse":

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .. import Quantized, matmul
-from .._quantization import _assemble
+from .._quantized import assemble_quantized
 from ._layers import Linear, QuantizedLinear, has_hooks
 from ._linear import affine, as_rows, like_input, needs_gradient, operand_for, takes_fp8_input
 from ._operators import Operator
@@ -44,7 +44,7 @@ def _side_by_side(left: Any, right: Any) -> Any:
         if not is_plain or block != right.block or block[1] is None or left.shape[1] % block[1]:
             return None
         data, scales = _side_by_side(left.data, right.data), _side_by_side(left.scales, right.scales)
-        return None if data is None or scales is None else _assemble(data, scales, block, None, None)
+        return None if data is None or scales is None else assemble_quantized(data, scales, block, None, None)
     if not (isinstance(left, Tensor) and isinstance(right, Tensor)) or left.dtype != right.dtype:
         return None
     rows, columns = left.shape

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .. import Packed, Quantized, convert
 from .._packed import assemble_packed
-from .._quantization import _assemble
+from .._quantized import assemble_quantized
 from .._types import type_name
 from ._functional import quantize
 from ._linear import WEIGHT_BLOCK, check_bias, has_fp8_blocks, linear
@@ -138,7 +138,7 @@ class QuantizedLinear(nn.Module):
     def quantized_weight(self) -> Quantized:
         """[outputs, inputs], in the buffers' memory."""
         data, scales, *others = [self._part(name) for name in self._BUFFERS]
-        weight = _assemble(data, scales, self._block, *others)
+        weight = assemble_quantized(data, scales, self._block, *others)
         return weight.T if self.transposed else weight
 
     def forward(self, x: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from .._frameworks.base import line_bytes
 from .._frameworks.placeholder import Placeholder
 from .._frameworks.torch import torch_dtype
 from .._packed import assemble_packed
-from .._quantization import _assemble, _blocks_in
+from .._quantized import assemble_quantized, blocks_in
 from .._sparse import assemble_sparse, part_shapes
 from .._types import Block, Shape, swapped
 
@@ -89,11 +89,11 @@ def _placeholder(name: str, value: Any, enlarged: tuple[Role, int] | None) -> An
         return None if part is None else Placeholder((*map(_hint, part.shape[:-2]), *matrix), part.dtype)
 
     # Along K, groups may have more blocks than the shape implies.
-    axes = zip(_axes(name, value)[-2:], value.scales.shape[-2:], _blocks_in(data.shape, value.block), strict=True)
+    axes = zip(_axes(name, value)[-2:], value.scales.shape[-2:], blocks_in(data.shape, value.block), strict=True)
     blocks = tuple(_hint(given) if role == "depth" else implied for (role, _), given, implied in axes)
     scales, zero_points = beside(value.scales, blocks), beside(value.zero_points, blocks)
     order = None if value.order is None else beside(value.order, tuple(map(_hint, value.order.shape[-2:])))
-    return _assemble(data, scales, value.block, zero_points, beside(value.tensor_scale, (1, 1)), order)
+    return assemble_quantized(data, scales, value.block, zero_points, beside(value.tensor_scale, (1, 1)), order)
 
 
 def _each(results: Any) -> tuple[Any, ...]:
@@ -107,7 +107,7 @@ def _follow(shapes: list[list[Size]], now: Any, then: Any, symbol: SymInt) -> bo
         for axis, (before, after) in enumerate(zip(small.shape, large.shape, strict=True)):
             if before != after:
                 block = round(_HUGE / after) if after else 0
-                if block == 0 or _blocks_in((_hint(symbol), _HUGE), (block, block)) != (before, after):
+                if block == 0 or blocks_in((_hint(symbol), _HUGE), (block, block)) != (before, after):
                     return False
                 changes.append((shape, axis, block))
     for shape, axis, block in changes:
@@ -134,8 +134,8 @@ def _fake(like: Tensor, described: Any, shape: list[Size], block: Block | None =
     if described is None:
         return None
     if isinstance(described, Quantized):
-        blocks = [*shape[:-2], *_blocks_in(tuple(shape), described.block)]
-        return _assemble(
+        blocks = [*shape[:-2], *blocks_in(tuple(shape), described.block)]
+        return assemble_quantized(
             _fake(like, described.data, shape),
             _fake(like, described.scales, blocks, described.block),
             described.block,

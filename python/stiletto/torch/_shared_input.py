@@ -10,7 +10,7 @@ from torch import Tensor
 from torch._subclasses.functional_tensor import CppFunctionalizeAPI
 
 from .. import Quantized, quantize
-from .._quantization import _assemble
+from .._quantized import assemble_quantized
 from ._operators import define, library
 from ._shapes import fake_results
 
@@ -49,4 +49,4 @@ library.impl("quantize_input", _functionalized, "Functionalize")  # type: ignore
 def quantize_input(x: Tensor) -> Quantized:
     """A layer's input of any rank, as a matrix. No gradient passes, and the result must not be written to."""
     codes, scales = _operator(x)
-    return _assemble(codes, scales, ACTIVATION_BLOCK, None, None)
+    return assemble_quantized(codes, scales, ACTIVATION_BLOCK, None, None)
