@@ -59,6 +59,9 @@ CallGroups::CallGroups(Exchange& exchange, nb::handle arguments, const Array& b)
   if (const nb::handle given = entries.take(); !given.is_none()) gather = indices_of(exchange, given, "gather");
   if (const nb::handle given = entries.take(); !given.is_none()) scatter = indices_of(exchange, given, "scatter");
   if (const nb::handle given = entries.take(); !given.is_none()) scatter_rows = count_of(given, "scatter_rows");
+  if ((gather || scatter) && (kind == Grouping::row_counts || kind == Grouping::depth_ends))
+    fail(Status::invalid_argument, "{} is given beside {}; it needs labels, or offsets and a b of (groups, k, n)",
+         gather ? "gather" : "scatter", kind == Grouping::row_counts ? "counts" : "groups along k");
 }
 
 std::int64_t CallGroups::count(const Array& a, const Array& b) const {
@@ -68,7 +71,13 @@ std::int64_t CallGroups::count(const Array& a, const Array& b) const {
   };
   const bool a_fits = kind == Grouping::row_counts ? has_entry_for_each(a) : a.rank() == 2;
   const bool b_fits = has_entry_for_each(b) || (b.rank() == 2 && kind != Grouping::row_labels);
-  if (a_fits && b_fits) return count;
+  if (a_fits && b_fits) {
+    const Array& rows = gather ? *gather : a;
+    if (kind == Grouping::row_labels && table.axes[0].length != rows.axes[0].length)
+      fail(Status::invalid_argument, "labels has shape {}, but {} has shape {}; pass a label for each row",
+           to_string(table.shape()), rows.label.text(), to_string(rows.shape()));
+    return count;
+  }
   fail(Status::invalid_argument, "a has shape {}, b has shape {} and {} has shape {}; pass {}", to_string(a.shape()),
        to_string(b.shape()), table.label.text(), to_string(table.shape()),
        kind == Grouping::row_labels   ? "(m, k), (groups, k, n) and (m,)"

@@ -1,5 +1,6 @@
 #include "module.h"
 
+#include <string>
 #include <string_view>
 
 #include "runtime/compiler.h"
@@ -13,14 +14,20 @@ std::vector<void (*)(nb::module_&)>& definitions() {
   return all;
 }
 
+// Python has no `gemm`, and its traceback shows what was called instead. The result is `out` there.
+std::string in_pythons_terms(std::string_view message) {
+  constexpr std::string_view caller = "gemm: ";
+  if (!message.starts_with(caller)) return std::string(message);
+  message.remove_prefix(caller.size());
+  return message.starts_with("d ") ? "out" + std::string(message.substr(1)) : std::string(message);
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    // Python has no function of this name, and its traceback shows the one that was called.
-    constexpr std::string_view caller = "gemm: ";
-    const char* message = error.what() + (std::string_view(error.what()).starts_with(caller) ? caller.size() : 0);
-    PyErr_Format(error.status() == Status::invalid_argument ? PyExc_ValueError : PyExc_RuntimeError, "%s", message);
+    PyErr_Format(error.status() == Status::invalid_argument ? PyExc_ValueError : PyExc_RuntimeError, "%s",
+                 in_pythons_terms(error.what()).c_str());
   }
 }
 

@@ -47,6 +47,13 @@ class Value:
     __gt__, __ge__ = _operator(">", _COMPARISON), _operator(">=", _COMPARISON)
     __eq__, __ne__ = _operator("==", _COMPARISON), _operator("!=", _COMPARISON)  # type: ignore[assignment]
 
+    @classmethod
+    def __torch_function__(cls, function: Any, *arguments: Any) -> NoReturn:
+        raise TypeError(
+            f"an epilogue cannot use PyTorch's {function.__name__}; call the functions of stiletto.epilogue, and make "
+            "each tensor a parameter, which you pass in inputs"
+        )
+
     def __neg__(self) -> Value:
         return Value("-{}", _SIGNED, (self, _POWER))
 

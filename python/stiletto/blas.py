@@ -7,6 +7,7 @@ triangle, and reads only that of `c`; in a new result the other one is 0.
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ._operations import multiply
@@ -53,7 +54,8 @@ def _structured_product(
     try:
         return multiply(name, b, a, options, forms=(triangle, "general", structure, "general", False))
     except (TypeError, ValueError, RuntimeError) as error:
-        error.args = (f"{error} (with side='right' the product is b @ a, so here a and b have each other's names)",)
+        if re.search(r"\b[ab](\.\w+)? (has|is|and)\b", str(error)):
+            error.args = (f"{error} (with side='right' the product is b @ a, so here a and b have each other's names)",)
         raise
 
 

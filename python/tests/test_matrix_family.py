@@ -107,6 +107,14 @@ def test_every_complex_type(on, dtype, math):
     assert_same(st.convert(found, "cf64"), A @ B)
 
 
+@pytest.mark.parametrize("dtype", ["cf16", "cbf16"])
+def test_jax_gets_narrow_complex_numbers_packed(dtype):
+    z = pytest.importorskip("jax.numpy").asarray(A, "complex64")
+    packed = st.convert(z, dtype)
+    assert isinstance(packed, st.Packed)
+    assert_same(st.convert(packed, "cf32"), A)
+
+
 def test_a_traced_epilogue_has_complex_constants():
     assert_same(st.matmul(A, B, lambda acc: acc * (1 - 2j) + 3j), A @ B * (1 - 2j) + 3j)
 

@@ -61,7 +61,7 @@ class Jax(Framework):
         """It holds zeros already."""
 
     def native_allocator(self, dtype: str, shape: Shape, strides: Shape, device: int) -> Allocator | None:
-        if _core.bits_of(dtype) < 8 or dtype == "cf16" or (native := numpy_dtype(dtype)) is None:
+        if _core.bits_of(dtype) < 8 or dtype in ("cf16", "cbf16") or (native := numpy_dtype(dtype)) is None:
             return None
 
         def allocate() -> Array:
