@@ -31,6 +31,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 add_subdirectory(netlib)
+include(manual/examples.cmake)
 
 target_link_libraries(profiler_tests PRIVATE stiletto_profiling nlohmann_json::nlohmann_json)
 add_dependencies(profiler_tests stiletto_program)
