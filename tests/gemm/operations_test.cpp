@@ -61,7 +61,7 @@ class BatchInvariance : public OnEachBackend {
   static void expect_same_bits(GemmProblem problem, Plans plans) {
     problem.m = 1000;
     problem.n = 512;
-    problem.k = 4096;
+    problem.k = GetParam() == Backend::cuda ? 4096 : 1152;  // Long enough for a GPU to want to split it.
     problem.batch_invariant = true;
     GemmTensors tensors({.problem = problem, .alpha = 1.0 / 60, .numbers = Numbers::gaussian}, device());
     std::vector<Operation> operations;

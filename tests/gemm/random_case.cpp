@@ -18,7 +18,7 @@ using enum DataType;
 using enum InputShape;
 
 // These keep the check of an average case to a few hundredths of a second.
-constexpr std::int64_t max_elements = 400'000, max_products = 100'000'000;
+constexpr std::int64_t max_elements = 400'000, max_operand_elements = 1'500'000, max_products = 100'000'000;
 
 const std::vector<std::pair<int, int>> blockwise_shapes = {{1, 1},    {1, 32},   {1, 64},    {1, 128},
                                                            {1, 256},  {64, 1},   {64, 128},  {128, 1},
@@ -63,7 +63,8 @@ void choose_sizes(GemmCase& gemm, Dice& dice) {
   do {
     for (std::int64_t* size : {&problem.m, &problem.n, &problem.k}) *size = round_up(random_size(dice), multiple);
     elements = problem.batch_count * problem.m * problem.n;
-  } while (elements > max_elements || elements * problem.k > max_products);
+  } while (elements > max_elements || elements * problem.k > max_products ||
+           problem.batch_count * std::max(problem.m, problem.n) * problem.k > max_operand_elements);
 }
 
 // Few rows or few columns, and thousands along the other axes.

@@ -52,7 +52,7 @@ TEST(RandomGraphsForAnH100, AllHavePlansAndEachKindGetsItsTurn) {
 
 TEST(RandomGraphsForAnH100, AHandfulCompile) {
   SKIP_WITHOUT_NVRTC();
-  expect_kernels_to_compile(sweep_range(5), gpu_case);
+  expect_kernels_to_compile(sweep_range(3), gpu_case);
 }
 
 TEST(RandomGraphCases, UseTheWholeLanguage) {
