@@ -2,9 +2,12 @@
 
 #include "cli/commands.h"
 #include "library/warming.h"
-#include "profiler/flags.h"
 #include "profiler/group_sizes.h"
 #include "profiler/help.h"
+#include "profiler/options.h"
+#include "profiler/reports/terminal.h"
+#include "profiler/tile_arguments.h"
+#include "profiler/workload.h"
 #include "quantize/checks.h"
 #include "quantize/job.h"
 #include "runtime/cache.h"
@@ -30,7 +33,7 @@ default), --shapes, --epilogue, --input, --sm-count and --tuned. Besides:
 STILETTO_CACHE names the folder of the cache, and 'stiletto info' shows it.
 )";
 
-constexpr std::string_view honoured_flags = "operation|shapes|epilogue|input|sm-count|tuned|help|version";
+constexpr std::string_view honoured_flags = "operation|function|shapes|epilogue|input|sm-count|tuned|help|version";
 
 // With so many rows, scales lie as `quantize` gives them.
 constexpr std::int64_t example_rows = 4;
@@ -41,11 +44,12 @@ struct Job {
 };
 
 void check_flags(const Words& words) {
-  for (const std::string_view word : words)
-    for (const profiler::Flag& flag : profiler::all_flags())
-      if (profiler::is_spelled(profiler::FlagWord(word).name, flag.spellings) &&
-          !profiler::is_spelled(profiler::usual_spelling(flag.spellings), honoured_flags))
-        fail(Status::invalid_argument, "{}: compile runs nothing, and takes only flags that describe problems", word);
+  for (const std::string_view word : words) {
+    const std::string_view name = profiler::FlagWord(word).name;
+    const profiler::Argument* argument = profiler::find_argument(name);
+    if (argument != nullptr ? profiler::is_tile_argument(*argument) : !profiler::is_spelled(name, honoured_flags))
+      fail(Status::invalid_argument, "{}: compile runs nothing, and takes only flags that describe problems", word);
+  }
 }
 
 Job job_of(const profiler::Options& options, const profiler::OperationKind& operation, profiler::Settings settings) {
@@ -64,7 +68,7 @@ Job job_of(const profiler::Options& options, const profiler::OperationKind& oper
 
 // Problems that differ only in M become one.
 std::vector<Job> jobs_of(const profiler::Options& options) {
-  const profiler::Sweep sweep = options.sweeps().front();
+  const profiler::Sweep& sweep = options.sweeps().front();
   std::vector<Job> jobs;
   for (std::int64_t index = 0; index < sweep.size(); ++index) {
     Job job = job_of(options, sweep.operation(), sweep[index]);
@@ -142,6 +146,7 @@ ExitStatus compile(const Words& words) {
   }
   const profiler::Options options = profiler::parse_command_line(others);
   check_flags(others);
+  for (const std::string& warning : options.warnings) profiler::tell(warning);
   if (options.help) {
     fmt::print("{}", help);
   } else if (options.version) {

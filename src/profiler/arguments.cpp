@@ -1,40 +1,76 @@
 #include "profiler/arguments.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 
 #include "epilogue/graph.h"
 #include "numeric/names.h"
+#include "numeric/random.cuh"
 #include "problem/names.h"
 #include "profiler/text.h"
 #include "profiler/tile_arguments.h"
 #include "runtime/fail.h"
+#include "runtime/integers.cuh"
 
 namespace stiletto::profiler {
 namespace {
 
 using Kind = Argument::Kind;
 
+// Their help says why.
+constexpr std::string_view arguments_without_effect =
+    "raster_order,swizzle_size,enable_sm90_mixed_dtype_shuffle_test,eq_gemm_provider";
+constexpr std::string_view positive_arguments =
+    "num_groups,group_multiple,g,stride_d,stride_h,stride_w,dilation_d,dilation_h,dilation_w";
+
+// "rand:min:max:count[:multiple]". Each argument draws its own sizes, and the same in every run.
+void read_random_sizes(const Argument& argument, const Words& parts, std::int64_t floor, ValueList& values) {
+  constexpr std::int64_t ceiling = std::int64_t{1} << 52;  // Doubles hold them all.
+  if (parts.size() != 4 && parts.size() != 5)
+    fail(Status::invalid_argument, "random sizes are written {}:min:max:count[:multiple]", parts[0]);
+  const bool is_logarithmic = parts[0] == "randlg2";
+  const std::int64_t min = read_integer(parts[1], is_logarithmic ? 1 : floor, ceiling);
+  const std::int64_t max = read_integer(parts[2], min, ceiling);
+  const std::int64_t multiple = parts.size() == 5 ? read_integer(parts[4], 1, ceiling) : 1;
+  if (round_up(min, multiple) > max)
+    fail(Status::invalid_argument, "no multiple of {} lies from {} to {}; widen the range", multiple, min, max);
+  auto seed = static_cast<std::uint64_t>(values.size());
+  for (const char letter : argument.name()) seed = random_bits(seed, static_cast<unsigned char>(letter));
+  values.add_random({round_up(min, multiple), max - max % multiple, multiple, is_logarithmic, seed},
+                    read_integer(parts[3], 1, max_problems));
+}
+
 // "v", "first:last" or "first:last:step", with both ends included.
-void read_range(std::string_view text, ValueList& values) {
+void read_range(const Argument& argument, std::string_view text, ValueList& values) {
+  const std::int64_t floor = is_listed(argument.name(), positive_arguments) ? 1 : 0;
   const Words parts = split(text, ':');
-  if (is_spelled(parts[0], "rand|randlg2")) refuse("random sizes");
+  if (is_spelled(parts[0], "rand|randlg2")) return read_random_sizes(argument, parts, floor, values);
   if (parts.size() > 3) fail(Status::invalid_argument, "'{}' is not a range; write first:last:step", text);
-  const std::int64_t first = read_integer(parts[0], 0);
-  const std::int64_t last = parts.size() > 1 ? read_integer(parts[1], 0) : first;
+  const std::int64_t first = read_integer(parts[0], floor);
+  const std::int64_t last = parts.size() > 1 ? read_integer(parts[1], floor) : first;
   const std::int64_t step = parts.size() > 2 ? read_integer(parts[2]) : 1;
   if (step == 0 || (last != first && (last < first) != (step < 0)))
     fail(Status::invalid_argument, "steps of {} do not lead from {} to {}; write first:last:step", step, first, last);
   values.add(first, std::min((last - first) / step, max_problems) + 1, step);
 }
 
-TensorChoice read_tensor(std::string_view text) {
+// "type[:layout[:stride...]]". A width stands for its usual encoding, which a run-time data type may replace.
+TensorChoice read_tensor(const Argument& argument, std::string_view text, Warnings& warnings) {
+  constexpr std::pair<std::string_view, DataType> widths[] = {
+      {"f8", DataType::e4m3}, {"f6", DataType::e3m2}, {"f4", DataType::e2m1}};
   const Words parts = split(text, ':');
-  if (parts.size() > 2) fail(Status::invalid_argument, "tensors are tightly packed; write type:layout without strides");
-  TensorChoice tensor{.is_void = TypeSelector::parse(parts[0]) == TypeSelector::parse("void")};
-  if (!tensor.is_void && !means_any(parts[0])) tensor.type = parse_data_type(parts[0]);
-  if (parts.size() > 1 && !means_any(parts[1])) tensor.layout = parse_layout(parts[1]);
+  const std::string_view type = TypeSelector::parse(parts[0]).name();
+  TensorChoice tensor{.is_void = type == "void"};
+  for (const auto& [width, encoding] : widths)
+    if (type == width) tensor.type = encoding;
+  if (!tensor.type && !tensor.is_void && !means_any(type)) tensor.type = parse_data_type(type);
+  if (parts.size() > 1 && !parts[1].empty() && !means_any(parts[1])) tensor.layout = parse_layout(parts[1]);
+  for (std::size_t stride = 2; stride < parts.size(); ++stride) {
+    read_integer(parts[stride]);
+    warnings.add(fmt::format("tensors are tightly packed; going on without the strides of --{}", argument.name()));
+  }
   return tensor;
 }
 
@@ -59,13 +95,13 @@ Words with_names(const std::string_view (&names)[Count], const Words& others = {
   return all;
 }
 
-void read_item(const Argument& argument, std::string_view text, ValueList& values) {
+void read_item(const Argument& argument, std::string_view text, ValueList& values, Warnings& warnings) {
   switch (argument.kind) {
     case Kind::size:
-    case Kind::count: read_range(text, values); break;
+    case Kind::count: read_range(argument, text, values); break;
     case Kind::number: values.add(read_complex_number(text)); break;
     case Kind::boolean: values.add(read_boolean(text)); break;
-    case Kind::tensor: values.add(read_tensor(text)); break;
+    case Kind::tensor: values.add(read_tensor(argument, text, warnings)); break;
     case Kind::choice: values.add(usual_spelling(argument.choices[read_choice(text, argument.choices)])); break;
     case Kind::type: values.add(means_any(text) ? "*" : name_of(parse_data_type(text))); break;
     case Kind::shapes: values.add(read_shapes(text)); break;
@@ -99,25 +135,54 @@ void ValueList::add(const Value& first, std::int64_t count, std::int64_t step) {
   runs_.push_back({first, step, size(), size() + count});
 }
 
+void ValueList::add_random(const RandomSizes& sizes, std::int64_t count) {
+  add({}, count);
+  runs_.back().random = sizes;
+}
+
 Value ValueList::operator[](std::int64_t index) const {
   const Run& run = *std::ranges::upper_bound(runs_, index, {}, &Run::end);
-  return index == run.begin ? run.first : std::get<std::int64_t>(run.first) + (index - run.begin) * run.step;
+  if (run.random) return (*run.random)[index - run.begin];
+  return run.step == 0 ? run.first : std::get<std::int64_t>(run.first) + (index - run.begin) * run.step;
+}
+
+std::int64_t RandomSizes::operator[](std::int64_t index) const {
+  const double share = static_cast<double>(random_bits(seed, index) >> 11) * 0x1p-53;
+  if (!is_logarithmic) {
+    const std::int64_t choices = (most - least) / multiple + 1;
+    return least + static_cast<std::int64_t>(share * static_cast<double>(choices)) * multiple;
+  }
+  const auto first = static_cast<double>(least);
+  const double size = first * std::pow(static_cast<double>(most) / first, share);
+  return std::clamp<std::int64_t>(std::llround(size / static_cast<double>(multiple)) * multiple, least, most);
 }
 
 std::string_view Argument::name() const { return usual_spelling(spellings); }
 
-void Argument::read(std::string_view text, ValueList& values) const {
+void Argument::read(std::string_view text, ValueList& values, Warnings& warnings) const {
   for (const std::string_view item : split(text, ',')) {
     if (item.empty() && !text.empty()) fail(Status::invalid_argument, "an item is empty; leave out its comma");
     if (kind == Kind::choice && means_any(item) && item != default_text) {
-      read(default_text, values);
-      continue;
+      read(default_text, values, warnings);
+    } else if (!is_listed(name(), arguments_without_effect)) {
+      read_item(*this, item, values, warnings);
+    } else {
+      // Each value still makes a problem, and its row shows the one that was used.
+      ValueList asked, usual;
+      read_item(*this, item, asked, warnings);
+      read_item(*this, default_text, usual, warnings);
+      if (asked.size() > 1 || asked[0] != usual[0])
+        warnings.add(fmt::format("going on without --{}. {}", name(), help));
+      values.add(usual[0], asked.size());
     }
-    read_item(*this, item, values);
-    if (!help.empty()) continue;
-    if (to_string(values[values.size() - 1]) != default_text || item.find(':') != std::string_view::npos)
-      fail(Status::not_supported, "Stiletto takes only {} here; pass that, or leave the flag out", default_text);
   }
+}
+
+Value Argument::first_value(std::string_view text) const {
+  ValueList values;
+  Warnings unheard;
+  read(text, values, unheard);
+  return values[0];
 }
 
 const std::vector<Argument>& all_arguments() {
@@ -130,7 +195,7 @@ const std::vector<Argument>& all_arguments() {
       {"scale_vec_size_m|scale-vec-size-m", Kind::count, "1", "Rows of A that share a scale"},
       {"scale_vec_size_n|scale-vec-size-n", Kind::count, "128", "Columns of B that share a scale"},
       {"scale_vec_size_k|scale-vec-size-k", Kind::count, "128", "Values along K that share a scale"},
-      {"A", Kind::tensor, "*", "By default B's type, or else bf16 or what the other arguments call for; row"},
+      {"A", Kind::tensor, "*", "By default B's type, or what the other arguments call for, or the common types; row"},
       {"B", Kind::tensor, "*", "By default A's type, with K contiguous"},
       {"C", Kind::tensor, "*", "By default void if beta is 0, or else like D"},
       {"D", Kind::tensor, "*", "By default like C, or else the wider of A and B, but at least bf16, or s32; row"},
@@ -208,13 +273,13 @@ const std::vector<Argument>& all_arguments() {
       {"pad_d", Kind::count, "1", "Zeros in front"},
       {"pad_h", Kind::count, "1", "Zeros above"},
       {"pad_w", Kind::count, "1", "Zeros on the left"},
-      {"stride_d|stride::d", Kind::count, "1", "Step of the windows in depth"},
-      {"stride_h|stride::h", Kind::count, "1", "Step of the windows in height"},
-      {"stride_w|stride::w", Kind::count, "1", "And in width"},
-      {"dilation_d|dilation::d", Kind::count, "1", "Step of the taps in depth"},
-      {"dilation_h|dilation::h", Kind::count, "1", "Step of the taps in height"},
-      {"dilation_w|dilation::w", Kind::count, "1", "And in width"},
-      {"Activation", Kind::tensor, "*", "By default the Filter's type, or else bf16; channels last"},
+      {"stride_d", Kind::count, "1", "Step of the windows in depth"},
+      {"stride_h", Kind::count, "1", "Step of the windows in height"},
+      {"stride_w", Kind::count, "1", "And in width"},
+      {"dilation_d", Kind::count, "1", "Step of the taps in depth"},
+      {"dilation_h", Kind::count, "1", "Step of the taps in height"},
+      {"dilation_w", Kind::count, "1", "And in width"},
+      {"Activation", Kind::tensor, "*", "By default the type of Filter or Output, or the common types; channels last"},
       {"Filter", Kind::tensor, "*", "By default the Activation's type; channels last"},
       {"Output", Kind::tensor, "*", "Likewise; of the three, the one that is computed has the defaults of D"},
       {"fast_accumulation|fast-accumulation", Kind::boolean, "false", "FP8 sums stay in the narrower accumulator"},
@@ -227,16 +292,27 @@ const std::vector<Argument>& all_arguments() {
        "How K is shared among thread blocks",
        {"automatic", "none", "serial", "parallel", "stream"}},
       {"split_k_slices|split-k-slices", Kind::count, "0", "Into how many slices; 0 is any number, and 1 is no split"},
+      {"runtime_input_datatype_a|runtime-input-datatype::a", Kind::choice, "invalid",
+       "The encoding of an A of f8, f6 or f4; invalid is none", runtime_types},
+      {"runtime_input_datatype_b|runtime-input-datatype::b", Kind::choice, "invalid", "The same of B", runtime_types},
+      {"rank_k_kind", Kind::choice, "universal", "There is one kind", {"universal|Universal"}},
+      {"trmm_kind", Kind::choice, "universal", "There is one kind", {"universal|Universal"}},
+      {"symm_kind", Kind::choice, "universal", "There is one kind", {"universal|Universal"}},
 
-      {"eq_gemm_provider|eq-gemm-provider", Kind::choice, "none", "", {"none|None"}},
-      {"rank_k_kind", Kind::choice, "universal", "", {"universal|Universal"}},
-      {"trmm_kind", Kind::choice, "universal", "", {"universal|Universal"}},
-      {"symm_kind", Kind::choice, "universal", "", {"universal|Universal"}},
-      {"raster_order|raster-order", Kind::choice, "heuristic", "", {"heuristic|H", "along_m|M", "along_n|N"}},
-      {"swizzle_size|swizzle-size", Kind::count, "1", ""},
-      {"runtime_input_datatype_a|runtime-input-datatype::a", Kind::choice, "invalid", "", runtime_types},
-      {"runtime_input_datatype_b|runtime-input-datatype::b", Kind::choice, "invalid", "", runtime_types},
-      {"enable_sm90_mixed_dtype_shuffle_test|enable-sm90-mixed-dtype-shuffle-test", Kind::boolean, "false", ""},
+      {"raster_order|raster-order",
+       Kind::choice,
+       "heuristic",
+       "It has no effect, since the planner orders the tiles",
+       {"heuristic|H", "along_m|M", "along_n|N"}},
+      {"swizzle_size|swizzle-size", Kind::count, "1", "It has no effect, since the planner orders the tiles"},
+      {"enable_sm90_mixed_dtype_shuffle_test|enable-sm90-mixed-dtype-shuffle-test", Kind::boolean, "false",
+       "It has no effect, since narrow weights are read as they lie"},
+      {"eq_gemm_provider|eq-gemm-provider",
+       Kind::choice,
+       "none",
+       "It has no effect; --operation=eq_gemm runs the equivalent GEMM",
+       {"none|None", "cutlass|CUTLASS|stiletto", "cublas|cuBLAS", "cudnn|cuDNN", "host|reference_host",
+        "device|reference_device"}},
   };
   return arguments;
 }
@@ -251,6 +327,33 @@ const Argument* find_argument(std::string_view spelling) {
   }();
   const auto found = by_spelling.find(spelling);
   return found != by_spelling.end() ? found->second : nullptr;
+}
+
+const Settings::Entry* Settings::find(const Argument& argument) const {
+  const auto found = std::ranges::find(entries_, &argument, &Entry::argument);
+  return found != entries_.end() ? &*found : nullptr;
+}
+
+void Settings::put(const Argument& argument, Value value, bool given) {
+  const auto found = std::ranges::find(entries_, &argument, &Entry::argument);
+  (found != entries_.end() ? *found : entries_.emplace_back()) = {&argument, std::move(value), given};
+}
+
+void Settings::put_shape(const Shape& shape) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    put(*find_argument(std::string_view("mnk").substr(axis, 1)), shape[axis], /*given=*/true);
+}
+
+void Settings::imply(const Assignments& assignments) {
+  for (auto [argument, value] : assignments) {
+    const Entry* const old = find(*argument);
+    if (auto* tensor = std::get_if<TensorChoice>(&value)) {
+      const auto& known = std::get<TensorChoice>(old->value);
+      if (known.type || known.is_void) *tensor = {known.type, tensor->layout, known.is_void};
+      if (known.layout) tensor->layout = known.layout;
+    }
+    put(*argument, std::move(value), old != nullptr && old->given);
+  }
 }
 
 bool Settings::has(std::string_view name) const {

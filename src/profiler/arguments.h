@@ -3,6 +3,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "profiler/text.h"
+#include "profiler/warnings.h"
 #include "stiletto/tensor.h"
 
 namespace stiletto::profiler {
@@ -23,6 +25,7 @@ struct TensorChoice {
   std::optional<Layout> layout = {};
   bool is_void = false;
   std::optional<DataType> uncast_type = {};  // What was asked of D, where the epilogue casts its first output.
+  bool operator==(const TensorChoice&) const = default;
 };
 
 // The last stands for an argument that others have left without a meaning.
@@ -32,10 +35,20 @@ using Value = std::variant<std::int64_t, std::complex<double>, bool, std::string
 // As the command line reads it.
 std::string to_string(const Value& value);
 
+// Multiples of `multiple` from `least` to `most`, which are multiples too. The seed decides each draw.
+struct RandomSizes {
+  std::int64_t least, most, multiple;
+  bool is_logarithmic;
+  std::uint64_t seed;
+
+  std::int64_t operator[](std::int64_t index) const;
+};
+
 // A range takes the room of one value, however long it is.
 class ValueList {
  public:
   void add(const Value& first, std::int64_t count = 1, std::int64_t step = 0);
+  void add_random(const RandomSizes& sizes, std::int64_t count);
 
   std::int64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }
   Value operator[](std::int64_t index) const;
@@ -44,6 +57,7 @@ class ValueList {
   struct Run {
     Value first;
     std::int64_t step, begin, end;
+    std::optional<RandomSizes> random = {};
   };
   std::vector<Run> runs_;
 };
@@ -54,18 +68,23 @@ struct Argument {
   std::string_view spellings;  // The name, which is also the column's title, then the aliases: "m|problem-size::m".
   Kind kind;
   std::string_view default_text;
-  std::string_view help;  // Empty for a column of cutlass_profiler's that takes only its default.
+  std::string_view help;
   std::vector<std::string_view> choices = {};
 
   std::string_view name() const;
-  // Adds the values of a comma list.
-  void read(std::string_view text, ValueList& values) const;
+  // Adds the values of a comma list, and warns of those that cannot be honoured.
+  void read(std::string_view text, ValueList& values, Warnings& warnings) const;
+  Value first_value(std::string_view text) const;
 };
 
+using GivenArguments = std::map<const Argument*, ValueList>;
+using Assignments = std::vector<std::pair<const Argument*, Value>>;
+
+// Without the tile arguments, which `find_argument` knows as well.
 const std::vector<Argument>& all_arguments();
 const Argument* find_argument(std::string_view spelling);  // Null if there is none.
 
-// One value for each argument of an operation, in the operation's order.
+// One value for each argument of an operation, in the operation's order, then any tile arguments that have one.
 class Settings {
  public:
   struct Entry {
@@ -79,10 +98,16 @@ class Settings {
   const std::vector<Entry>& entries() const { return entries_; }
   const auto& aliases() const { return aliases_; }
 
+  const Entry* find(const Argument& argument) const;  // Null if there is none.
   bool has(std::string_view name) const;
   bool has_word(std::string_view name, std::string_view word) const;
   // Lets `name` stand for `argument` below, as A does for a convolution's Activation.
   void alias(std::string_view name, std::string_view argument) { aliases_.emplace_back(name, argument); }
+
+  void put(const Argument& argument, Value value, bool given);
+  void put_shape(const Shape& shape);
+  // These values do not count as given. Of a tensor they fill in only what is still open.
+  void imply(const Assignments& assignments);
 
   // These throw if the operation has no such argument.
   template <class Type>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <complex>
+#include <string>
 #include <vector>
 
 #include "profiler/text.h"
@@ -16,7 +17,8 @@ struct Case {
   PlanOptions planning = {};  // An operation's `describe` sets the fields that are arguments.
   // The sizes of the groups, if the product has Groups.
   std::vector<Shape> groups = {};
-  bool b_is_a = false;  // B is the transpose of A, in the same memory.
+  bool b_is_a = false;                     // B is the transpose of A, in the same memory.
+  std::vector<std::string> warnings = {};  // Where it is not quite what the arguments ask for.
 
   bool is_list() const { return products.size() > 1; }
   const GemmProblem& problem() const { return products.front(); }

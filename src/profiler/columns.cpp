@@ -64,22 +64,29 @@ std::vector<Column> columns_of(const ProblemResult& result, const Row& row) {
 
 std::vector<std::string> arguments_of(const Options& options, const ProblemResult& result, const Row& row) {
   const OperationKind& operation = *result.operation;
-  Settings settings = as_run(result, row);
-  if (auto& d = settings.get<TensorChoice>("D"); d.uncast_type) d.type = d.uncast_type;
+  // A kernel may have fewer slices than it was asked for and named after, if K is short.
+  const bool keeps_slices = row.description && row.description->split_k != SplitK::none &&
+                            result.settings.find(*find_argument("split_k_slices"))->given;
+  Settings settings = as_run(result, row), asked = result.settings;
+  if (keeps_slices) settings.set("split_k_slices", asked.value("split_k_slices"));
+  for (Settings* each : {&settings, &asked})
+    if (auto& d = each->get<TensorChoice>("D"); d.uncast_type) d.type = d.uncast_type;
 
   std::vector<std::string> flags;
-  Words shown;
-  for (const std::string_view title : column_titles(operation)) {
-    const std::string text = text_in_column(title, operation, settings, row);
-    if (!text.empty() && (title != "accum" || operation.has_product)) flags.push_back(shell_flag(title, text));
-    if (!text.empty() || is_listed(title, operation.empty_columns)) shown.push_back(title);
-  }
-  shown.emplace_back("size_distribution");  // problem-sizes holds its outcome.
-  const bool is_split = row.description && row.description->split_k != SplitK::none;
-  for (const auto& [argument, value, given] : settings.entries()) {
+  const Words titles = column_titles(operation);
+  for (const std::string_view title : titles)
+    if (const std::string text = text_in_column(title, operation, settings, row);
+        !text.empty() && operation.takes(*find_argument(title)))
+      flags.push_back(shell_flag(title, text));
+  for (const auto& [argument, value, given] : asked.entries()) {
     const std::string_view name = argument->name();
-    if (std::ranges::count(shown, name) == 0 && (given || (is_split && name.starts_with("split_k"))))
-      flags.push_back(shell_flag(name, to_string(value)));
+    const bool is_usual = argument->kind == Argument::Kind::tensor
+                              ? !given && !std::get<TensorChoice>(value).type
+                              : !given && to_string(value) == operation.default_of(*argument);
+    // problem-sizes holds the outcome of size_distribution.
+    const bool is_shown = name == "size_distribution" || (std::ranges::count(titles, name) > 0 &&
+                                                          (row.description || !is_spelled(name, "accum|op_class")));
+    if (!is_usual && !is_shown) flags.push_back(shell_flag(name, to_string(value)));
   }
 
   for (const std::string_view text : options.words)

@@ -42,6 +42,12 @@ std::int64_t padding_after(Settings& settings, const AxisNames& axis) {
 
 }  // namespace
 
+std::array<std::string_view, 3> tensors_of(ConvKind kind) {
+  constexpr std::array<std::string_view, 3> tensors[] = {
+      {"Activation", "Filter", "Output"}, {"Output", "Filter", "Activation"}, {"Output", "Activation", "Filter"}};
+  return tensors[static_cast<int>(kind)];
+}
+
 Convolution convolution_of(Settings& settings, int spatial_axes) {
   const auto axes = std::span(all_axes).last(spatial_axes);
   const auto along_axes = [&](std::string_view AxisNames::* name, std::vector<std::int64_t> sizes = {}) {

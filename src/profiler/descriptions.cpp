@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "epilogue/precision.h"
 #include "numeric/types.h"
@@ -22,6 +24,22 @@ using enum DataType;
 constexpr std::int64_t blockwise_side = 128;
 
 // Types and layouts.
+
+// A run-time data type gives the encoding of an operand that has its width, or no type yet.
+void apply_runtime_type(Settings& settings, std::string_view name, std::string_view argument) {
+  if (!settings.has(argument) || settings.word(argument) == "invalid") return;
+  const DataType encoding = parse_data_type(settings.word(argument));
+  std::optional<DataType>& type = settings.get<TensorChoice>(name).type;
+  if (type && (!format_of(*type).is_float() || bits_of(*type) != bits_of(encoding)))
+    fail(Status::not_supported, "--{} is {}, but --{} is {}; pass --{}=f{}", argument, settings.word(argument), name,
+         name_of(*type), name, bits_of(encoding));
+  type = encoding;
+}
+
+void apply_runtime_types(Settings& settings) {
+  apply_runtime_type(settings, "A", "runtime_input_datatype_a");
+  apply_runtime_type(settings, "B", "runtime_input_datatype_b");
+}
 
 Operand settle(Settings& settings, std::string_view name, DataType type, Layout layout) {
   auto& tensor = settings.get<TensorChoice>(name);
@@ -51,6 +69,7 @@ DataType fitting_type(Settings& settings, DataType usual) {
 }
 
 void settle_operands(GemmProblem& problem, Settings& settings, DataType usual, Layout layout_of_b) {
+  apply_runtime_types(settings);
   const DataType type = settings.get<TensorChoice>("B").type.value_or(fitting_type(settings, usual));
   problem.a = settle(settings, "A", type, Layout::row_major);
   problem.b = settle(settings, "B", problem.a.type, layout_of_b);
@@ -67,6 +86,11 @@ void settle_sums(GemmProblem& problem, Settings& settings) {
   problem.math = settings.choice<Math>("math");
   if (wanted == f16 && problem.math == Math::standard && problem.a.type == f16 && problem.b.type == f16)
     problem.math = Math::f16_sums;
+  // F32 reaches the tensor cores only as TF32.
+  const bool is_f32 = problem.a.type == problem.b.type && row_of(problem.a.type).part_type == f32;
+  if (is_f32 && problem.math == Math::standard && !settings.is_given("math") &&
+      settings.has_word("op_class", "tensorop"))
+    problem.math = Math::tf32;
   const DataType parts = epilogue::sums_of(problem);
   const DataType sums = !is_complex(problem.a.type) || parts == f16 ? parts : parts == f64 ? cf64 : cf32;
   if (wanted && wanted != sums)
@@ -83,7 +107,9 @@ void require_complex(const GemmProblem& problem, std::string_view flag) {
 
 PlanOptions describe_planning(Settings& settings) {
   constexpr std::int64_t max_slices = std::numeric_limits<int>::max();
-  const std::int64_t slices = settings.integer("split_k_slices");
+  // `serial` is cutlass_profiler's default, and by itself asks for no split.
+  const bool is_one_slice = settings.word("split_k_mode") == "serial" && !settings.is_given("split_k_slices");
+  const std::int64_t slices = is_one_slice ? 1 : settings.integer("split_k_slices");
   if (slices > max_slices) fail(Status::invalid_argument, "--split_k_slices is {}; use at most {}", slices, max_slices);
   return {.pdl = settings.get<bool>("use_pdl"),
           .constant_weights = settings.get<bool>("constant_weights"),
@@ -97,12 +123,13 @@ Case complete(GemmProblem problem, Settings& settings) {
   if (alpha.imag() != 0 || beta.imag() != 0) require_complex(problem, "a complex --alpha or --beta");
   if (settings.has("batch_count")) problem.batch_count = settings.integer("batch_count");
   problem.batch_invariant = settings.get<bool>("batch_invariant");
+  if (settings.has_word("op_class", "sptensorop") && !problem.b.is_sparse) problem.a.is_sparse = true;
   settle_sums(problem, settings);
 
   auto& c = settings.get<TensorChoice>("C");
   problem.d = settle(settings, "D", c.type.value_or(usual_result_type(problem)), c.layout.value_or(Layout::row_major));
   if (c.is_void && beta != 0.0)
-    fail(Status::invalid_argument, "--beta is {}, but --C is void; name a type for C, or pass --beta=0",
+    fail(Status::not_supported, "--beta is {}, but --C is void; name a type for C, or pass --beta=0",
          to_string(Value(beta)));
   if (c.type || beta != 0.0) {
     problem.c = settle(settings, "C", problem.d.type, problem.d.layout);
@@ -174,6 +201,7 @@ void settle_scaled_operands(GemmProblem& problem, Settings& settings, DataType u
   problem.fast_accumulation = settings.get<bool>("fast_accumulation");
   if (scales != "none" || problem.fast_accumulation) usual = e4m3;
   if (group_size != 0) {
+    apply_runtime_types(settings);
     problem.a = settle(settings, "A", usual, Layout::row_major);
     problem.b = settle(settings, "B", settings.get<bool>("zero_points") ? u4 : s4, Layout::column_major);
   } else {
@@ -239,24 +267,37 @@ GemmProblem with_square_operand(Settings& settings, Structure (*structure_of)(co
 
 // Makes A, B and D stand for the tensors that have those parts in this kind.
 void assign_parts(Settings& settings, ConvKind kind) {
-  constexpr std::string_view parts[][3] = {
-      {"Activation", "Filter", "Output"}, {"Output", "Filter", "Activation"}, {"Output", "Activation", "Filter"}};
-  const auto& [a, b, d] = parts[static_cast<int>(kind)];
+  const auto [a, b, d] = tensors_of(kind);
   settings.alias("A", a);
   settings.alias("B", b);
   settings.alias("D", d);
 }
 
+// Convolutions have no operands of less than a byte.
+void widen_integers(Settings& settings, std::string_view name, Operand& operand, std::vector<std::string>& warnings) {
+  if (operand.type != s4 && operand.type != u4) return;
+  warnings.emplace_back("convolutions take no integers of 4 bits; going on with 8");
+  settings.get<TensorChoice>(name).type = operand.type = operand.type == s4 ? s8 : u8;
+}
+
 // With layouts for A, B and D where none are given.
 Case complete_convolution(GemmProblem problem, Settings& settings, const std::array<Layout, 3>& layouts) {
-  const std::optional<DataType> of_filter = settings.get<TensorChoice>("Filter").type;
-  const DataType usual =
-      settings.get<TensorChoice>("Activation").type.value_or(of_filter.value_or(fitting_type(settings, bf16)));
+  DataType usual = fitting_type(settings, bf16);
+  if (const std::optional<DataType> type = settings.get<TensorChoice>("Output").type; type && usual == bf16)
+    usual = type == s32 ? s8 : *type;
+  for (const char* name : {"Filter", "Activation"}) usual = settings.get<TensorChoice>(name).type.value_or(usual);
   problem.a = settle(settings, "A", usual, layouts[0]);
   problem.b = settle(settings, "B", usual, layouts[1]);
+  std::vector<std::string> warnings;
+  if (problem.convolution) {
+    widen_integers(settings, "A", problem.a, warnings);
+    widen_integers(settings, "B", problem.b, warnings);
+  }
   std::optional<Layout>& of_result = settings.get<TensorChoice>("D").layout;
   of_result = of_result.value_or(layouts[2]);
-  return complete(std::move(problem), settings);
+  Case result = complete(std::move(problem), settings);
+  result.warnings = std::move(warnings);
+  return result;
 }
 
 Case describe_convolution(Settings& settings, int spatial_axes) {
@@ -319,10 +360,13 @@ Case describe_sparse_gemm(Settings& settings) {
   const bool is_a = settings.word("sparse_operand") == "a";
   (is_a ? problem.a : problem.b).is_sparse = true;
   const Operand positions = {u32, is_a ? Layout::column_major : Layout::row_major};
-  if (settle(settings, "E", positions.type, positions.layout) != positions)
-    fail(Status::not_supported, "the positions of the kept values are u32:{}; pass that as --E, or leave it out",
-         name_of(positions.layout));
-  return complete_without_d(std::move(problem), settings);
+  const bool has_other_positions = settle(settings, "E", positions.type, positions.layout) != positions;
+  settings.set("E", TensorChoice{positions.type, positions.layout});
+  Case result = complete_without_d(std::move(problem), settings);
+  if (has_other_positions)
+    result.warnings.push_back(
+        fmt::format("the positions of the kept values are u32:{}; going on without --E", name_of(positions.layout)));
+  return result;
 }
 
 Case describe_conv2d(Settings& settings) { return describe_convolution(settings, 2); }

@@ -5,12 +5,15 @@
 #include <map>
 #include <span>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "library/backend.h"
 #include "library/naming.h"
 #include "library/operation_state.h"
 #include "library/tuning.h"
 #include "profiler/group_sizes.h"
+#include "profiler/reports/terminal.h"
 #include "runtime/cache.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
@@ -76,7 +79,15 @@ void print_epilogue(const GemmProblem& problem, std::string_view kernel, std::st
   save(folder, fmt::format("{}_{}x{}.dot", kernel, problem.m, problem.n), epilogue_graphviz(problem));
 }
 
-void explain_case(const Case& described, const Options& options) {
+void keep_passing(Offers& offers, const GemmProblem& problem, const PlanRequest& request) {
+  std::vector<NamedPlan> named;
+  named.reserve(offers.plans.size());
+  for (const auto& plan : offers.plans) named.push_back({operation_name(problem, plan->variant()), plan->describe()});
+  const auto all = std::exchange(offers.plans, {});
+  for (const std::size_t position : request.passing(named)) offers.plans.push_back(all[position]);
+}
+
+void explain_case(const Case& described, const PlanRequest& request, const Options& options) {
   require_one_product(described, "--explain");
   const GemmProblem& problem = described.problem();
   const PlanOptions planning = checked(described.planning, problem);
@@ -86,11 +97,9 @@ void explain_case(const Case& described, const Options& options) {
   const std::string device = card != nullptr ? tuning_device(*card) : tuning_device(Device::host());
   const bool is_tuned = prefer_tuned(offers, problem, planning, device);
   const auto chosen = best_of(offers);
-  std::erase_if(offers.plans,
-                [&](const auto& plan) { return !options.filter.passes(operation_name(problem, plan->variant())); });
-  if (offers.plans.empty())
-    fail(Status::not_supported,
-         "no kernel that can run this problem passes --kernels and --ignore-kernels; leave them out to see the plans");
+  keep_passing(offers, problem, request);
+  for (const std::string& warning : described.warnings) tell(warning);
+  for (const std::string& warning : request.warnings.lines()) tell(warning);
 
   fmt::print("{} on {}\n", tuning_key(problem, planning), device);
   if (!problem.epilogue.empty())
@@ -109,7 +118,11 @@ void explain(const Options& options) {
   for (const Sweep& sweep : options.sweeps()) {
     for (std::int64_t index = 0; index < sweep.size(); ++index) {
       Settings settings = sweep[index];
-      explain_case(options.describe(sweep.operation(), settings), options);
+      const Variant& variant = sweep.variant(index);
+      if (!variant.mismatch.empty()) fail(Status::not_supported, "{}", variant.mismatch);
+      Warnings warnings;
+      explain_case(options.describe(sweep.operation(), settings),
+                   {options.filter, sweep.operation(), variant, settings, warnings}, options);
     }
   }
 }

@@ -1,22 +1,25 @@
 #include "profiler/flags.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace stiletto::profiler {
 namespace {
 
-constexpr std::string_view lacking_flags =
-    "device-info|devices|device|compute-capability|llc-capacity|kernels-file|testlist-file|use-cuda-graphs|"
-    "error-if-nothing-is-profiled|initialization|initialization-enabled|initialization-provider|allocations|clock|"
-    "enable-best-kernel-for-fixed-shape|enable-kernel-performance-search|verification-required|"
-    "epsilon|nonzero-floor|sort-results|sort-results-flops-per-sec|"
-    "sort-results-flops-per-byte|report-not-run|library-algo-mode|library-algos|"
-    "op_class|opcode-class|stages|threadblock-stages|min_cc|max_cc|minimum-compute-capability|"
-    "maximum-compute-capability|error-on-no-match";
-// Each of these ends in m, n or k.
-constexpr std::string_view lacking_shape_flags =
-    "cta_|threadblock-shape::|warps_|warp-count::|inst_|instruction-shape::|cluster_|cluster-shape::|"
-    "cluster-shape-fallback::";
+// cutlass_profiler 4 ignores these, and so scripts still carry them.
+constexpr ObsoleteFlag obsolete_flags[] = {
+    {"device", "devices"},
+    {"sort-results", "sort-results-flops-per-byte"},
+    {"initialization", "initialization-enabled"},
+    {"stride::d", "stride_d"},
+    {"stride::h", "stride_h"},
+    {"stride::w", "stride_w"},
+    {"dilation::d", "dilation_d"},
+    {"dilation::h", "dilation_h"},
+    {"dilation::w", "dilation_w"},
+    {"allocations", ""},
+    {"clock", ""},
+};
 
 }  // namespace
 
@@ -30,11 +33,9 @@ std::span<const Flag> all_flags() {
   return flags;
 }
 
-bool is_lacking_flag(std::string_view name) {
-  if (is_spelled(name, lacking_flags)) return true;
-  if (name.ends_with("_fallback")) name = name.substr(0, name.rfind('_'));
-  return name.find_last_of("mnk") + 1 == name.size() &&
-         is_spelled(name.substr(0, name.size() - 1), lacking_shape_flags);
+const ObsoleteFlag* find_obsolete_flag(std::string_view name) {
+  const auto* found = std::ranges::find(obsolete_flags, name, &ObsoleteFlag::name);
+  return found != std::end(obsolete_flags) ? found : nullptr;
 }
 
 }  // namespace stiletto::profiler

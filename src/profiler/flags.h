@@ -36,7 +36,11 @@ void read_switch(std::string_view text, Options& options) {
   options.*Switch = read_boolean(text);
 }
 
-// Whether cutlass_profiler knows a flag that this program does not.
-bool is_lacking_flag(std::string_view name);
+struct ObsoleteFlag {
+  std::string_view name, successor;  // There may be none.
+};
+
+// Null if the name is not that of one.
+const ObsoleteFlag* find_obsolete_flag(std::string_view name);
 
 }  // namespace stiletto::profiler

@@ -9,8 +9,8 @@
 
 #include "problem/grouping.h"
 #include "problem/names.h"
+#include "profiler/size_file.h"
 #include "runtime/fail.h"
-#include "runtime/files.h"
 #include "runtime/integers.cuh"
 
 namespace stiletto::profiler {
@@ -20,23 +20,6 @@ constexpr std::int64_t max_size = std::int64_t{1} << 40;  // So that sums over t
 constexpr int m_axis = 0, k_axis = 2;
 
 int divided_axis(std::optional<Grouping> kind) { return kind == Grouping::depth_ends ? k_axis : m_axis; }
-
-std::vector<Shape> read_size_file(std::string_view path) {
-  std::vector<Shape> sizes;
-  int number = 0;
-  try {
-    std::string text = read_file(path);
-    std::erase(text, '\r');
-    for (const std::string_view line : split(text, '\n')) {
-      ++number;
-      if (!line.empty()) sizes.push_back(read_shape(line));
-    }
-  } catch (const Error& error) {
-    fail(Status::invalid_argument, "--problem-sizes-file: {}{}",
-         number == 0 ? "" : fmt::format("line {} of '{}': ", number, path), error.what());
-  }
-  return sizes;
-}
 
 // The groups get ranks in a random order. `random` has sizes at even steps from nearly 0 to twice the mean, and under
 // `zipf` the rarest eighth get nothing.
@@ -136,7 +119,7 @@ Case in_groups(Case one, Settings& settings) {
   std::optional<Grouping> kind;
   if (settings.word("grouping") != "list") kind = settings.choice<Grouping>("grouping");
   Groups groups = {.multiple = settings.integer("group_multiple")};
-  if (groups.multiple < 1 || groups.multiple > max_size)
+  if (groups.multiple > max_size)
     fail(Status::invalid_argument, "--group_multiple is {}; give from 1 to {}", groups.multiple, max_size);
   if (settings.get<bool>("gather")) groups.gather.emplace();
   if (settings.get<bool>("scatter")) groups.scatter.emplace();

@@ -4,6 +4,7 @@
 
 #include "profiler/flags.h"
 #include "profiler/text.h"
+#include "profiler/tile_arguments.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -25,15 +26,24 @@ std::string placeholder_of(const Argument& argument) {
   return join(choices, ",");
 }
 
+std::string with_aliases(std::string_view help, std::string_view spellings, std::string_view dashes = "--") {
+  Words aliases = split(spellings, '|');
+  aliases.erase(aliases.begin());
+  if (aliases.empty()) return std::string(help);
+  return fmt::format("{} [also {}{}]", help, dashes, join(aliases, fmt::format(", {}", dashes)));
+}
+
+std::string describe(const Argument& argument, std::string_view usual) {
+  std::string help(argument.help);
+  if (!usual.empty() && usual != "*") help += fmt::format(" ({})", usual);
+  return help_entry(argument.name(), placeholder_of(argument), with_aliases(help, argument.spellings));
+}
+
 std::string describe(const OperationKind& operation) {
-  std::string text = fmt::format("\n--operation={}: {}\n", operation.name(), operation.help);
-  for (const Argument* argument : operation.arguments()) {
-    if (argument->help.empty()) continue;
-    std::string help(argument->help);
-    if (const std::string_view usual = operation.default_of(*argument); !usual.empty() && usual != "*")
-      help += fmt::format(" ({})", usual);
-    text += help_entry(argument->name(), placeholder_of(*argument), help);
-  }
+  std::string text =
+      fmt::format("\n--operation={}: {}\n", operation.name(), with_aliases(operation.help, operation.spellings, ""));
+  if (!operation.common_types.empty()) text += fmt::format("  Its common types are {}.\n", operation.common_types);
+  for (const Argument* argument : operation.arguments()) text += describe(*argument, operation.default_of(*argument));
   return text;
 }
 
@@ -48,13 +58,16 @@ std::string help_text(const OperationKind* operation) {
   std::string text =
       "Usage: stiletto profile [--name[=value]...]\n\n"
       "Verifies and times operations. A switch is turned off by =false.\n\n";
-  for (const Flag& flag : all_flags()) text += help_entry(usual_spelling(flag.spellings), flag.placeholder, flag.help);
+  for (const Flag& flag : all_flags())
+    text += help_entry(usual_spelling(flag.spellings), flag.placeholder, with_aliases(flag.help, flag.spellings));
   text +=
       "\nThe arguments below take comma lists, and every combination is run. An item of INTEGERS may be a range,\n"
-      "first:last[:step]. LAYOUT is row, column, or an interleaved one such as nk32;\n"
-      "'stiletto info' lists the types.\n";
+      "first:last[:step], or random sizes, rand:min:max:count[:multiple] or randlg2:... LAYOUT is row, column, or an\n"
+      "interleaved one such as nk32; 'stiletto info' lists the types.\n";
   for (const OperationKind& each : all_operations())
     if (operation == nullptr || operation == &each) text += describe(each);
+  text += "\nEvery operation also takes these, which choose among its plans. 0 is any:\n";
+  for (const Argument& argument : tile_arguments()) text += describe(argument, "");
   return text + "\nExit status: 0 if all went well, 1 for a wrong result or a failed run, 2 if nothing could run.\n";
 }
 

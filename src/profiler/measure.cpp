@@ -192,13 +192,11 @@ OurKernel kernel_of(const Operation& operation) {
           [operation](const Workload& workload) { return launch_of(operation, workload); }};
 }
 
-OurKernel kernel_of_list(const Case& list, const KernelFilter& filter) {
+OurKernel kernel_of_list(const Case& list) {
   const auto planned = std::make_shared<const ProductList>(list.products, list.planning);
   const auto largest = std::ranges::max_element(list.products, {}, flop_count);
   const Operation::State& leader = (*planned)[largest - list.products.begin()];
   const std::string name = leader.name + "_list";
-  if (!filter.passes(name))
-    fail(Status::not_supported, "a list has one plan, {}, which does not pass --kernels and --ignore-kernels", name);
   return {name, leader.kernel, device_of(leader.options), [planned](const Workload& workload) -> Launch {
             const std::size_t bytes = planned->checked(workload.products()).workspace_bytes;
             return [planned, &workload, bytes, workspace = allocate_checked(workload.device(), bytes)](int copy,

@@ -23,8 +23,8 @@ struct OurKernel {
 
 OurKernel kernel_of(const Operation& operation);
 
-// A list has one plan, which is named for its largest product. Throws Status::not_supported unless that name passes.
-OurKernel kernel_of_list(const Case& list, const KernelFilter& filter);
+// A list has one plan, which is named for its largest product.
+OurKernel kernel_of_list(const Case& list);
 
 // Called before each step of one contender, with its row's position if all peers are available, and with nothing before
 // work that they share. No earlier work is then under way, so a crash or a hang can be blamed on one row.

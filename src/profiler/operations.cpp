@@ -1,9 +1,11 @@
 #include "profiler/operations.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "profiler/descriptions.h"
 #include "profiler/text.h"
+#include "profiler/tile_arguments.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -15,20 +17,32 @@ constexpr std::string_view fallback_columns = "cluster_m_fallback,cluster_n_fall
 constexpr std::string_view cluster_columns =
     "cluster_m,cluster_n,cluster_k,cluster_m_fallback,cluster_n_fallback,cluster_k_fallback";
 
+constexpr std::string_view convolution_types = "bf16,f16,f32", blas_types = "bf16,f32,f64";
+
 constexpr std::string_view arguments_of_every_product =
     "C,accum,math,split_k_mode,split_k_slices,use_pdl,batch_invariant,constant_weights";
+
+std::vector<const Argument*> arguments_listed_for(const OperationKind& operation) {
+  std::vector<const Argument*> found;
+  for (const std::string_view list :
+       {operation.columns, operation.extras, operation.has_product ? arguments_of_every_product : ""})
+    for (const std::string_view spelling : split(list, ','))
+      if (const Argument* argument = find_argument(spelling); argument && std::ranges::count(found, argument) == 0)
+        found.push_back(argument);
+  return found;
+}
 
 }  // namespace
 
 std::string_view OperationKind::name() const { return usual_spelling(spellings); }
 
-std::vector<const Argument*> OperationKind::arguments() const {
-  std::vector<const Argument*> found;
-  for (const std::string_view list : {columns, extras, has_product ? arguments_of_every_product : ""})
-    for (const std::string_view spelling : split(list, ','))
-      if (const Argument* argument = find_argument(spelling); argument && std::ranges::count(found, argument) == 0)
-        found.push_back(argument);
-  return found;
+const std::vector<const Argument*>& OperationKind::arguments() const {
+  static const auto of_each = [] {
+    std::vector<std::vector<const Argument*>> all;
+    std::ranges::transform(all_operations(), std::back_inserter(all), arguments_listed_for);
+    return all;
+  }();
+  return of_each[this - all_operations().data()];
 }
 
 std::string_view OperationKind::default_of(const Argument& argument) const {
@@ -37,7 +51,9 @@ std::string_view OperationKind::default_of(const Argument& argument) const {
   return argument.default_text;
 }
 
-bool OperationKind::takes(const Argument& argument) const { return std::ranges::count(arguments(), &argument) > 0; }
+bool OperationKind::takes(const Argument& argument) const {
+  return is_tile_argument(argument) || std::ranges::count(arguments(), &argument) > 0;
+}
 
 const std::vector<OperationKind>& all_operations() {
   static const std::vector<OperationKind> operations = {
@@ -48,6 +64,7 @@ const std::vector<OperationKind>& all_operations() {
                   "runtime_input_datatype_a,runtime_input_datatype_b,use_pdl,enable_sm90_mixed_dtype_shuffle_test,"
                   "swizzle_size",
        .extras = "scales,fast_accumulation,group_size,scale_type,zero_points,activation_order,conjugate,pointer_arrays",
+       .common_types = "bf16,f16,fe4m3,s8,f32",
        .describe = describe_gemm},
       {.spellings = "block_scaled_gemm|blockScaledGemm|BlockScaledGemm",
        .reported_kind = "gemm",
@@ -70,6 +87,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = "gemm_kind,m,n,k,A,B,C,E,alpha,beta,split_k_slices,batch_count",
        .extras = "D,sparse_operand",
        .empty_columns = fallback_columns,
+       .common_types = "bf16,f16,fe4m3,s8",
        .describe = describe_sparse_gemm},
       {.spellings = "conv2d|Conv2d",
        .reported_kind = "conv2d",
@@ -77,7 +95,10 @@ const std::vector<OperationKind>& all_operations() {
        .columns = conv2d_columns,
        .defaults = "n=1,k=64",
        .empty_columns = cluster_columns,
-       .cues = "conv_kind,h,w,c,r,s,g,Activation,Filter,Output",
+       .common_types = convolution_types,
+       .cues =
+           "conv_kind,h,w,c,r,s,p,q,g,pad_h,pad_w,stride_h,stride_w,dilation_h,dilation_w,conv_mode,iterator_algorithm,"
+           "Activation,Filter,Output",
        .describe = describe_conv2d,
        .bytes = bytes_of_implicit_gemm},
       {.spellings = "conv3d|Conv3d",
@@ -90,6 +111,7 @@ const std::vector<OperationKind>& all_operations() {
        .extras = "g",
        .defaults = "n=1,d=8,h=14,w=14,c=32,k=32,t=3",
        .empty_columns = cluster_columns,
+       .common_types = convolution_types,
        .cues = "d,t,z,pad_d,stride_d,dilation_d",
        .describe = describe_conv3d,
        .bytes = bytes_of_implicit_gemm},
@@ -99,7 +121,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = "rank_k_kind,n,k,A,C,fill_mode,blas_mode,alpha,beta,split_k_slices,batch_count",
        .extras = "D",
        .empty_columns = fallback_columns,
-       .ignored = "m",
+       .common_types = blas_types,
        .describe = describe_rank_k},
       {.spellings = "rank_2k|Rank2K",
        .reported_kind = "rank_2k",
@@ -107,7 +129,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = "rank_k_kind,n,k,A,B,C,fill_mode,blas_mode,alpha,beta,split_k_slices,batch_count",
        .extras = "D",
        .empty_columns = fallback_columns,
-       .ignored = "m",
+       .common_types = blas_types,
        .describe = describe_rank_2k,
        .bytes = bytes_of_rank_2k},
       {.spellings = "trmm|Trmm",
@@ -115,7 +137,7 @@ const std::vector<OperationKind>& all_operations() {
        .help = "alpha * A * B or alpha * B * A, plus beta * C, where A is triangular and B is m x n",
        .columns = "trmm_kind,m,n,A,side_mode,fill_mode,diag_type,B,D,alpha,beta,split_k_slices,batch_count",
        .empty_columns = fallback_columns,
-       .ignored = "k",
+       .common_types = blas_types,
        .describe = describe_trmm},
       {.spellings = "symm|Symm",
        .reported_kind = "symm",
@@ -123,7 +145,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = "symm_kind,m,n,A,B,C,side_mode,fill_mode,blas_mode,alpha,beta,split_k_slices,batch_count",
        .extras = "D",
        .empty_columns = fallback_columns,
-       .ignored = "k",
+       .common_types = blas_types,
        .describe = describe_symm},
       {.spellings = "grouped_gemm|GroupedGemm",
        .reported_kind = "grouped_gemm",
@@ -133,6 +155,7 @@ const std::vector<OperationKind>& all_operations() {
        .extras = "grouping,size_distribution,group_multiple,gather,scatter,scales,fast_accumulation,group_size,"
                  "scale_type,zero_points,activation_order",
        .empty_columns = "m,n,k,num_groups,problem-sizes-file",
+       .common_types = "bf16,f16,fe4m3",
        .cues = "num_groups,problem-sizes,problem-sizes-file,grouping,size_distribution,group_multiple,gather,scatter",
        .describe = describe_grouped_gemm,
        .bytes = bytes_without_scales},
@@ -142,6 +165,7 @@ const std::vector<OperationKind>& all_operations() {
        .columns = conv2d_columns,
        .extras = "d,t,z,pad_d,stride_d,dilation_d",
        .defaults = "n=1,k=64,pad_d=0",
+       .common_types = convolution_types,
        .describe = describe_equivalent_gemm,
        .must_be_named = true},
       {.spellings = "apply",

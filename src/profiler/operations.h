@@ -20,15 +20,15 @@ struct OperationKind {
   std::string_view extras = {};  // and those for which cutlass_profiler has no column, but for what all products take.
   std::string_view defaults = {};  // Where they are not the arguments' own: "n=1,k=64".
   std::string_view empty_columns = {};
-  std::string_view ignored = {};  // Sizes that it has not, but that scripts pass.
-  std::string_view cues = {};     // If any, and if it is not named, it runs only when one of these is given.
+  std::string_view common_types = {};  // What it runs in if nothing names or implies a type.
+  std::string_view cues = {};          // If any, and if it is not named, it runs only when one of these is given.
   Case (*describe)(Settings& settings);
   std::int64_t (*bytes)(const Case& work) = bytes_of_tensors;
   bool has_product = true;
   bool must_be_named = false;
 
   std::string_view name() const;
-  std::vector<const Argument*> arguments() const;
+  const std::vector<const Argument*>& arguments() const;  // Without the tile arguments, which it also takes.
   std::string_view default_of(const Argument& argument) const;
   bool takes(const Argument& argument) const;
 };

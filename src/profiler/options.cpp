@@ -1,52 +1,57 @@
 #include "profiler/options.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "epilogue/usage.h"
 #include "profiler/flags.h"
 #include "profiler/input_flag.h"
+#include "profiler/selection.h"
+#include "profiler/test_list.h"
+#include "profiler/tile_arguments.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
 namespace {
 
 [[noreturn]] void reject_flag(std::string_view name) {
-  if (is_lacking_flag(name)) refuse("this flag");
   Words known;
-  for (const Flag& flag : all_flags()) known.push_back(usual_spelling(flag.spellings));
-  for (const Argument& argument : all_arguments()) known.push_back(argument.name());
+  const auto add = [&](std::string_view spellings) {
+    std::ranges::copy(split(spellings, '|'), std::back_inserter(known));
+  };
+  for (const Flag& flag : all_flags()) add(flag.spellings);
+  for (const Argument& argument : all_arguments()) add(argument.spellings);
+  for (const Argument& argument : tile_arguments()) add(argument.spellings);
   reject_unknown_flag(name, known);
 }
 
-void read_word(std::string_view text, Options& options) {
+void read_word(std::string_view text, Options& options, Warnings& warnings) {
   const FlagWord word(text);
-  const std::string_view name = word.name;
+  std::string_view name = word.name;
+  if (const ObsoleteFlag* obsolete = find_obsolete_flag(name)) {
+    if (obsolete->successor.empty()) return warnings.add(fmt::format("--{} is obsolete; going on without it", name));
+    warnings.add(fmt::format("--{} is obsolete; reading it as --{}", name, obsolete->successor));
+    name = obsolete->successor;
+  }
   const auto flag = std::ranges::find_if(all_flags(), [&](const Flag& row) { return is_spelled(name, row.spellings); });
   if (flag != all_flags().end()) {
     flag->read(word.value(flag->placeholder.empty()), options);
   } else if (const Argument* argument = find_argument(name)) {
-    argument->read(word.value(argument->kind == Argument::Kind::boolean), options.arguments[argument]);
+    argument->read(word.value(argument->kind == Argument::Kind::boolean), options.arguments[argument], warnings);
   } else {
     reject_flag(name);
   }
 }
 
-// What keeps `operation` from running with these options; empty if nothing.
-std::string obstacle_to(const OperationKind& operation, const Options& options) {
-  for (const char* size : {"m", "n", "k"})
-    if (!options.shapes.empty() && !operation.takes(*find_argument(size)))
-      return fmt::format("--shapes gives {}, which {} has not; ", size, operation.name());
-  for (const auto& [argument, values] : options.arguments)
-    if (!operation.takes(*argument) &&
-        !(options.operation != nullptr && is_listed(argument->name(), operation.ignored)))
-      return fmt::format("{} has no argument --{}; ", operation.name(), argument->name());
-  return "";
-}
-
-bool runs_unnamed(const OperationKind& operation, const Options& options) {
-  const auto is_cue = [&](const auto& given) { return is_listed(given.first->name(), operation.cues); };
-  return !operation.must_be_named && (operation.cues.empty() || std::ranges::any_of(options.arguments, is_cue));
+void read_test_list(Options& options, Warnings& warnings) {
+  if (options.test_list_path.empty()) return;
+  if (options.has_kernels_file) return warnings.add("--kernels-file is given; going on without --testlist-file");
+  try {
+    options.test_list = std::make_shared<const TestList>(options.test_list_path, warnings);
+  } catch (const Error& error) {
+    fail(Status::invalid_argument, "--testlist-file: {}", error.what());
+  }
 }
 
 void add_epilogue(GemmProblem& problem, const EpilogueOptions& epilogue) {
@@ -73,30 +78,13 @@ Case Options::describe(const OperationKind& kind, Settings& settings) const {
   return described;
 }
 
-std::vector<Sweep> Options::sweeps() const {
-  std::vector<Sweep> result;
-  std::string reasons;
-  for (const OperationKind& candidate : all_operations()) {
-    if (operation != nullptr ? operation != &candidate : !runs_unnamed(candidate, *this)) continue;
-    const std::string obstacle = obstacle_to(candidate, *this);
-    reasons += obstacle;
-    if (!obstacle.empty()) continue;
-    result.emplace_back(candidate, arguments, shapes);
-    for (const auto& [argument, values] : arguments)
-      if (!candidate.takes(*argument))
-        fmt::print(stderr, "stiletto: {} has no argument --{}; going on without it\n", candidate.name(),
-                   argument->name());
-  }
-  if (result.empty()) fail(Status::invalid_argument, "{}--help lists each operation's arguments", reasons);
-  return result;
-}
-
-Options parse_command_line(const Words& words, OmittedTypes /*types*/) {
+Options parse_command_line(const Words& words, OmittedTypes types) {
+  Warnings warnings, readings;
   Options options;
   options.words = words;
   for (const std::string_view word : words) {
     try {
-      read_word(word, options);
+      read_word(word, options, warnings);
     } catch (const Error& error) {
       fail(error.status(), "{}: {}", word, error.what());
     }
@@ -107,6 +95,13 @@ Options parse_command_line(const Words& words, OmittedTypes /*types*/) {
   check_run_flags(options);
   // Bad text would otherwise be found once for every problem.
   epilogue::usage_of(options.epilogue.text);
+  if (options.help || options.version) return options;
+
+  read_test_list(options, warnings);
+  if (options.explain != Explain::no) types = OmittedTypes::one;
+  options.selected = select_sweeps(options, options.test_list.get(), types, warnings, readings);
+  options.warnings = warnings.lines();
+  options.warnings.insert(options.warnings.end(), readings.lines().begin(), readings.lines().end());
   return options;
 }
 

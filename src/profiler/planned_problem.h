@@ -18,7 +18,7 @@ struct PlannedProblem {
   Case problem;
   std::vector<Operation> operations;  // None for a list.
   std::vector<OurKernel> kernels;
-  std::string asked_as = {};               // The CUTLASS name or pattern that led to the kernels.
+  Variant variant = {};
   std::vector<std::string> warnings = {};  // Of what was asked of them in vain.
 };
 
@@ -27,5 +27,8 @@ std::vector<OurKernel> kernels_of(const std::vector<Operation>& operations);
 // The kernels are a tuner's candidates, if there is one. Throws Status::not_supported if no kernel serves the problem,
 // and Status::invalid_argument if it makes no sense.
 PlannedProblem plan_problem(const Options& options, const Sweep& sweep, std::int64_t index, Tuner* tuner);
+
+// The same problem at another m, n and k.
+PlannedProblem plan_problem(const Options& options, const PlannedProblem& like, const Shape& size);
 
 }  // namespace stiletto::profiler

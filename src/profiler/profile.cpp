@@ -9,13 +9,14 @@
 
 #include "library/precompile.h"
 #include "library/tuning_record.h"
+#include "profiler/columns.h"
 #include "profiler/explain.h"
 #include "profiler/help.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
 #include "profiler/planned_problem.h"
-#include "profiler/repeat_command.h"
 #include "profiler/reports/reports.h"
+#include "profiler/reports/terminal.h"
 #include "profiler/tuner.h"
 #include "runtime/fail.h"
 #include "stiletto/error.h"
@@ -70,7 +71,7 @@ class Run {
         if (error.status() != Status::not_supported && error.status() != Status::invalid_argument) throw;
         if (error.status() == Status::invalid_argument) tally_.count_invalid_problem();
         ++unplanned_;
-        warn_once(fmt::format("{} problem {}: ", sweep.operation().name(), index + 1), error.what());
+        warn_once(fmt::format("{} problem {}: ", sweep.operation().name(), sweep.number(index)), error.what());
       }
     }
     return planned;
@@ -90,7 +91,10 @@ class Run {
     if (result.tuning) store(*result.tuning, result.rows[result.tuning->row].timing.value().median);
     for (Row& row : result.rows)
       if (row.is_ours() && (row.disposition == Disposition::incorrect || row.disposition == Disposition::failed))
-        row.repeat_command = repeat_command(options_, *result.operation, planned.as_asked, row.kernel);
+        row.repeat_command = repeat_command(options_, result, row);
+    for (Row& row : result.rows)
+      if (row.is_ours()) row.asked_as = planned.variant.asked_as;
+    std::ranges::for_each(planned.warnings, warn);
     reports_->add(result);
     for (const Row& row : result.rows) {
       tally_.count(row);
@@ -132,7 +136,8 @@ class Run {
 }  // namespace
 
 Outcome profile(const Words& words) {
-  const Options options = parse_command_line(words);
+  const Options options = parse_command_line(words, OmittedTypes::common);
+  for (const std::string& warning : options.warnings) tell(warning);
   if (options.help) {
     fmt::print("{}", help_text(options.operation));
   } else if (options.version) {
@@ -151,6 +156,7 @@ Outcome profile(const Words& words) {
 
 Outcome tune(const Words& words) {
   const Options options = parse_command_line(words);
+  for (const std::string& warning : options.warnings) tell(warning);
   if (options.help) {
     fmt::print("{}", tuning_help_text());
   } else if (options.version) {

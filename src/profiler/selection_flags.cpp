@@ -5,16 +5,25 @@
 
 #include "profiler/flags.h"
 #include "profiler/input_flag.h"
+#include "profiler/spreadsheet.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
 namespace {
 
-void read_patterns(std::string_view text, Words& patterns) {
+void read_patterns(std::string_view text, std::vector<KernelPattern>& patterns) {
   for (const std::string_view pattern : split(text, ',')) {
     if (pattern.empty()) fail(Status::invalid_argument, "a pattern is empty; write * to match every kernel");
-    patterns.push_back(pattern);
+    patterns.emplace_back(pattern);
   }
+}
+
+void read_kernels_file(std::string_view path, Options& options) {
+  const Spreadsheet sheet(path);
+  for (const files::Record& record : sheet.records())
+    for (const std::string_view cell : record.cells)
+      if (!cell.empty()) options.filter.wanted.emplace_back(cell);
+  options.has_kernels_file = true;
 }
 
 void read_epilogue(std::string_view text, Options& options) {
@@ -34,7 +43,7 @@ void read_shapes(std::string_view text, Options& options) {
 }
 
 constexpr Flag selection_table[] = {
-    {"operation|function", "NAME", "By default each product that takes the given arguments",
+    {"operation|function", "NAME", "By default those that --kernels names, or that take the given arguments",
      [](std::string_view text, Options& options) { options.operation = &operation_named(text); }},
     {"shapes", "MxNxK,...", "These sizes, in place of every combination of --m, --n and --k", read_shapes},
     {"epilogue", "TEXT", "Such as 'gelu_tanh(acc + bias)'", read_epilogue},
@@ -42,9 +51,15 @@ constexpr Flag selection_table[] = {
      read_input},
     {"backend", "NAME", "auto, cuda, cpu or reference",
      [](std::string_view text, Options& options) { options.planning.backend = read_backend(text); }},
-    {"kernels|operation_names", "PATTERNS", "Run every kernel that matches, not only the planner's choice",
+    {"kernels|operation_names", "PATTERNS",
+     "Run each of our kernels that matches, and the best for what a CUTLASS name or pattern asks",
      [](std::string_view text, Options& options) { read_patterns(text, options.filter.wanted); }},
-    {"ignore-kernels", "PATTERNS", "Run every kernel but these",
+    {"kernels-file", "FILE", "More of those, one a line", read_kernels_file},
+    {"testlist-file", "FILE", "A CSV file with a kernel and its arguments in each row",
+     [](std::string_view text, Options& options) { options.test_list_path = text; }},
+    {"compute-capability", "NUMBER", "Choose among the plans that run on such a card, as in 80",
+     [](std::string_view text, Options& options) { options.filter.compute_capability = read_count(text); }},
+    {"ignore-kernels", "PATTERNS", "Run no kernel that matches",
      [](std::string_view text, Options& options) { read_patterns(text, options.filter.ignored); }},
     {"sm-count", "COUNT", "Use at most this many SMs; 0 is all",
      [](std::string_view text, Options& options) { options.planning.sm_limit = read_count(text); }},

@@ -21,11 +21,13 @@ struct EpilogueOptions {
 
 struct SelectionFlags {
   bool help = false, version = false;
-  const OperationKind* operation = nullptr;  // Null: each one that takes all the given arguments.
+  const OperationKind* operation = nullptr;  // Null: those that the patterns and the arguments call for.
   GivenArguments arguments;
   std::vector<Shape> shapes;
   EpilogueOptions epilogue;
   KernelFilter filter;
+  bool has_kernels_file = false;
+  std::string_view test_list_path;
   PlanOptions planning;
   Explain explain = Explain::no;
   std::string_view kernel_folder;

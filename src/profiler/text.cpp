@@ -127,8 +127,4 @@ bool is_listed(std::string_view name, std::string_view comma_list) { return has_
 
 std::string_view usual_spelling(std::string_view spellings) { return spellings.substr(0, spellings.find('|')); }
 
-void refuse(std::string_view what) {
-  fail(Status::not_supported, "cutlass_profiler has {}, but Stiletto does not; --help lists what it has", what);
-}
-
 }  // namespace stiletto::profiler

@@ -48,7 +48,4 @@ bool is_spelled(std::string_view text, std::string_view spellings);
 std::string_view usual_spelling(std::string_view spellings);
 bool is_listed(std::string_view name, std::string_view comma_list);
 
-// For what cutlass_profiler has and this program does not.
-[[noreturn]] void refuse(std::string_view what);
-
 }  // namespace stiletto::profiler

@@ -31,14 +31,12 @@ Tuner::Tuner(const Options& options) : options_(options) {
   stored_tuning_record(device_);
 }
 
-std::vector<Operation> Tuner::candidates(const Case& problem) const {
+std::vector<Operation> Tuner::candidates(const Case& problem, const PlanRequest& request) const {
   require_one_product(problem, "tune");
   PlanOptions untuned = problem.planning;
   untuned.tuned = false;
-  KernelFilter filter = options_.filter;
-  if (filter.wanted.empty()) filter.wanted = {"*"};
   std::vector<Operation> chosen = {Operation(problem.problem(), untuned)};
-  for (const Operation& operation : select_operations(problem.problem(), untuned, filter))
+  for (const Operation& operation : request.operations(problem.problem(), untuned, options_.plans_to_race()))
     if (operation.name() != chosen.front().name() && chosen.size() < options_.plans_to_race())
       chosen.push_back(operation);
   return chosen;

@@ -16,7 +16,7 @@ class Tuner {
   explicit Tuner(const Options& options);
 
   // The best predicted of those that pass the filter.
-  std::vector<Operation> candidates(const Case& problem) const;
+  std::vector<Operation> candidates(const Case& problem, const PlanRequest& request) const;
 
   // The fastest few in a brief race.
   std::vector<Operation> finalists(const Case& problem, const std::vector<Operation>& candidates) const;

@@ -19,7 +19,8 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
-const std::string small = "--backend=cpu --operation=gemm --m=8 --n=16 --k=32 --profiling-iterations=1";
+const std::string small_untyped = "--backend=cpu --operation=gemm --m=8 --n=16 --k=32 --profiling-iterations=1";
+const std::string small = small_untyped + " --A=bf16";
 const std::string main_command =
     "--operation=blockwise_gemm --A=fe4m3:row --B=fe4m3:column --D=bf16:row --m=256 --n=384 --k=640 "
     "--epilogue=gelu_tanh(acc~+~bias) --input=bias=bf16[n] --compare=cublas";
@@ -113,14 +114,14 @@ TEST_F(Profile, ADryRunCountsWithoutAllocatingAndItsArgumentsCanBePastedBack) {
 
 TEST_F(Profile, SweepsVaryTheFirstColumnFastest) {
   const json rows =
-      results("--operation=gemm --mode=dry_run --backend=cpu --k=9:2:-4 --m=8 --problem-size::m=64:130:64");
+      results("--operation=gemm --A=f16 --mode=dry_run --backend=cpu --k=9:2:-4 --m=8 --problem-size::m=64:130:64");
   EXPECT_THAT(column(rows, "m"), ElementsAre("8", "64", "128", "8", "64", "128"));
   EXPECT_THAT(column(rows, "k"), ElementsAre("9", "9", "9", "5", "5", "5"));
   EXPECT_EQ(rows[5]["problem"], 6);
 }
 
 TEST_F(Profile, ShapesAreTakenAsListed) {
-  const json rows = results("--operation=gemm --backend=cpu --shapes=1x2x3,40x50x60 --alpha=1,2 --rounds=2");
+  const json rows = results("--operation=gemm --A=f16 --backend=cpu --shapes=1x2x3,40x50x60 --alpha=1,2 --rounds=2");
   EXPECT_THAT(column(rows, "m"), ElementsAre("1", "40", "1", "40"));
   EXPECT_THAT(column(rows, "k"), ElementsAre("3", "60", "3", "60"));
   EXPECT_THAT(column(rows, "alpha"), ElementsAre("1.0", "1.0", "2.0", "2.0"));
@@ -153,7 +154,7 @@ TEST_F(Profile, OmittedTypesAndLayoutsFollowThoseThatAreGiven) {
       {"--scales=tensor", {"fe4m3:row", "fe4m3:column", "void:row", "bf16:row"}},
       {"--C=f32:column", {"bf16:row", "bf16:column", "f32:column", "f32:column"}},
       {"--D=f32:col --beta=1", {"bf16:row", "bf16:column", "f32:column", "f32:column"}}};
-  const std::string common = small + " ";
+  const std::string common = small_untyped + " ";
   for (const auto& [flags, expected] : cases) {
     const json arguments = results(common + flags).at(0).at("arguments");
     EXPECT_EQ((Strings{arguments["A"], arguments["B"], arguments["C"], arguments["D"]}), expected) << flags;
@@ -162,10 +163,10 @@ TEST_F(Profile, OmittedTypesAndLayoutsFollowThoseThatAreGiven) {
 
 TEST_F(Profile, EveryKindOfProblemPassesVerification) {
   for (const std::string flags :
-       {"--operation=gemm --m=0,5 --n=7 --k=0,33 --batch_count=0,2 --beta=0,-1.5 --D=f32:row,f16:column",
+       {"--operation=gemm --A=bf16 --m=0,5 --n=7 --k=0,33 --batch_count=0,2 --beta=0,-1.5 --D=f32:row,f16:column",
         "--scales=none,tensor,row_column --fast_accumulation --m=9 --n=10 --k=11 --dist=gaussian,stddev:2,scale:-1",
         "--scale_vec_size_m=1,64 --scale_vec_size_n=0,32 --m=70 --n=130 --k=200 --batch_count=2 --workspace-count=3",
-        "--backend=reference --m=3 --n=5 --k=7 --epilogue=acc*s+u+v+r --input=s=f32[] --input=u=bf16[n] "
+        "--backend=reference --A=bf16,e4m3 --m=3 --n=5 --k=7 --epilogue=acc*s+u+v+r --input=s=f32[] --input=u=bf16[n] "
         "--input=v=f32[m,1] --input=r=f16[m,~n] --seed=7 --dist=uniform,min:-1,max:1"}) {
     const json rows = results("--backend=cpu --profiling-iterations=1 " + flags);
     EXPECT_GT(rows.size(), 1) << flags;
@@ -198,7 +199,7 @@ const std::pair<const char*, bool> epilogues_of_every_kind[] = {
 void expect_every_kind_to_pass(const std::string& backend, const std::function<json(const std::string&)>& results) {
   for (const auto& [epilogue, can_be_sampled] : epilogues_of_every_kind) {
     const std::string flags =
-        backend + " --operation=gemm --mode=trace --shapes=1000x48x16 --batch_count=2 --epilogue=" + epilogue;
+        backend + " --operation=gemm --A=bf16 --mode=trace --shapes=1000x48x16 --batch_count=2 --epilogue=" + epilogue;
     EXPECT_EQ(results(flags).at(0)["disposition"], "passed") << epilogue;
     const std::string summary = results(flags + " --quick-verification").at(0)["verification"];
     EXPECT_EQ(summary.find("in a sample") != std::string::npos, can_be_sampled) << epilogue;
@@ -236,37 +237,6 @@ TEST_F(Profile, VerificationTimingAndTheTableCanEachBeTurnedOff) {
   }
 }
 
-TEST_F(Profile, AppendingAddsRowsOnlyUnderTheSameHeader) {
-  const std::string flags = small + " --append --output=" + path("log");
-  results(flags);
-  results(flags);
-  EXPECT_EQ(lines("log.gemm.csv").size(), 3);
-  run = command("stiletto profile " + flags + " --tags=new:column");
-  EXPECT_EQ(run.status, 2);
-  EXPECT_THAT(run.err, HasSubstr("other columns"));
-  EXPECT_EQ(command("stiletto profile " + small + " --kernels=none --output=" + path("log")).status, 2);
-  EXPECT_EQ(lines("log.gemm.csv").size(), 3);
-}
-
-TEST_F(Profile, TagsStayText) {
-  results(small + " --tags=sum:=1+1,quote:a\"b,number:-1.5,bytes:\xff --output=" + path("out"));
-  EXPECT_THAT(lines("out.gemm.csv").at(1), StartsWith("'=1+1,\"a\"\"b\",-1.5,"));
-  EXPECT_EQ(json::parse(read_file(path("results.json")))["tags"]["quote"], "a\"b");
-}
-
-TEST_F(Profile, TheJunitFileHasACaseForEachRowAndMarksFailures) {
-  run = command("stiletto profile " + small +
-                " --m=1000000000000 --providers=cutlass --verification-providers=cublas,host "
-                "--print-kernel-before-running --dist=sequential,start:0,delta:-1 --tags=a:<\"\xff --junit-output=" +
-                path("out.xml"));
-  EXPECT_THAT(run.out, StartsWith("Profiling kernel for JUnit test " + path("out.xml") + ": stiletto_gemm_"));
-  EXPECT_THAT(lines("out.gemm.junit.xml"),
-              ElementsAre(StartsWith("<?xml"), R"(<testsuite name="cutlass_profiler">)",
-                          AllOf(StartsWith(R"(  <testcase name="&#60;&#34;\xff_gemm_stiletto_)"),
-                                HasSubstr(R"("run"><system-out>)")),
-                          HasSubstr(R"(<failure message="failed"/>)"), "</testsuite>"));
-}
-
 TEST_F(Profile, FiltersMatchPiecesInOrder) {
   EXPECT_EQ(results(small + " --kernels=nothing,~gemm*bf16*tnt --ignore-kernels=e4m3").at(0)["disposition"], "passed");
   const std::string common = "stiletto profile " + small;
@@ -276,7 +246,7 @@ TEST_F(Profile, FiltersMatchPiecesInOrder) {
 
 TEST_F(Profile, AProblemTooLargeForMemoryCostsItsOwnRow) {
   run =
-      command("stiletto profile --backend=cpu --operation=gemm --m=1000000000000,4 --n=64 --k=64 --mode=trace --json=" +
+      command("stiletto profile --backend=cpu --operation=gemm --A=f16 --m=1000000000000,4 --n=64 --k=64 --mode=trace --json=" +
               path("out.json"));
   EXPECT_EQ(run.status, 1);
   const json rows = json::parse(read_file(path("out.json")))["results"];
@@ -306,9 +276,13 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--C=void --beta=1", "--C is void"},
       {"--profiling-iteration=5", "did you mean '--profiling-iterations'?"},
       {"--operation=gemn", "did you mean 'gemm'?"},
-      {"--testlist-file=x", "but Stiletto does not"},
+      {"--testlist-file=" + path("missing.csv"), "missing.csv"},
+      {"--cluster_m_fallbak=2", "did you mean '--cluster_m_fallback'?"},
+      {"--split-k-slice=2", "did you mean '--split-k-slices'?"},
+      {"--op_class=tensor_op", "did you mean 'tensorop'?"},
+      {"--raster_order=along_k", "is not one of heuristic"},
+      {"--group_multiple=-1", "the least is 1"},
       {"--providers=cublas", "nothing would run"},
-      {"--swizzle_size=1,2", "takes only 1"},
       {"--split_k_slices=-1", "-1 is too small"},
       {"--split_k_slices=4294967298", "use at most"},
       {"--split_k_mode=none --split_k_slices=2", "split_k is none"},
@@ -323,7 +297,6 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--explain --kernels=no_such_kernel", "passes --kernels"},
       {"--rounds=0", "0 is too small"},
       {"--gemm_kind=batched", "'batched' is not one of universal"},
-      {"--scale_vec_size_m=1", "gemm has no argument --scale_vec_size_m"},
       {"--m 128", "--m: the value is missing"},
       {"or", "or: not a flag"},
       {"--m=4k", "'4k' is not a whole number"},
@@ -338,7 +311,6 @@ TEST_F(Profile, WhatCannotRunEndsInAClearErrorAndStatusTwo) {
       {"--input=bias=bf16[k]", "'k' is not a size"},
       {"--input=bias=bf16[n]", "bias"},
       {"--epilogue=acc+v --input=v=f32[n/2]", "column 4"},
-      {"--save-workspace=always --mode=dry_run", "saves what has run"},
       {"--epilogue=relu(acc) --epilogue=abs(acc)", "already given"},
       {"--epilogue=acc~+~gleu(acc)", "column 7"},
       {"--m=1000000000000 --n=64 --k=64", "out of memory"},

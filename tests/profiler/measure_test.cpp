@@ -11,7 +11,6 @@
 #include "profiler/counts.h"
 #include "profiler/input_flag.h"
 #include "profiler/outcome.h"
-#include "profiler/repeat_command.h"
 #include "runtime/fail.h"
 #include "stiletto/files.h"
 #include "support/scratch.h"
@@ -89,15 +88,6 @@ TEST(Measure, AWrongOutputIsNamedAndSavedBesideWhatWasExpected) {
   const std::vector<double> d = saved("D");
   EXPECT_NEAR(saved("Reference_D1").at(4), std::accumulate(d.end() - 6, d.end(), 0.0), 1e-4);
   EXPECT_EQ(saved("D2"), saved("Reference_D2"));
-}
-
-TEST(RepeatCommand, HoldsOneProblemOfTheSweepAndIsSafeInAShell) {
-  const Options options =
-      parse_command_line({"--operation=gemm", "--m=8,24", "--D=*:column", "--seed=5", "--json=out.json", "--kernels=*",
-                          "--epilogue=acc * v  # it's $HOME", "--input=v=f32[m,1]"});
-  EXPECT_EQ(repeat_command(options, *options.operation, options.sweeps().front()[1], "some_kernel"),
-            "stiletto profile --operation=gemm --m=24 --n=1024 --k=1024 --D='*:column' --seed=5 "
-            R"(--epilogue='acc * v  # it'\''s $HOME' --input='v=f32[m,1]' --kernels=some_kernel --mode=trace)");
 }
 
 TEST(InputFlag, SizesFollowTheProblem) {
@@ -240,7 +230,7 @@ TEST(Measure, EveryProductOfAListIsVerified) {
   const Case list = {.products = {plain, plain, plain}, .planning = {.backend = Backend::cpu}};
   const OurKernel lazy = right_kernel();  // It runs only the first.
   const auto rows =
-      measure(list, std::vector{kernel_of_list(list, {}), lazy}, parse_command_line({"--profiling-enabled=false"}), {});
+      measure(list, std::vector{kernel_of_list(list), lazy}, parse_command_line({"--profiling-enabled=false"}), {});
   EXPECT_EQ(rows[0].disposition, Disposition::passed);
   EXPECT_THAT(rows[1].note, HasSubstr("product 1: "));
 }
