@@ -16,13 +16,13 @@
 namespace stiletto::reference {
 
 // Some rows of a matrix, row-major.
-template <class Element>
+template <class Elements>
 struct Rows {
   std::int64_t first = 0, columns = 0;
-  std::vector<Element> elements;
+  Elements elements;
 
-  Element* operator[](std::int64_t row) { return elements.data() + (row - first) * columns; }
-  const Element* operator[](std::int64_t row) const { return elements.data() + (row - first) * columns; }
+  auto* operator[](std::int64_t row) { return elements.data() + (row - first) * columns; }
+  const auto* operator[](std::int64_t row) const { return elements.data() + (row - first) * columns; }
 };
 
 // What is in hand of one entry of the batch. Evaluators take sums and reductions from here, and never form them.
@@ -30,8 +30,8 @@ struct Scene {
   const Call& call;
   const ErrorModel* model;  // Null if only true values are wanted.
   std::int64_t entry = 0;
-  Rows<Sum> sums = {};
-  std::vector<Rows<Reduced>> reduced = {};  // By node.
+  Rows<std::span<const Sum>> sums = {};
+  std::vector<Rows<std::vector<Reduced>>> reduced = {};  // By node.
 };
 
 // How wrong the sums over K and the reductions are taken to be.

@@ -30,7 +30,7 @@ class Reducer {
   epilogue::Reduce reduce_;
   Total empty_;
   epilogue::Shape operand_shape_;  // With only the rows that the entry has.
-  Rows<Reduced>* results_;
+  Rows<std::vector<Reduced>>* results_;
   std::map<std::int64_t, OpenRow> open_;
 };
 

@@ -9,6 +9,7 @@
 #include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "runtime/memory.h"
+#include "runtime/staging.h"
 
 namespace stiletto::reference {
 namespace {
@@ -27,14 +28,13 @@ i64 slice_depth_for(const PanelProduct& product, i64 rows, i64 columns) {
 }
 
 // Leaves the totals in the first `count` sums. A peak becomes a little higher than the true one.
-void add_up_slices(std::vector<Sum>& sums, std::size_t count) {
+void add_up_slices(std::span<Sum> sums, std::size_t count) {
   for (std::size_t index = count; index < sums.size(); ++index) {
     const Sum& slice = sums[index];
     Sum& total = sums[index % count];
     total = {total.value + slice.value, total.magnitude + slice.magnitude,
              std::max(total.peak, std::abs(total.value) + slice.peak)};
   }
-  sums.resize(count);
 }
 
 // Cuts whole rows into panels, and calls visit(panel, its group of channels) for each.
@@ -76,7 +76,7 @@ void add_multiple(double factor, const Sum& term, Sum& total) {
 }
 
 // Either part then follows from three real sums, which may each be as large as their terms allow.
-void allow_for_three_products(std::vector<Sum>& sums) {
+void allow_for_three_products(std::span<Sum> sums) {
   for (std::size_t i = 0; i < sums.size(); i += 2) {
     const double magnitude = 2 * (sums[i].magnitude + sums[i + 1].magnitude);
     for (Sum* part : {&sums[i], &sums[i + 1]}) *part = {part->value, magnitude, magnitude / 2};
@@ -92,10 +92,20 @@ Product::Product(const GemmProblem& problem, const GemmArguments& arguments, int
       device_(arguments.a.data.device),
       operands_(problem, arguments, device_) {}
 
-void Product::sum_rows(const Entry& entry, Range rows, std::vector<Sum>& sums) {
-  multiply(product_of(operands_.a.factor(entry), operands_.b.factor(entry), entry), rows, sums);
+std::span<Sum> Product::Room::make(std::size_t count, Device device) {
+  staging_.reset();
+  if (device.is_cuda()) staging_ = borrow_staging_memory(device.index, count * sizeof(Sum));
+  if (staging_) return {static_cast<Sum*>(staging_.get()), count};
+  own_.resize(count);
+  return own_;
+}
+
+std::span<const Sum> Product::sum_rows(const Entry& entry, Range rows) {
+  const std::span<Sum> sums =
+      multiply(product_of(operands_.a.factor(entry), operands_.b.factor(entry), entry), rows, room_);
   if (problem_.adds_transpose) add_transpose(entry, rows, sums);
   if (problem_.math == Math::three_products && parts_ == 2) allow_for_three_products(sums);
+  return sums;
 }
 
 std::array<Survey, 2> Product::survey(const Entry& entry) {
@@ -121,7 +131,7 @@ PanelProduct Product::product_of(const Factor& left, const Factor& right, const 
   return product;
 }
 
-void Product::multiply(PanelProduct product, Range rows, std::vector<Sum>& sums) {
+std::span<Sum> Product::multiply(PanelProduct product, Range rows, Room& room) {
   const i64 columns = problem_.n * parts_, count = rows.size() * columns;
   const auto for_each_part = [&](Sum* first, const auto& sum) {
     product.row_stride = columns;
@@ -133,14 +143,15 @@ void Product::multiply(PanelProduct product, Range rows, std::vector<Sum>& sums)
     });
   };
   if (!device_.is_cuda() || count == 0) {
-    sums.resize(count);
-    return for_each_part(sums.data(), [&] { sum_on_cpu(product); });
+    const std::span<Sum> sums = room.make(count, device_);
+    for_each_part(sums.data(), [&] { sum_on_cpu(product); });
+    return sums;
   }
 
   product.slice_depth = slice_depth_for(product, rows.size(), columns);
   product.slice_stride = count;
   const auto slices = static_cast<unsigned>(std::max<i64>(divide_up(product.k, product.slice_depth), 1));
-  sums.resize(slices * count);
+  const std::span<Sum> sums = room.make(slices * count, device_);
   if (scratch_count_ < sums.size()) {
     scratch_ = allocate(device_, sums.size() * sizeof(Sum));
     scratch_count_ = sums.size();
@@ -154,16 +165,16 @@ void Product::multiply(PanelProduct product, Range rows, std::vector<Sum>& sums)
   });
   copy_bytes(scratch_.get(), device_, sums.data(), Device::host(), sums.size() * sizeof(Sum));
   add_up_slices(sums, count);
+  return sums.first(count);
 }
 
 // The transpose of A * B is that of B times that of A.
-void Product::add_transpose(const Entry& entry, Range rows, std::vector<Sum>& sums) {
+void Product::add_transpose(const Entry& entry, Range rows, std::span<Sum> sums) {
   const bool conjugates = problem_.d.form.structure == Structure::hermitian;
   PanelProduct swapped = product_of(operands_.b.factor(entry), operands_.a.factor(entry), entry);
   swapped.a.is_conjugated ^= conjugates;
   swapped.b.is_conjugated ^= conjugates;
-  std::vector<Sum> mirrored;
-  multiply(swapped, rows, mirrored);
+  const std::span<Sum> mirrored = multiply(swapped, rows, room_for_transpose_);
 
   const std::complex<double> alpha = arguments_.alpha;
   for (std::size_t i = 0; i < sums.size(); i += parts_) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "reference/resident_operand.h"
@@ -20,8 +21,9 @@ class Product {
   // With 2 parts the sums are complex, and each has two columns.
   Product(const GemmProblem& problem, const GemmArguments& arguments, int parts = 1);
 
-  // Replaces `sums` by those of whole rows, row-major. Where the problem adds a transpose, they include that and alpha.
-  void sum_rows(const Entry& entry, Range rows, std::vector<Sum>& sums);
+  // Those of whole rows, row-major, until the next call. Where the problem adds a transpose, they include that and
+  // alpha.
+  std::span<const Sum> sum_rows(const Entry& entry, Range rows);
 
   // Of A and of B.
   std::array<Survey, 2> survey(const Entry& entry);
@@ -34,9 +36,20 @@ class Product {
     ResidentOperand a, b;
   };
 
+  // Host memory for a panel.
+  class Room {
+   public:
+    // For sums that are computed on `device`. What it held is lost.
+    std::span<Sum> make(std::size_t count, Device device);
+
+   private:
+    std::shared_ptr<void> staging_;
+    std::vector<Sum> own_;
+  };
+
   PanelProduct product_of(const Factor& left, const Factor& right, const Entry& entry) const;
-  void multiply(PanelProduct product, Range rows, std::vector<Sum>& sums);
-  void add_transpose(const Entry& entry, Range rows, std::vector<Sum>& sums);
+  std::span<Sum> multiply(PanelProduct product, Range rows, Room& room);
+  void add_transpose(const Entry& entry, Range rows, std::span<Sum> sums);
 
   const GemmProblem& problem_;
   const GemmArguments& arguments_;
@@ -44,6 +57,7 @@ class Product {
   Device device_;
   Operands operands_;
   std::optional<Operands> on_host_;
+  Room room_, room_for_transpose_;
   std::shared_ptr<void> scratch_;
   std::size_t scratch_count_ = 0;
 };

@@ -161,7 +161,7 @@ class Walk {
                 {*accumulation_, call.precision, entry_->depth.size(), arguments_.alpha, product_->survey(*entry_)}};
     scene_.sums.first = panel.first;
     scene_.sums.columns = problem_.n * call.parts;
-    product_->sum_rows(*entry_, panel, scene_.sums.elements);
+    scene_.sums.elements = product_->sum_rows(*entry_, panel);
   }
 
   const GemmProblem& problem_;

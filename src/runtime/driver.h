@@ -97,6 +97,7 @@ struct LaunchConfig {
   X(cuMemFree, 3020, void*)                                                                                          \
   X(cuMemcpy, 4000, void*, const void*, std::size_t)                                                                 \
   X(cuMemsetD8, 3020, void*, unsigned char, std::size_t)                                                             \
+  X(cuMemHostRegister, 6050, void*, std::size_t, unsigned)                                                           \
   X(cuMemPoolCreate, 11020, CUmemPoolHandle_st**, const PoolProperties*)                                             \
   X(cuMemPoolSetAttribute, 11020, CUmemPoolHandle_st*, PoolAttribute, void*)                                         \
   X(cuMemPoolTrimTo, 11020, CUmemPoolHandle_st*, std::size_t)                                                        \

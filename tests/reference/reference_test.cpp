@@ -214,11 +214,10 @@ TEST(Reference, ItsKernelCompilesWithoutSpills) {
 
 std::vector<reference::Sum> all_sums(const GemmProblem& problem, const GemmArguments& arguments) {
   std::vector<reference::Sum> all;
-  std::vector<reference::Sum> sums;
   reference::Product product(problem, arguments);
   for (const reference::Entry& entry : reference::entries_of(problem, arguments)) {
     for (std::int64_t row = 0; row < problem.m; row += 1024) {
-      product.sum_rows(entry, {row, std::min(row + 1024, problem.m)}, sums);
+      const auto sums = product.sum_rows(entry, {row, std::min(row + 1024, problem.m)});
       all.insert(all.end(), sums.begin(), sums.end());
     }
   }
