@@ -14,6 +14,7 @@
 #include "profiler/help.h"
 #include "profiler/measure.h"
 #include "profiler/options.h"
+#include "profiler/plan_search.h"
 #include "profiler/planned_problem.h"
 #include "profiler/reports/reports.h"
 #include "profiler/reports/terminal.h"
@@ -84,6 +85,7 @@ class Run {
       planned.operations = tuner_->finalists(planned.problem, planned.operations);
       planned.kernels = kernels_of(planned.operations);
     }
+    keep_fastest(planned, options_, cubes_to_search(*result.operation, options_));
     for (const OurKernel& kernel : planned.kernels) announce_kernel(options_, kernel.name);
     result.rows = measure(planned.problem, planned.kernels, options_, warn, {},
                           {result.number, result.operation->name() == "grouped_gemm"});

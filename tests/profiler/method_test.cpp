@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "profiler/measure.h"
+#include "profiler/plan_search.h"
 #include "runtime/fail.h"
 #include "runtime/host.h"
 #include "support/commands.h"
@@ -201,6 +202,21 @@ TEST(Rounds, OnlyALoneContenderStopsEarlyAndNotIfRoundsAreGiven) {
   EXPECT_EQ(time_contenders(Device::host(), std::vector{idle}, 1, lax).front().rounds, 3);
   EXPECT_EQ(time_contenders(Device::host(), std::vector{idle, idle}, 1, lax).front().rounds, 9);
   EXPECT_EQ(parse_command_line({"--rounds=9"}).timing().settled_spread, 0);
+}
+
+TEST(Search, KeepsOnePlanOfTheSizeThatDoesMostFlops) {
+  const Options options = parse_command_line({"--operation=gemm", "--backend=cpu", "--A=f32", "--shapes=0x8x8",
+                                              "--rounds=1", "--enable-kernel-performance-search"});
+  PlannedProblem planned = plan_problem(options, options.sweeps().front(), 0, nullptr);
+  const std::int64_t cubes[] = {24, 1 << 24};  // The given size does no flops, and the last fits in no memory.
+  keep_fastest(planned, options, cubes);
+  EXPECT_EQ(planned.kernels.size(), 1);
+  EXPECT_EQ(planned.problem.problem().k, 24);
+  EXPECT_EQ(planned.result.flops, 2 * 24 * 24 * 25);
+
+  EXPECT_EQ(cubes_to_search(operation_named("gemm"), options).back(), 8192);
+  EXPECT_EQ(cubes_to_search(operation_named("block_scaled_gemm"), options).back(), 10240);
+  EXPECT_TRUE(cubes_to_search(operation_named("grouped_gemm"), options).empty());
 }
 
 // Runs in a folder of its own.
