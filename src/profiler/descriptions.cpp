@@ -276,7 +276,7 @@ void assign_parts(Settings& settings, ConvKind kind) {
 // Convolutions have no operands of less than a byte.
 void widen_integers(Settings& settings, std::string_view name, Operand& operand, std::vector<std::string>& warnings) {
   if (operand.type != s4 && operand.type != u4) return;
-  warnings.emplace_back("convolutions take no integers of 4 bits; going on with 8");
+  if (warnings.empty()) warnings.emplace_back("convolutions take no integers of 4 bits; going on with 8");
   settings.get<TensorChoice>(name).type = operand.type = operand.type == s4 ? s8 : u8;
 }
 

@@ -228,8 +228,8 @@ void check_measurement_flags(const Options& options) {
     fail(
         Status::invalid_argument,
         "--save-workspace=incorrect needs verification; leave out --verification-enabled and --verification-providers");
-  if (options.saving != Saving::never && (!options.launches() || options.explain != Explain::no))
-    fail(Status::invalid_argument, "--save-workspace saves what has run; leave out --explain and --mode");
+  if (options.saving != Saving::never && options.explain != Explain::no)
+    fail(Status::invalid_argument, "--save-workspace saves what has run; leave out --explain");
 }
 
 }  // namespace stiletto::profiler

@@ -97,6 +97,8 @@ Options parse_command_line(const Words& words, OmittedTypes types) {
   epilogue::usage_of(options.epilogue.text);
   if (options.help || options.version) return options;
 
+  if (options.saving != Saving::never && !options.launches())
+    warnings.add("this mode runs nothing; going on without --save-workspace");
   read_test_list(options, warnings);
   if (options.explain != Explain::no) types = OmittedTypes::one;
   options.selected = select_sweeps(options, options.test_list.get(), types, warnings, readings);

@@ -245,9 +245,9 @@ TEST_F(Profile, FiltersMatchPiecesInOrder) {
 }
 
 TEST_F(Profile, AProblemTooLargeForMemoryCostsItsOwnRow) {
-  run =
-      command("stiletto profile --backend=cpu --operation=gemm --A=f16 --m=1000000000000,4 --n=64 --k=64 --mode=trace --json=" +
-              path("out.json"));
+  run = command(
+      "stiletto profile --backend=cpu --operation=gemm --A=f16 --m=1000000000000,4 --n=64 --k=64 --mode=trace --json=" +
+      path("out.json"));
   EXPECT_EQ(run.status, 1);
   const json rows = json::parse(read_file(path("out.json")))["results"];
   EXPECT_EQ(rows.at(0)["disposition"], "out_of_memory");

@@ -55,7 +55,8 @@ TEST_F(Operations, ConvolutionsPassVerificationInAllThreeKinds) {
   const Family convolutions[] = {
       {"conv2d", "--Activation=f16,cf32,s8:nchw --stride_h=2 --dilation_w=2 --beta=1", 9},
       {"conv2d", "--Filter=bf16 --g=2,4 --conv_mode=conv --s=4 --pad_w=2 --q=6 --conv_kind=unknown", 6},
-      {"conv2d", "--Filter=bf16 --iterator_algorithm=analytic,optimized,fixed_channels,few_channels --conv_kind=fprop", 4},
+      {"conv2d", "--Filter=bf16 --iterator_algorithm=analytic,optimized,fixed_channels,few_channels --conv_kind=fprop",
+       4},
       {"conv2d", "--Filter=bf16 --epilogue=relu(acc+b+r),sum(acc,axis=-2) --input=b=f32[n] --input=r=bf16[m,n]", 3},
       {"conv3d", "--d=4 --stride_d=2 --Filter=bf16:ncdhw", 3},
       {"eq_gemm", "--g=2", 9}};
@@ -154,7 +155,8 @@ TEST_F(Operations, GroupsGetTheirSizesFromOneSource) {
   write_file_atomically(path("sizes"), "1x2x3\r\n\r\n0x5x6\r\n");
   EXPECT_EQ(sizes("--problem-sizes-file=" + path("sizes")), "'[1x2x3][0x5x6]'");
   EXPECT_EQ(planned("grouped_gemm", "--problem-sizes=[1x2x3][0x5x6]").at("Bytes"), std::to_string(2 * (3 + 6 + 2)));
-  EXPECT_EQ(rows_of("grouped_gemm", "--backend=cpu --A=f16 --mode=trace --problem-sizes=[8x8x8],[16x8x16][3x3x3]").size(), 2);
+  EXPECT_EQ(
+      rows_of("grouped_gemm", "--backend=cpu --A=f16 --mode=trace --problem-sizes=[8x8x8],[16x8x16][3x3x3]").size(), 2);
 
   std::vector<int> rows;
   for (const std::string& size : pieces(sizes("--m=100 --num_groups=16 --size_distribution=zipf"), '['))

@@ -128,7 +128,8 @@ class NameReader {
   }
 
   bool read_core() {
-    const std::optional<CoreWord> part = core_.verb.empty() ? read_core_word(word()) : std::nullopt;
+    const bool may_come = core_.verb.empty() && name_.layouts[a].empty() && !has_tiling_;
+    const std::optional<CoreWord> part = may_come ? read_core_word(word()) : std::nullopt;
     if (!part) return false;
     if (core_.sums.empty()) {
       core_follows_class_ = follows(class_at_);
