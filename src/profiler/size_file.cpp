@@ -1,6 +1,8 @@
 #include "profiler/size_file.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <string>
 
 #include "files/csv_cells.h"
@@ -10,6 +12,8 @@
 
 namespace stiletto::profiler {
 namespace {
+
+using Columns = std::array<std::size_t, 3>;
 
 // The cells, cut again at each sign of multiplication.
 std::vector<std::string> factors_in(const files::Record& record) {
@@ -25,25 +29,46 @@ std::vector<std::string> factors_in(const files::Record& record) {
   return factors;
 }
 
+bool is_title(const std::vector<std::string>& factors) {
+  const auto is_size = [](const std::string& text) {
+    return text.find_first_not_of("0123456789") == std::string::npos;
+  };
+  return !factors.empty() && files::is_label(factors.front()) && std::ranges::count_if(factors, is_size) < 2;
+}
+
+// Where a header has m, n and k; nothing if it lacks one.
+std::optional<Columns> columns_titled(const files::Record& record) {
+  Columns columns{};
+  for (std::size_t axis = 0; axis < columns.size(); ++axis) {
+    columns[axis] = std::ranges::find(record.cells, std::string(1, "mnk"[axis]), lower_case) - record.cells.begin();
+    if (columns[axis] == record.cells.size()) return std::nullopt;
+  }
+  return columns;
+}
+
+Shape shape_in(const Spreadsheet& sheet, const files::Record& record, const std::optional<Columns>& columns) {
+  std::vector<std::string> factors = factors_in(record);
+  if (columns && std::ranges::max(*columns) < record.cells.size()) {
+    factors.clear();
+    for (const std::size_t column : *columns) factors.emplace_back(record.cells[column]);
+  } else if (factors.size() != 3 || columns) {
+    fail(Status::invalid_argument, "'{}' is not a shape; write MxNxK, or fill three columns", join(record.cells, " "));
+  }
+  Shape size{};
+  for (std::size_t axis = 0; axis < size.size(); ++axis)
+    size[axis] = read_integer(sheet.plain_number(factors[axis], /*must_be_whole=*/true), 0);
+  return size;
+}
+
 std::vector<Shape> sizes_in(const Spreadsheet& sheet) {
-  const std::vector<std::string> axes = {"m", "n", "k"};
-  std::vector<std::string> order = axes;
+  std::optional<Columns> columns;
   std::vector<Shape> sizes;
   for (const files::Record& record : sheet.records()) {
-    const std::vector<std::string> factors = factors_in(record);
-    if (std::ranges::is_permutation(factors, axes)) {
-      order = factors;
-      continue;
+    if (const std::optional<Columns> titled = columns_titled(record)) {
+      columns = titled;
+    } else if (columns || !sizes.empty() || !is_title(factors_in(record))) {
+      sheet.at(record, [&] { sizes.push_back(shape_in(sheet, record, columns)); });
     }
-    if (sizes.empty() && !factors.empty() && files::is_label(factors.front())) continue;
-    sheet.at(record, [&] {
-      if (factors.size() != axes.size())
-        fail(Status::invalid_argument, "'{}' is not a shape; write MxNxK", join(record.cells, " "));
-      Shape& size = sizes.emplace_back();
-      for (std::size_t column = 0; column < factors.size(); ++column)
-        size[std::ranges::find(axes, order[column]) - axes.begin()] =
-            read_integer(sheet.plain_number(factors[column], /*must_be_whole=*/true), 0);
-    });
   }
   if (sizes.empty()) fail(Status::invalid_argument, "it has no sizes; write one MxNxK a line");
   return sizes;

@@ -46,18 +46,14 @@ struct Header {
   std::vector<Arguments> arguments;
 };
 
-Header read_header(const Spreadsheet& sheet, const files::Record& record, Warnings& warnings) {
-  Header header{.titles = record.cells, .arguments = {}};
+Header read_header(const Spreadsheet& sheet, const files::Record& record, std::size_t name_column, Warnings& warnings) {
+  Header header{.name_column = name_column, .titles = record.cells, .arguments = {}};
   for (const std::string_view title : record.cells) header.arguments.push_back(arguments_titled(title));
-  // A table need not start in the sheet's first column, and the names' column need not have a title.
-  while (header.name_column + 1 < record.cells.size() && record.cells[header.name_column].empty() &&
-         header.arguments[header.name_column + 1].empty())
-    ++header.name_column;
 
   Words known;
   for (const Argument& argument : all_arguments()) known.push_back(argument.name());
-  for (std::size_t column = header.name_column + 1; column < record.cells.size(); ++column)
-    if (header.arguments[column].empty())
+  for (std::size_t column = 0; column < record.cells.size(); ++column)
+    if (column != name_column && header.arguments[column].empty() && !record.cells[column].empty())
       warnings.add(fmt::format("{}: going on without the column '{}', which is no argument{}", sheet.place_of(record),
                                record.cells[column], did_you_mean(record.cells[column], known)));
   return header;
@@ -80,12 +76,16 @@ TestList::Test read_test(const Spreadsheet& sheet, const Header& header, const W
     fail(Status::invalid_argument,
          "it has {} cells, but the header has {}; give each column a title, and no cell a list", cells.size(),
          header.titles.size());
-  if (cells.size() <= header.name_column || cells[header.name_column].empty())
+  if (cells.size() <= header.name_column ||
+      cells[header.name_column].find_first_not_of("0123456789") == std::string_view::npos)
     fail(Status::invalid_argument, "the kernel's name is missing; write * for every kernel");
   TestList::Test test{KernelPattern(cells[header.name_column]), {}};
-  for (std::size_t column = header.name_column + 1; column < cells.size(); ++column) {
+  for (std::size_t column = 0; column < cells.size(); ++column) {
     const std::string_view cell = cells[column];
-    if (cell.empty() || header.arguments[column].empty()) continue;
+    if (cell.empty() || column == header.name_column) continue;
+    if (header.titles[column].empty())
+      warnings.add(fmt::format("going on without the test list's column {}, which has no title", column + 1));
+    if (header.arguments[column].empty()) continue;
     const Argument& argument = argument_for(header.arguments[column], cell);
     if (test.arguments.contains(&argument))
       fail(Status::invalid_argument, "two columns give {}; remove one", argument.name());
@@ -115,7 +115,13 @@ TestList::TestList(std::string_view path, Warnings& warnings) : sheet(path) {
   if (first_row == records.end())
     fail(Status::invalid_argument, "'{}' has no tests; write a header such as kernel,m,n,k, and a row for each", path);
 
-  const Header header = first_row == records.begin() ? Header{} : read_header(sheet, *(first_row - 1), warnings);
+  // The names come first, unless the table has been moved or its columns sorted.
+  const auto name_column_of = [](const Words& cells) {
+    return std::ranges::find_if(cells, names_a_kernel) - cells.begin();
+  };
+  const std::size_t name_column = first_name != records.end() ? name_column_of(first_name->cells) : 0;
+  const Header header =
+      first_row == records.begin() ? Header{} : read_header(sheet, *(first_row - 1), name_column, warnings);
   for (const files::Record& record : std::span(first_row, records.end()))
     if (record.cells != header.titles)
       sheet.at(record, [&] { tests.push_back(read_test(sheet, header, record.cells, warnings)); });

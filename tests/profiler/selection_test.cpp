@@ -325,6 +325,7 @@ TEST_F(ListFiles, TestListsReadTheSameHoweverTheyWereSaved) {
        {"kernel,m,k,beta,use_pdl\ncutlass_simt_dgemm_64x64,1024,8:16:8,0.5,false\nstiletto_gemm_f16_f16,3,,,\n",
         "\xef\xbb\xbfMy tests;;\r\n\r\nName;M;K;Beta;Use PDL\r\n\"cutlass_simt_dgemm_64x64\";1.024;8:16:8;0,5;FALSE\r\n"
         ";;;;\r\nstiletto_gemm_f16_f16;3,0\r\n",
+        "m,name,k,beta\n1.024e3,cutlass_simt_dgemm_64x64,8:16:8,5e-1\n3,stiletto_gemm_f16_f16\n",
         "\t\tproblem-size::m\tk\tbeta\n\tcutlass_simt_dgemm_64x64\t1024.0\t8:16:8\t.5\n\tstiletto_gemm_f16_f16\t3\n"}) {
     const Asked asked("--testlist-file=" + saved(text));
     EXPECT_THAT(asked.values("m"), ElementsAre("1024", "1024", "3")) << text;
@@ -348,6 +349,7 @@ TEST_F(ListFiles, TestListsSayWhatTheyLeaveOutOrCannotRead) {
                                                         {"kernel,m\nsgemm,1,2\n", "no cell a list"},
                                                         {"kernel,m,M\nsgemm,1,2\n", "two columns give m"},
                                                         {"kernel,m\n,1\n", "name is missing"},
+                                                        {"m,n\n1,2\n", "name is missing"},
                                                         {"kernel,m\n", "has no tests"},
                                                         {"\n", "is empty"}};
   for (const auto& [text, message] : faults)
@@ -365,11 +367,12 @@ TEST_F(ListFiles, SizeFilesReadTheSameHoweverTheyWereSaved) {
                            "Sizes\n\"1X2048X3\"\n0\xc3\x97"
                            "5\xc3\x97"
                            "6\n",
-                           "1 x 2048 x 3\n0 x 5 x 6\n", "N;M;K\n2.048;1;3\n5;0;6\n"}) {
+                           "1 x 2048 x 3\n0 x 5 x 6\n", "N;M;;K;Note\n2.048;1;;3;wide\n5;0;;6\n"}) {
     Settings settings = Asked(flags + saved(text)).planned().at(0).result.settings;
     EXPECT_EQ(to_string(settings.value("problem-sizes")), "[1x2048x3][0x5x6]") << text;
   }
   EXPECT_THAT(refusal_of(flags + saved("1x2x3\n4x5\n")), HasSubstr("line 2 of"));
+  EXPECT_THAT(refusal_of(flags + saved("about 1,2,3\n4,5,6\n")), HasSubstr("line 1 of"));
 }
 
 // Through the real program, as a script that was written for cutlass_profiler calls it.
