@@ -30,6 +30,7 @@ demo: packages all
 
 ifeq ($(PRESET),release)
 test: packages
+	@scripts/install-packages chromium-headless-shell || echo "Without Chromium, the test of the profiler's page is skipped."
 	@scripts/test $(JOBS) $(FLAGS_WITH_PYTHON)
 else
 test: packages configure

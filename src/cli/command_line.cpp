@@ -56,9 +56,7 @@ void CommandLine::read_flag(std::string_view text) {
 void CommandLine::print_help() const {
   fmt::print("{}\n", introduction_);
   for (const Flag& flag : flags_) fmt::print("{}", profiler::help_entry(flag.name, flag.placeholder, flag.help));
-  fmt::print(
-      "\nA FILE ends in .npy, .csv, .tsv or .safetensors; one tensor of the last is FILE:NAME. 'stiletto info' lists\n"
-      "the types. Exit status: 0 if all went well, 1 if the run or the writing failed, 2 for bad usage or input.\n");
+  fmt::print("\n{}", closing_);
 }
 
 std::optional<Words> CommandLine::parse(const Words& words) {

@@ -14,12 +14,17 @@
 
 namespace stiletto::cli {
 
+inline constexpr std::string_view about_tensor_files =
+    "A FILE ends in .npy, .csv, .tsv or .safetensors; one tensor of the last is FILE:NAME. 'stiletto info' lists\n"
+    "the types. Exit status: 0 if all went well, 1 if the run or the writing failed, 2 for bad usage or input.\n";
+
 class CommandLine {
  public:
   using Reader = std::function<void(std::string_view value)>;
 
-  // `introduction` opens the help.
-  explicit CommandLine(std::string_view introduction) : introduction_(introduction) {}
+  // The help has the flags between these two.
+  explicit CommandLine(std::string_view introduction, std::string_view closing = about_tensor_files)
+      : introduction_(introduction), closing_(closing) {}
 
   // The placeholder stands for the value in the help. A switch has none. What is passed must outlive `parse`.
   void add(std::string name, std::string_view placeholder, std::string help, Reader read);
@@ -47,7 +52,7 @@ class CommandLine {
   void read_flag(std::string_view text);
   void print_help() const;
 
-  std::string_view introduction_;
+  std::string_view introduction_, closing_;
   std::vector<Flag> flags_;
 };
 

@@ -19,6 +19,7 @@ enum class ExitStatus {
 ExitStatus exit_status_of(profiler::Outcome outcome);
 
 ExitStatus profile(const Words& words);
+ExitStatus report(const Words& words);
 ExitStatus tune(const Words& words);
 ExitStatus compile(const Words& words);
 ExitStatus run(const Words& words);

@@ -21,6 +21,7 @@ struct Command {
 
 constexpr Command commands[] = {
     {"profile", "Verify and time operations, with cutlass_profiler's flags", profile},
+    {"report", "Make a page of saved results, and find regressions between runs", report},
     {"tune", "Find the fastest plans by measurement, and store them for later calls", tune},
     {"compile", "Fill the kernel cache ahead of time, with or without a GPU", compile},
     {"run", "Run one operation on files", run},

@@ -18,6 +18,8 @@ struct FlatRow {
   double bytes = 0, flops = 0;
   std::optional<double> seconds = {}, share_of_limit = {}, speedup = {};
   std::optional<double> peak_flops_per_second = {}, peak_bytes_per_second = {};
+
+  bool ran_well() const { return disposition == "passed" || disposition == "not_verified"; }
 };
 
 using RowTaker = std::function<void(const FlatRow& row)>;
