@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "cli/command_line.h"
@@ -9,6 +8,7 @@
 #include "files/location.h"
 #include "numeric/scalar.h"
 #include "numeric/types.h"
+#include "profiler/reports/table.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 #include "tensor/views.h"
@@ -63,7 +63,7 @@ std::string difference_text(double exact, double rounded) {
   return std::isnan(exact) || std::isnan(rounded) ? "nan" : fmt::format("{:+.6g}", rounded - exact);
 }
 
-using Row = std::array<std::string, 4>;
+using Row = std::vector<profiler::TableCell>;
 
 Row row_for(std::string_view text, std::int64_t index, const Request& request) {
   const std::optional<DataType> from = request.reading.type;
@@ -73,7 +73,10 @@ Row row_for(std::string_view text, std::int64_t index, const Request& request) {
                               : parse_scalar(text, *request.to, request.conversion, index);
   std::string error = difference_text(exact.real(), rounded.real());
   if (is_complex(rounded.type)) error += difference_text(exact.imaginary(), rounded.imaginary()) + "i";
-  return {from ? to_string(exact) : std::string(text), to_string(rounded), code_text(rounded), error};
+  return {{"value", from ? to_string(exact) : std::string(text)},
+          {name_of(*request.to), to_string(rounded)},
+          {"code", code_text(rounded)},
+          {"error", error}};
 }
 
 void show_values(const Words& values, const Request& request) {
@@ -82,14 +85,12 @@ void show_values(const Words& values, const Request& request) {
     fail(Status::invalid_argument, "--output, --transpose and --layout are for files; leave them out");
   check_csv_flags(request.reading.csv, {});
 
-  std::vector<Row> rows = {{"value", std::string(name_of(*request.to)), "code", "error"}};
-  for (const std::string_view text : values) rows.push_back(row_for(text, std::ssize(rows) - 1, request));
-  std::array<std::size_t, 3> widths = {};
-  for (const Row& row : rows)
-    for (std::size_t column = 0; column < widths.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  for (const auto& [value, rounded, code, error] : rows)
-    fmt::print("{:{}}  {:{}}  {:{}}  {}\n", value, widths[0], rounded, widths[1], code, widths[2], error);
+  std::vector<Row> rows;
+  profiler::TableLayout layout;
+  for (const std::string_view text : values) layout.fit(rows.emplace_back(row_for(text, std::ssize(rows), request)));
+  std::string table = layout.titles(rows.front());
+  for (const Row& row : rows) table += layout.line(row);
+  profiler::show(table);
 }
 
 Tensor arranged(const Tensor& tensor, const Request& request) {

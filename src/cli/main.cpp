@@ -43,6 +43,10 @@ ExitStatus dispatch(std::string_view program, Words words) {
     print_usage(stderr);
     return ExitStatus::nothing_ran;
   }
+  if (words.front() == "help" || words.front() == "--help") {  // "help run" is "run --help".
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   Words names;
   for (const Command& command : commands) {
     if (command.name == words.front()) return command.run({words.begin() + 1, words.end()});

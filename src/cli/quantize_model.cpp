@@ -13,7 +13,9 @@
 #include "files/location.h"
 #include "files/sizes.h"
 #include "numeric/types.h"
+#include "profiler/reports/escaping.h"
 #include "profiler/reports/progress_bar.h"
+#include "profiler/reports/terminal.h"
 #include "quantize/job.h"
 #include "runtime/fail.h"
 #include "runtime/integers.cuh"
@@ -180,8 +182,9 @@ void check_input(const ModelFiles& model, const LayerChoice& choice) {
 std::string report_of(const ModelFiles& model, const LayerChoice& choice, const Writer& writer) {
   std::string report;
   for (const auto& [name, shard] : model.weights) {
-    if (choice.kept.contains(name)) report += fmt::format("{}: kept, {}\n", name, choice.kept.at(name));
-    if (choice.converted.contains(name)) report += fmt::format("{}: {}\n", name, writer.errors.at(name).describe());
+    const std::string shown = profiler::printable(name);
+    if (choice.kept.contains(name)) report += fmt::format("{}: kept, {}\n", shown, choice.kept.at(name));
+    if (choice.converted.contains(name)) report += fmt::format("{}: {}\n", shown, writer.errors.at(name).describe());
   }
   const auto& [name, worst] =
       *std::ranges::max_element(writer.errors, {}, [](const auto& entry) { return entry.second.relative(); });
@@ -189,7 +192,7 @@ std::string report_of(const ModelFiles& model, const LayerChoice& choice, const 
                       "\nConverted {} of {} tensors: {:.1f} MB from {:.1f} MB. The largest relative RMS error is "
                       "{:.3g}, in {}\n",
                       choice.converted.size(), model.weights.size(), static_cast<double>(writer.written_bytes) / 1e6,
-                      static_cast<double>(tensor_bytes(model)) / 1e6, worst.relative(), name);
+                      static_cast<double>(tensor_bytes(model)) / 1e6, worst.relative(), profiler::printable(name));
 }
 
 }  // namespace
@@ -223,10 +226,10 @@ void quantize_model(const fs::path& input, const fs::path& output, Block block, 
     folder.publish();
     return report_of(model, choice, writer);
   }();
-  fmt::print("{}", report);
+  profiler::show(report);
   for (const fs::path& name : others.left_out)
-    fmt::print("Left out '{}', which holds other weights or is no plain file\n", name.string());
-  fmt::print("Wrote '{}'\n", output.string());
+    fmt::print("Left out '{}', which holds other weights or is no plain file\n", profiler::printable(name.string()));
+  fmt::print("Wrote '{}'\n", profiler::printable(output.string()));
 }
 
 }  // namespace stiletto::cli

@@ -6,6 +6,8 @@
 #include "files/csv.h"
 #include "files/elements.h"
 #include "files/location.h"
+#include "profiler/reports/escaping.h"
+#include "profiler/reports/terminal.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
 
@@ -39,14 +41,14 @@ void rewrite_archive(const Rewrite& job, const Location& input, const Location& 
         summary = next.summary;
         changed = true;
       }
-      report += fmt::format("{}: {}\n", name, summary);
+      report += fmt::format("{}: {}\n", profiler::printable(name), summary);
     });
   }
   if (!changed)
     fail(Status::invalid_argument, "{}: no tensor is of a kind to change unasked; name one, as in FILE:NAME",
          input.path);
   write_file_atomically(output.path, std::move(result).format());
-  fmt::print("{}", report);
+  profiler::show(report);
 }
 
 void save(const Rewritten& result, const Location& input, const Location& output, std::string destination) {
@@ -56,7 +58,7 @@ void save(const Rewritten& result, const Location& input, const Location& output
     if (output.name.empty()) destination = output.path + ":" + input.name;
   }
   write_tensor(destination, view_of(result), metadata);
-  fmt::print("{}: {}\n", destination, result.summary);
+  fmt::print("{}: {}\n", profiler::printable(destination), result.summary);
 }
 
 }  // namespace
@@ -72,9 +74,9 @@ void rewrite(const Rewrite& job) {
   if (output) {
     save(result, input, *output, job.output);
   } else if (const Tensor* plain = std::get_if<Tensor>(&result.tensor)) {
-    fmt::print("{}", files::format_csv(*plain));
+    profiler::show(files::format_csv(*plain));
   } else {
-    fmt::print("{}: {}\n", job.input, result.summary);
+    fmt::print("{}: {}\n", profiler::printable(job.input), result.summary);
   }
 }
 

@@ -18,6 +18,8 @@
 #include "problem/inference.h"
 #include "problem/names.h"
 #include "problem/validation.h"
+#include "profiler/reports/escaping.h"
+#include "profiler/reports/terminal.h"
 #include "profiler/text.h"
 #include "runtime/fail.h"
 #include "stiletto/fill.h"
@@ -324,10 +326,10 @@ ExitStatus run(const Words& words) {
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     const TensorView output = request.convolution.to_file(outputs[index]);
     if (request.outputs.empty()) {
-      fmt::print("{}{}", index > 0 ? "\n" : "", files::format_csv(output));
+      profiler::show((index > 0 ? "\n" : "") + files::format_csv(output));
     } else {
       write_tensor(request.outputs[index], output);
-      fmt::print("{}: {}\n", request.outputs[index], describe(output));
+      fmt::print("{}: {}\n", profiler::printable(request.outputs[index]), describe(output));
     }
   }
   return ExitStatus::success;

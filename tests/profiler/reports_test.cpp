@@ -61,7 +61,7 @@ struct MadeUpRun {
       : text(tiny_gemm + "--m=1:9 --verbose=false " + flags), options(parse_command_line(split(text, ' '))) {}
 
   ProblemResult result(int m, double seconds) const {
-    ProblemResult made = plan_problem(options, options.sweeps().front(), m - 1).result;
+    ProblemResult made = plan_problem(options, options.sweeps().front(), m - 1, nullptr).result;
     made.rows = {{.kernel = "k", .disposition = Disposition::passed, .timing = Timing{.median = seconds}}};
     return made;
   }
