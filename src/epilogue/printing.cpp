@@ -11,6 +11,7 @@
 #include "epilogue/functions.h"
 #include "epilogue/operators.h"
 #include "epilogue/parser.h"
+#include "epilogue/value.h"
 #include "epilogue/writing.h"
 #include "numeric/types.h"
 
@@ -208,18 +209,35 @@ class TextPrinter {
     return pairs.is_complex ? pairs : Phrase{fmt::format("complex(pairs({0})[0], pairs({0})[1])", pairs.text)};
   }
 
-  std::string stored(const Output& output) {
-    // Reductions are printed without keepdims, so an output that has the axis gets it back here.
+  // Whether the node's text is sure to lack the axis.
+  bool lacks_axis(NodeId id, Axis axis) const {
+    const Node& node = graph_.nodes[id];
+    if (const auto* reduce = std::get_if<Reduce>(&node)) return along(reduce->block, axis) == Block::whole;
+    if (!std::holds_alternative<Apply>(node)) return false;
+    // Following only one operand keeps a graph of shared values from taking exponential time.
+    std::vector<NodeId> variables;
+    for (const NodeId operand : operands_of(node))
+      if (!std::holds_alternative<Constant>(graph_.nodes[operand])) variables.push_back(operand);
+    return variables.size() == 1 && lacks_axis(variables.front(), axis);
+  }
+
+  // Reductions are printed without keepdims, so an output that has the axis gets it back here. One that has not loses
+  // it again, since nodes such as a concatenation bring it back.
+  std::string_view subscript_for(const Output& output, Axis axis) const {
+    if (!(axis == Axis::row ? output.has_row_axis : output.has_column_axis))
+      return lacks_axis(output.node, axis) ? ":" : "0";
     const bool reduces = std::ranges::any_of(std::span(graph_.nodes).first(output.node + 1),
                                              [](const Node& node) { return std::holds_alternative<Reduce>(node); });
-    const Shape shape = graph_.shapes[output.node];
-    const bool adds_rows = reduces && output.has_row_axis && shape.rows == 1;
-    const bool adds_columns = reduces && output.has_column_axis && shape.columns == (output.is_complex ? 2 : 1);
+    const std::int64_t single = axis == Axis::column && output.is_complex ? 2 : 1;
+    return reduces && along(graph_.shapes[output.node], axis) == single ? "None" : ":";
+  }
+
+  std::string stored(const Output& output) {
+    const std::string_view rows = subscript_for(output, Axis::row), columns = subscript_for(output, Axis::column);
     const Phrase value = output.is_complex ? as_complex(output.node) : phrase_of(output.node);
-    const std::string text = adds_rows || adds_columns
-                                 ? fmt::format("{}[{}, {}]", value.within(Binding::atom), adds_rows ? "None" : ":",
-                                               adds_columns ? "None" : ":")
-                                 : value.text;
+    const std::string text = rows == ":" && columns == ":"
+                                 ? value.text
+                                 : fmt::format("{}[{}, {}]", value.within(Binding::atom), rows, columns);
     return fmt::format("{}({})", identifier_of(output.is_complex ? complex_type_of(output.type) : output.type), text);
   }
 

@@ -1,4 +1,4 @@
-// What brackets mean: table[index], x[:, first:end], x[:, None] and halves(x)[0].
+// What brackets mean: table[index], x[:, first:end], x[:, None], x[:, 0] and halves(x)[0].
 #include <algorithm>
 #include <cstdint>
 
@@ -12,6 +12,8 @@ bool is_slice(const Expression& item) { return item.kind == Expression::Kind::sl
 
 bool takes_all(const Expression& item) { return is_slice(item) && std::ranges::all_of(item.operands, is_none); }
 
+bool is_zero(const Expression& item) { return item.kind == Expression::Kind::number && item.start == "0"; }
+
 }  // namespace
 
 Value Translator::subscript(const Expression& expression) {
@@ -20,13 +22,17 @@ Value Translator::subscript(const Expression& expression) {
   if (items.size() == 1 && !is_slice(items[0]))
     return is_free_name(base) ? table_rows(base, items[0]) : element(base, items[0]);
 
-  if (items.size() != 2 || !(takes_all(items[0]) || is_none(items[0])))
+  if (items.size() != 2 || !(takes_all(items[0]) || is_none(items[0]) || is_zero(items[0])))
     source_.fail(items[0].start, "only columns can be cut; write x[:, first:end]");
-  if (!is_slice(items[1]) && !is_none(items[1]))
+  if (!is_slice(items[1]) && !is_none(items[1]) && !is_zero(items[1]))
     source_.fail(items[1].start, "columns are cut by a slice; for the one at j, write x[:, j:j + 1]");
   Value value = value_of(base);
-  if (is_none(items[0])) value = with_axis(value, Axis::row, items[0]);
-  return is_none(items[1]) ? with_axis(value, Axis::column, items[1]) : columns(value, items[1]);
+  for (const Axis axis : both_axes) {
+    const Expression& item = items[axis == Axis::row ? 0 : 1];
+    if (is_none(item)) value = with_axis(value, axis, item);
+    if (is_zero(item)) value = without_axis(value, axis, item);
+  }
+  return is_slice(items[1]) ? columns(value, items[1]) : value;
 }
 
 Value Translator::table_rows(const Expression& table, const Expression& index) {
@@ -66,6 +72,17 @@ Value Translator::with_axis(Value value, Axis axis, const Expression& item) {
     source_.fail(item.start, "None stands for an axis of length 1, but this value has {} {}", length,
                  axis == Axis::row ? "rows; write ':'" : "columns; write ':', or pass a vector for the rows as [M, 1]");
   if (!along(value, axis).is_full()) along(value, axis) = {AxisOrigin::Kind::single};
+  return value;
+}
+
+Value Translator::without_axis(Value value, Axis axis, const Expression& item) {
+  const std::int64_t length = along(builder_.shape(value.node), axis);
+  if (length != 1)
+    source_.fail(item.start, "0 takes away an axis of length 1, but this value has {} {}", length,
+                 axis == Axis::row ? "rows; only columns can be cut" : "columns; for the first, write x[:, 0:1]");
+  if (axis == Axis::row && confines().has_groups_of_rows && value.rows.is_full() && !value.is_reduction)
+    source_.fail(item.start, "the groups share the rows of this value, so it must keep that axis; write ':'");
+  along(value, axis) = {AxisOrigin::Kind::removed};
   return value;
 }
 

@@ -72,6 +72,7 @@ class Translator {
   Value table_rows(const Expression& table, const Expression& index);
   Value element(const Expression& tuple, const Expression& position);
   Value with_axis(Value value, Axis axis, const Expression& item);
+  Value without_axis(Value value, Axis axis, const Expression& item);
   Value columns(const Value& value, const Expression& slice);
 
   GraphBuilder& builder_;

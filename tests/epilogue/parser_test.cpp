@@ -162,6 +162,8 @@ TEST(Parser, NamesEachFaultAndItsPlace) {
       {"acc[:, ::2]", 9, "pairs(x)"},
       {"acc[1:2, :]", 5, "only columns"},
       {"acc[:, 1]", 8, "j:j + 1"},
+      {"acc[:, 0]", 8, "x[:, 0:1]"},
+      {"acc[0, :]", 5, "only columns can be cut"},
       {"acc[:, None]", 8, "has 24 columns"},
       {"acc[:, 1:", 10, "ends here"},
       {"acc[position]", 1, "only an input that is a table"},

@@ -75,15 +75,6 @@ inline std::string flaw_of(const Graph& graph) {
   return "";
 }
 
-// Text has no way to take an axis of length 1 away again, where a printed node such as a concatenation brings it back.
-inline bool is_the_same_but_for_regained_axes(Graph graph, const Graph& reparsed) {
-  for (std::size_t i = 0; i < std::min(graph.outputs.size(), reparsed.outputs.size()); ++i) {
-    graph.outputs[i].has_row_axis |= reparsed.outputs[i].has_row_axis;
-    graph.outputs[i].has_column_axis |= reparsed.outputs[i].has_column_axis;
-  }
-  return graph == reparsed;
-}
-
 // Inputs of every kind for texts that are made up. One that is not used is a fault, so only those mentioned are given.
 inline std::vector<EpilogueInput> inputs_mentioned_in(const std::string& text) {
   std::vector<EpilogueInput> inputs = {{"bias", DataType::bf16, InputShape::per_column},

@@ -29,6 +29,7 @@ constexpr const char* steps[] = {
     "f32($, stochastic, gain)",
     "f16($)", "ue8m0($)", "ue8m0($, nearest_even)", "s8($, toward_zero)", "e4m3($, stochastic, gain)",
     "halves($)[1]", "halves($, block=2 * @)[0]", "pairs($)[1]", "$[:, @:]", "$[:, :@]", "tile($, $)",
+    "$[:, 0]", "$[0, :]", "$[None, 0]",
     "join_halves($, $)", "join_halves($, $, block=2 * @)", "join_pairs($, $)", "concatenate($, $)",
     "sum($)", "max($, -1)", "min($, -2)", "prod($, -1, keepdims=True)", "amax($, -1, block=@)", "sum($, -2, block=@)",
     "mean($, -1)", "mean($, block=(@, @))", "sum($, block=(@, None))", "spread($, $, (1, @))",
@@ -42,8 +43,7 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
   const auto one_of = [&](const auto& choices) { return choices[random() % std::size(choices)]; };
   const epilogue::Shape shapes[] = {{5, 24}, {5, 24}, {4, 4}, {1, 8}, {6, 1}, {1, 1}, {0, 4}, {3, 0}};
   std::set<std::size_t> kinds;
-  int regained_axes = 0;
-  for (int round = 0; round < 400; ++round) {
+  for (int round = 0; round < 4000; ++round) {
     const epilogue::Shape shape = one_of(shapes);
     const DataType type =
         one_of(std::array{DataType::f16, DataType::f16, DataType::f64, DataType::cf32, DataType::cf64});
@@ -90,18 +90,16 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
     ASSERT_EQ(epilogue::flaw_of(graph), "") << problem.epilogue;
     for (const epilogue::Node& node : graph.nodes) kinds.insert(node.index());
     const std::string original = std::exchange(problem.epilogue, epilogue_text(problem));
-    const epilogue::Graph again = epilogue::parse(problem);
-    regained_axes += again != graph ? 1 : 0;
-    ASSERT_TRUE(is_the_same_but_for_regained_axes(graph, again)) << shape.rows << " x " << shape.columns << "\n"
-                                                                 << original << "\n\n"
-                                                                 << problem.epilogue;
+    ASSERT_TRUE(epilogue::parse(problem) == graph) << shape.rows << " x " << shape.columns << "\n"
+                                                   << original << "\n\n"
+                                                   << problem.epilogue;
   }
-  EXPECT_LE(regained_axes, 4);
   EXPECT_EQ(kinds.size(), std::variant_size_v<epilogue::Node>);
 }
 
 TEST(Printing, ComplexGraphsAreSoundAndParseBackToo) {
-  for (const char* text : {"acc", "conj(acc) / z + 2j * bias", "cf16(acc) * cbf16(z + 1), abs(z), exp(acc)", "z, bias",
+  for (const char* text : {"acc", "cf16(sum(acc, axis=-1)) * 2j", "conj(acc) / z + 2j * bias",
+                           "cf16(acc) * cbf16(z + 1), abs(z), exp(acc)", "z, bias",
                            "sum(acc * z, axis=-1, keepdims=True), join_pairs(acc, bias)[:, 1:]"}) {
     for (const epilogue::Shape shape : {epilogue::Shape{5, 24}, {1, 1}}) {
       GemmProblem problem = problem_of(text, shape);

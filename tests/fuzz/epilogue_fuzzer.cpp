@@ -20,6 +20,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   // The numbers in a printed form count as nodes, so one near the limit may be refused.
   if (graph.nodes.size() > epilogue::max_nodes / 4) return 0;
   problem.epilogue = epilogue_text(problem);
-  if (!is_the_same_but_for_regained_axes(graph, epilogue::parse(problem))) std::abort();
+  if (epilogue::parse(problem) != graph) std::abort();
   return 0;
 }
