@@ -83,11 +83,25 @@ void plan_complex(Schedule& schedule, const Array& a, const Array& b, const Resu
   schedule.apply(with_sums(results, builder, pairs, inputs));
 }
 
+// Windows count in whole bytes, so narrower codes are copied into a type that holds their values, and that tensor cores
+// multiply with the other operand. That is never FP8, whose sums would keep fewer bits.
+Array widened(Schedule& schedule, const Array& array, DataType other) {
+  if (bits_of(array.type()) >= 8) return array;
+  const bool sums_integers = !format_of(array.type()).is_float() && !format_of(other).is_float();
+  const DataType type = sums_integers ? DataType::s8 : other == DataType::f16 ? DataType::f16 : DataType::bf16;
+  const Array copy = schedule.take(type, array.shape, of_image::channels, true);
+  schedule.move(array, copy);
+  schedule.note("widened");
+  return copy;
+}
+
 void plan_sums(Schedule& schedule, const Array& a, const Array& b, const Results& results) {
   if (!prepare::has_product(schedule.whole())) return schedule.apply(results);
   if (element_count(a.shape) == 0 || element_count(b.shape) == 0 || results.m == 0 || results.n == 0)
     return apply_to_zeros(schedule, results);
-  is_complex(a.type()) ? plan_complex(schedule, a, b, results) : plan_real(schedule, a, b, results);
+  if (is_complex(a.type())) return plan_complex(schedule, a, b, results);
+  const Array wide_a = widened(schedule, a, b.type()), wide_b = widened(schedule, b, a.type());
+  plan_real(schedule, wide_a, wide_b, results);
 }
 
 Offers offers_of(const LoweredConvolution& convolution, Schedule schedule) {

@@ -69,7 +69,7 @@ class MovePlan final : public CopyingPlan {
  public:
   MovePlan(const TensorView& from, const TensorView& to, const Site& site)
       : CopyingPlan(site, microseconds_to_move(to)),
-        transfer_(Transfer::copying(to.type)),
+        transfer_(from.type == to.type ? Transfer::copying(to.type) : Transfer::converting(from.type, to.type)),
         walks_(transfer_.walks(from, to)),
         like_from_(from.data),
         like_to_(to.data) {}

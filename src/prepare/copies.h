@@ -11,7 +11,7 @@ namespace stiletto::prepare {
 // The addresses in `copy` do not count. It is not empty, and may write whole runs as into the workspace.
 std::shared_ptr<const Plan> plan_copy(Copy copy, const Site& site);
 
-// Between views of one shape and type. Of their pointers only the alignment counts.
+// Between views of one shape; it converts if their types differ. Of their pointers only the alignment counts.
 std::shared_ptr<const Plan> plan_move(const TensorView& from, const TensorView& to, const Site& site);
 
 }  // namespace stiletto::prepare

@@ -105,10 +105,11 @@ void check_operands(const GemmProblem& problem, ConvKind kind) {
   const TensorNames names = tensor_names(kind);
   for (const auto& [name, operand] : {std::pair(names.a, &problem.a), {names.b, &problem.b}}) {
     check_tensor(name, *operand);
-    if (bits_of(operand->type) < 8 || operand->type == DataType::ue8m0)
-      fail(unsupported, "{} has type {}; convert it to a type of 8 bits or more that has a zero", name,
-           name_of(operand->type));
+    if (const Format& format = format_of(operand->type); format.is_float() && !format.has_subnormals)
+      fail(unsupported, "{} has type {}; convert it to a type that has a zero", name, name_of(operand->type));
   }
+  if (problem.math == Math::xor_count)
+    fail(unsupported, "math is xor_count, which a convolution cannot; pass the bits as +1 and -1 in s2 or s8");
   if (is_complex(problem.a.type) != is_complex(problem.b.type))
     fail(unsupported, "{} has type {} and {} {}; make both real, or both complex", names.a, name_of(problem.a.type),
          names.b, name_of(problem.b.type));

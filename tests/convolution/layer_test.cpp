@@ -92,7 +92,8 @@ TEST(ConvProblem, SaysWhatIsWrong) {
   refuses(invalid, "give w 2 channels", [](GemmProblem&, ConvWindow& window) { window.groups = 2; });
   refuses(invalid, "start from conv_problem", [](GemmProblem& problem, ConvWindow&) { ++problem.k; });
   refuses(invalid, "layout ndhwc", [](GemmProblem& problem, ConvWindow&) { problem.d.layout = Layout::ndhwc; });
-  refuses(unsupported, "8 bits or more", [](GemmProblem& problem, ConvWindow&) { problem.b.type = s4; });
+  refuses(unsupported, "has a zero", [](GemmProblem& problem, ConvWindow&) { problem.b.type = ue8m0; });
+  refuses(unsupported, "xor_count", [](GemmProblem& problem, ConvWindow&) { problem.math = Math::xor_count; });
   refuses(unsupported, "both complex", [](GemmProblem& problem, ConvWindow&) { problem.b.type = cf32; });
   refuses(unsupported, "scales in blocks", [](GemmProblem& problem, ConvWindow&) { problem.a.scales = {{1, 4}}; });
   refuses(unsupported, "pixels in x", [](GemmProblem& problem, ConvWindow&) { problem.convolution->x[0] = 1 << 30; });
@@ -132,6 +133,9 @@ TEST(ConvLayer, PhasesMultiplyNoInsertedZeros) {
 
 TEST(ConvLayer, BringsProblemsWithinHoppersReach) {
   const char* const of_first_layer[] = {"_folded", "_blocks", "_folded"};
+  GemmProblem narrow = layer(forward, 28, 64, 64, 3, 1);
+  narrow.a.type = narrow.b.type = narrow.d.type = s4;
+  EXPECT_THAT(plan_for_h100(narrow)->variant(), testing::AllOf(HasSubstr("hopper"), HasSubstr("widened")));
   for (const ConvKind kind : kinds) {
     const std::string first = plan_for_h100(layer(kind, 224, 3, 64, 7, 2))->variant();
     EXPECT_THAT(first, testing::AllOf(HasSubstr("hopper"), EndsWith(of_first_layer[static_cast<int>(kind)])));
@@ -198,6 +202,26 @@ TEST_P(ConvPaths, FewChannels) {
     for (const ConvKind kind : kinds) {
       convolution.kind = kind;
       expect_exact(convolution, kind == forward ? Layout::row_major : channels_last(convolution.x.rank()));
+    }
+  }
+}
+
+// With 5 channels, pixels start within bytes.
+TEST_P(ConvPaths, NarrowOperandsAreWidenedExactly) {
+  const std::array<DataType, 3> types[] = {{s4, s4, s32}, {b1, u2, s4}, {f16, s4, f32}, {e2m1, e3m2, f32}};
+  for (const auto& [a_type, b_type, d_type] : types) {
+    for (const ConvKind kind : kinds) {
+      const Convolution convolution = {kind, {2, 5, 6, 7}, {3, 5, 3, 3}, {.stride = {2, 1}, .padding = {1, 1}}};
+      const ConvShapes shapes = shapes_of(convolution);
+      const Layout layout = kind == data_gradient ? Layout::nchw : Layout::nhwc;
+      const Tensor a = random(a_type, shapes.a, layout, device()), b = random(b_type, shapes.b, layout, device());
+      const Tensor d(d_type, shapes.d, layout, device()), expected(d_type, shapes.d, layout, device());
+      GemmOptions options = {.epilogue = d_type == s4 ? "acc / 4 - 4" : ""};
+      conv(kind, a, b, d, convolution.window, options);
+      options.backend = Backend::reference;
+      conv(kind, a, b, expected, convolution.window, options);
+      EXPECT_EQ(read_values(d), read_values(expected))
+          << tuning_key(conv_problem(convolution, a_type, b_type, d_type), {});
     }
   }
 }
