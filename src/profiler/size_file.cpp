@@ -22,7 +22,7 @@ std::vector<std::string> factors_in(const files::Record& record) {
   for (const std::string_view cell : record.cells) {
     std::string text = lower_case(cell);
     for (std::size_t at = text.find(times); at != std::string::npos; at = text.find(times))
-      text.replace(at, times.size(), "x");
+      text.erase(at, times.size() - 1)[at] = 'x';
     for (const std::string_view factor : split(text, 'x'))
       if (!factor.empty()) factors.emplace_back(factor);
   }
