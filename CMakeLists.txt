@@ -61,6 +61,7 @@ target_link_libraries(stiletto_program PRIVATE stiletto_profiling)
 add_custom_command(TARGET stiletto_program POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink stiletto $<TARGET_FILE:stiletto_program>_profiler)
 
+include(cmake/mpi.cmake) # -DSTILETTO_MPI=OFF leaves MPI out, and ON insists on it.
 if(STILETTO_INSTALL)
   include(cmake/install.cmake)
 endif()

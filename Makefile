@@ -1,4 +1,4 @@
-# Shortcuts for CMake's presets. `make test PRESET=sanitize` runs the tests under the sanitizers.
+# Shortcuts for CMake's presets. `make test PRESET=sanitize`, or `threads`, runs the tests under sanitizers.
 PRESET ?= release
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
@@ -12,8 +12,9 @@ FLAGS_WITH_PYTHON = -DSTILETTO_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.ve
 BUILD := cmake --build --preset $(PRESET) --parallel $(JOBS)
 PACKAGES := g++ ccache cmake ninja-build python3 libfmt-dev libhwy-dev libxxhash-dev nlohmann-json3-dev \
             libblas-test libgmock-dev libgtest-dev libmpfr-dev libopenblas0-pthread librapidcheck-dev
+TEST_PACKAGES := libopenmpi-dev openmpi-bin
 
-.PHONY: all configure packages demo test test-aarch64 test-packaging sanitize-kernels fuzz lint format clean
+.PHONY: all configure packages test-packages demo test test-aarch64 test-packaging sanitize-kernels fuzz lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -25,15 +26,18 @@ configure:
 packages:
 	@scripts/install-packages $(PACKAGES)
 
+test-packages: packages
+	@scripts/install-packages $(TEST_PACKAGES)
+
 demo: packages all
 	@scripts/demo
 
 ifeq ($(PRESET),release)
-test: packages
+test: test-packages
 	@scripts/install-packages chromium-headless-shell || echo "Without Chromium, the test of the profiler's page is skipped."
 	@scripts/test $(JOBS) $(FLAGS_WITH_PYTHON)
 else
-test: packages configure
+test: test-packages configure
 	$(BUILD)
 	ctest --preset $(PRESET) --parallel $(JOBS)
 endif
@@ -58,7 +62,7 @@ fuzz: packages
 	cmake --build build-fuzz --parallel $(JOBS) --target $(FUZZERS:%=%_fuzzer)
 	scripts/fuzz $(FUZZERS)
 
-lint: packages
+lint: test-packages
 	@scripts/install-wheels --group build
 	cmake --preset release $(FLAGS_WITH_PYTHON)
 	@scripts/lint
@@ -67,4 +71,4 @@ format:
 	@scripts/lint --format
 
 clean:
-	rm -rf build build-sanitize build-fuzz build-aarch64
+	rm -rf build build-sanitize build-threads build-fuzz build-aarch64

@@ -1,10 +1,9 @@
 #include "runtime/cache.h"
 
-#include <xxhash.h>
-
 #include <system_error>
 
 #include "runtime/device_headers.h"
+#include "runtime/digest.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
 #include "runtime/host.h"
@@ -17,12 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int format_version = 1;
-
-// Of fixed length, so that digests can be joined without ambiguity.
-std::string digest(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 std::string digest_device_headers() {
   std::string digests;

@@ -19,6 +19,7 @@ struct CUgraphExec_st;
 struct CUkern_st;
 struct CUlib_st;
 struct CUmemPoolHandle_st;
+struct CUuuid_st;
 
 namespace stiletto::cuda {
 
@@ -85,6 +86,7 @@ struct LaunchConfig {
   X(cuDeviceGetCount, 2000, int*)                                                                                    \
   X(cuDeviceGet, 2000, int*, int)                                                                                    \
   X(cuDeviceGetName, 2000, char*, int, int)                                                                          \
+  X(cuDeviceGetUuid, 11040, CUuuid_st*, int)                                                                         \
   X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int)                                                          \
   X(cuDeviceTotalMem, 3020, std::size_t*, int)                                                                       \
   X(cuDevicePrimaryCtxRetain, 7000, CUctx_st**, int)                                                                 \

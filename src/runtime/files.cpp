@@ -1,5 +1,6 @@
 #include "runtime/files.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -45,6 +46,9 @@ fs::path follow_links(fs::path path) {
 }
 
 std::error_code replace(const fs::path& path, fs::file_status old_file, std::string_view contents) {
+  // Writing past `ulimit -f` would end the process with a signal, and leave the draft behind.
+  if (rlimit limit = {}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && contents.size() > limit.rlim_cur)
+    return std::make_error_code(std::errc::file_too_large);
   const fs::path target = follow_links(path);
   // Process ids alone repeat among the machines and containers that share a folder.
   const fs::path draft = target.parent_path() / fmt::format(".draft-{}-{:08x}", getpid(), std::random_device()());
