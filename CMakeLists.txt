@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(stiletto VERSION 0.0.1 DESCRIPTION "Mixed-precision matrix multiplication, compiled at run time" LANGUAGES CXX)
+project(stiletto VERSION 0.1.0 DESCRIPTION "Mixed-precision matrix multiplication, compiled at run time" LANGUAGES CXX)
 
 option(STILETTO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STILETTO_INSTALL "Install the library, its headers and the commands" ${PROJECT_IS_TOP_LEVEL})
@@ -41,7 +41,6 @@ stiletto_add_folders(stiletto src/runtime src/numeric src/tensor src/quantize sr
 set_source_files_properties(src/quantize/host.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 stiletto_embed_device_headers(stiletto)
 target_compile_features(stiletto PUBLIC cxx_std_20)
-target_compile_definitions(stiletto PRIVATE STILETTO_VERSION="${PROJECT_VERSION}")
 target_include_directories(stiletto PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(stiletto PRIVATE "$<BUILD_INTERFACE:hwy::hwy;xxhash::xxhash;nlohmann_json::nlohmann_json>"
                                        Threads::Threads ${CMAKE_DL_LIBS})

@@ -28,6 +28,6 @@ include(CMakeFindDependencyMacro)
 @find_dependencies@
 include(${CMAKE_CURRENT_LIST_DIR}/stiletto-targets.cmake)
 ]])
-write_basic_package_version_file(stiletto-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(stiletto-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/stiletto-config.cmake ${PROJECT_BINARY_DIR}/stiletto-config-version.cmake
         DESTINATION ${folder})

@@ -12,6 +12,8 @@ from pathlib import Path
 # Larger batches save little more, and leave cores idle.
 MAX_LINES = 2000
 
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 COMMENT_OR_TEXT = re.compile(r"""//.*|/\*(?s:.*?)\*/|R"(\w*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
 UNQUALIFIED_NAME = re.compile(r"(?<![\w.])(?<!::)(?<!->)[A-Za-z_]\w*")
 # These two rely on the format: only what is at namespace scope starts in the first column.
@@ -56,6 +58,21 @@ def batch_of(path: Path) -> Batch:
     return Batch([path], text.count("\n"), mentioned, private, is_open=not includes_itself)
 
 
+def headers_of(path: Path, found: set[Path]) -> set[Path]:
+    for name in INCLUDE.findall(path.read_text(encoding="utf-8")):
+        for header in (ROOT / folder / name for folder in ("src", "tests")):
+            if header not in found and header.exists():
+                found.add(header)
+                headers_of(header, found)
+    return found
+
+
+def place_in_batch(path: Path) -> tuple[bool, int]:
+    """What a file is using holds for the rest of the unit, and clashes with the short names of device headers."""
+    device_headers = sum(header.suffix == ".cuh" for header in headers_of(path, set()))
+    return "\nusing namespace " in path.read_text(encoding="utf-8"), -device_headers
+
+
 def main() -> None:
     batches: list[Batch] = []
     for name in sorted(sys.argv[1:]):
@@ -65,8 +82,7 @@ def main() -> None:
         else:
             batches.append(single)
     for batch in batches:
-        # A using-directive holds for the rest of the unit.
-        print(*sorted(batch.paths, key=lambda path: "\nusing namespace " in path.read_text(encoding="utf-8")), sep="\t")
+        print(*sorted(batch.paths, key=place_in_batch), sep="\t")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def test_a_repeated_call_checks_its_own_addresses_and_numbers():
     memory = np.ones((16, 8), np.float32)
     a, b = memory[:4, :4], np.eye(4, dtype=np.float32)
     st.matmul(a, b, out=memory[8:12, :4])
-    with pytest.raises(ValueError, match="d overlaps a"):
+    with pytest.raises(ValueError, match="out overlaps a"):
         st.matmul(a, b, out=memory[3:7, :4])
     with pytest.raises(ValueError, match="^alpha is 1e.300"):
         st.matmul(a, b, out=memory[8:12, :4], alpha=1e300)

@@ -82,7 +82,7 @@ Value Translator::without_axis(Value value, Axis axis, const Expression& item) {
                  axis == Axis::row ? "rows; only columns can be cut" : "columns; for the first, write x[:, 0:1]");
   if (axis == Axis::row && confines().has_groups_of_rows && value.rows.is_full() && !value.is_reduction)
     source_.fail(item.start, "the groups share the rows of this value, so it must keep that axis; write ':'");
-  along(value, axis) = {AxisOrigin::Kind::removed};
+  along(value, axis).kind = AxisOrigin::Kind::removed;
   return value;
 }
 

@@ -273,13 +273,6 @@ void assign_parts(Settings& settings, ConvKind kind) {
   settings.alias("D", d);
 }
 
-// Convolutions have no operands of less than a byte.
-void widen_integers(Settings& settings, std::string_view name, Operand& operand, std::vector<std::string>& warnings) {
-  if (operand.type != s4 && operand.type != u4) return;
-  if (warnings.empty()) warnings.emplace_back("convolutions take no integers of 4 bits; going on with 8");
-  settings.get<TensorChoice>(name).type = operand.type = operand.type == s4 ? s8 : u8;
-}
-
 // With layouts for A, B and D where none are given.
 Case complete_convolution(GemmProblem problem, Settings& settings, const std::array<Layout, 3>& layouts) {
   DataType usual = fitting_type(settings, bf16);
@@ -288,16 +281,9 @@ Case complete_convolution(GemmProblem problem, Settings& settings, const std::ar
   for (const char* name : {"Filter", "Activation"}) usual = settings.get<TensorChoice>(name).type.value_or(usual);
   problem.a = settle(settings, "A", usual, layouts[0]);
   problem.b = settle(settings, "B", usual, layouts[1]);
-  std::vector<std::string> warnings;
-  if (problem.convolution) {
-    widen_integers(settings, "A", problem.a, warnings);
-    widen_integers(settings, "B", problem.b, warnings);
-  }
   std::optional<Layout>& of_result = settings.get<TensorChoice>("D").layout;
   of_result = of_result.value_or(layouts[2]);
-  Case result = complete(std::move(problem), settings);
-  result.warnings = std::move(warnings);
-  return result;
+  return complete(std::move(problem), settings);
 }
 
 Case describe_convolution(Settings& settings, int spatial_axes) {

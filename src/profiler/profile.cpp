@@ -13,7 +13,7 @@
 namespace stiletto::profiler {
 
 Outcome profile(const Words& words) {
-  const Options options = parse_command_line(words);
+  const Options options = parse_command_line(words, OmittedTypes::common);
   if (options.help) {
     fmt::print("{}", help_text(options.operation));
   } else if (options.version) {

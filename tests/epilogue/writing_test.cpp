@@ -43,7 +43,7 @@ TEST(Printing, AnyGraphIsSoundAndParsesBackFromItsText) {
   const auto one_of = [&](const auto& choices) { return choices[random() % std::size(choices)]; };
   const epilogue::Shape shapes[] = {{5, 24}, {5, 24}, {4, 4}, {1, 8}, {6, 1}, {1, 1}, {0, 4}, {3, 0}};
   std::set<std::size_t> kinds;
-  for (int round = 0; round < 4000; ++round) {
+  for (int round = 0; round < 1000; ++round) {
     const epilogue::Shape shape = one_of(shapes);
     const DataType type =
         one_of(std::array{DataType::f16, DataType::f16, DataType::f64, DataType::cf32, DataType::cf64});

@@ -5,7 +5,7 @@ project(outside_project LANGUAGES CXX)
 if(STILETTO_SOURCE)
   add_subdirectory(${STILETTO_SOURCE} stiletto EXCLUDE_FROM_ALL)
 else()
-  find_package(stiletto 0.0.1 REQUIRED)
+  find_package(stiletto 0.1 REQUIRED)
 endif()
 
 add_executable(fp8_linear fp8_linear.cpp)

@@ -10,7 +10,7 @@
 
 #include "profiler/counts.h"
 #include "profiler/input_flag.h"
-#include "profiler/outcome.h"
+#include "profiler/sweeps/tally.h"
 #include "runtime/fail.h"
 #include "stiletto/files.h"
 #include "support/scratch.h"
@@ -46,8 +46,8 @@ std::vector<Row> rows_of(const std::vector<OurKernel>& kernels, const GemmProble
 
 Outcome outcome_of(const std::vector<Row>& rows) {
   Tally tally;
-  for (const Row& row : rows) tally.count(row);
-  return tally.outcome();
+  tally.count({.result = ProblemResult{.rows = rows}});
+  return tally.conclude({});
 }
 
 TEST(Measure, AKernelThatWritesNothingCannotLiveOnAnEarlierResult) {

@@ -54,6 +54,7 @@ TEST_F(Operations, EveryFamilyPassesVerification) {
 TEST_F(Operations, ConvolutionsPassVerificationInAllThreeKinds) {
   const Family convolutions[] = {
       {"conv2d", "--Activation=f16,cf32,s8:nchw --stride_h=2 --dilation_w=2 --beta=1", 9},
+      {"conv2d", "--Filter=s4", 3},
       {"conv2d", "--Filter=bf16 --g=2,4 --conv_mode=conv --s=4 --pad_w=2 --q=6 --conv_kind=unknown", 6},
       {"conv2d", "--Filter=bf16 --iterator_algorithm=analytic,optimized,fixed_channels,few_channels --conv_kind=fprop",
        4},

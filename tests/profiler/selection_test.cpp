@@ -145,8 +145,7 @@ TEST(Selection, WhatHasNoEffectGetsAWarning) {
       {"gemm --A=f16 --split_k_slices=2", "no such split of K"},
       {"spgemm --A=f16 --E=u16:nk2", "without --E"},
       {"symm --A=f32 --k=8", "symm has no argument --k"},
-      {"conv2d --conv_kind=fprop --Filter=f16 --stride::w=2", "reading it as --stride_w"},
-      {"conv2d --conv_kind=fprop --Filter=s4", "going on with 8"}};
+      {"conv2d --conv_kind=fprop --Filter=f16 --stride::w=2", "reading it as --stride_w"}};
   for (const auto& [flags, warning] : cases) {
     const Asked asked("--operation=" + flags);
     Strings all = asked.planned().at(0).warnings;

@@ -216,7 +216,8 @@ TEST_F(LongRuns, FourRanksWriteWhatOneProcessDoes) {
            --math=standard,three_tf32 --profiling-enabled=false --json=out.json --output=out --junit-output=out"
     mkdir one four
     cd one; stiletto profile $sweep >stdout 2>stderr; echo $?
-    cd ../four; timeout 100 mpirun -n 4 stiletto profile $sweep >stdout 2>stderr; echo $?; cat stderr >&2)sh"),
+    cd ../four; timeout 100 mpirun -n 4 stiletto profile $sweep >stdout 2>stderr; echo $?; cat stderr >&2
+    sed -i 's/[0-9]* MiB are free/some are free/' ../{one,four}/out.*)sh"),
             0);
   EXPECT_EQ(run.out, "1\n1\n") << run.err;
   EXPECT_GE(csv_rows("one/out.gemm.csv").size(), 15);

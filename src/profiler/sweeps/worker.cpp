@@ -7,6 +7,7 @@
 
 #include "library/backend.h"
 #include "profiler/columns.h"
+#include "profiler/plan_search.h"
 #include "profiler/reports/reports.h"
 #include "profiler/sweeps/casualties.h"
 #include "runtime/device.h"
@@ -87,7 +88,7 @@ Finding Worker::take(const Ticket& ticket) {
   ProblemResult& result = planned.result;
   for (Row& row : result.rows) {
     if (!row.is_ours()) continue;
-    row.asked_as = planned.asked_as;
+    row.asked_as = planned.variant.asked_as;
     if (row.disposition == Disposition::incorrect || row.disposition == Disposition::failed)
       row.repeat_command = repeat_command(options_, result, row);
   }
@@ -132,8 +133,11 @@ void Worker::compile(const Ticket& ticket, const PlannedProblem& planned) {
 }
 
 void Worker::race_kernels(const Ticket& ticket, PlannedProblem& planned) {
-  if (!ticket.races || !tuner_) return;
-  begin_step("", seconds_for_a_step(planned.result, device_, options_) * static_cast<double>(planned.kernels.size()));
+  if (!ticket.races) return;
+  const std::vector<std::int64_t> cubes = cubes_to_search(*planned.result.operation, options_);
+  const auto entrants = static_cast<double>(planned.kernels.size() * (1 + cubes.size()));
+  begin_step("", seconds_for_a_step(planned.result, device_, options_) * entrants);
+  if (!tuner_) return keep_fastest(planned, options_, cubes);
   planned.operations = tuner_->finalists(planned.problem, planned.operations);
   planned.kernels = kernels_of(planned.operations);
 }

@@ -56,7 +56,9 @@ function speedChoices(rows, unit) {
 
 // One argument that varies by itself is the natural axis; with several, it is the work.
 function sizeChoices(rows, fields) {
-  const sizes = fields.filter((field) => field.isNumber && varies(field) && field.values.every((value) => Number.isInteger(Number(value))));
+  const isLength = ({ field, values }) =>
+    !/^-(alpha|beta|split_k_slices|swizzle_size)$/.test(field) && values.every((value) => Number.isInteger(Number(value)));
+  const sizes = fields.filter((field) => varies(field) && isLength(field));
   const ofArguments = sizes.map(({ field }) => ({ key: field, title: titleOf(field), value: (row) => Number(row[field]), base: 2 }));
   const ofWork = [{ key: "flops", title: "Flops" }, { key: "bytes", title: "Bytes" }]
     .map((choice) => ({ ...choice, value: (row) => row[choice.key] }))
