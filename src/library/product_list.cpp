@@ -151,6 +151,11 @@ void ProductList::run(std::span<const GemmArguments> products, Stream stream, Wo
 
 void ProductList::run(const Call& call, Stream stream, Workspace workspace) const {
   if (states_.empty()) return;
+  // So that a kernel which is missing leaves nothing half written.
+  for (const std::vector<std::size_t>& members : call.launches) {
+    const Plan& plan = *call.products[members.front()].plan;
+    members.size() == 1 ? plan.prepare() : plan.prepare_together(members.size());
+  }
   const std::size_t needed = call.workspace_bytes == 0 ? 0 : call.workspace_bytes - workspace_alignment;
   with_workspace(workspace, needed, device_of(states_.front()->options), stream, [&](void* start) {
     std::vector<Joined> joined;

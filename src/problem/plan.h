@@ -45,6 +45,7 @@ class Plan {
   // What so many members need when they run together, beside the workspace of each.
   virtual std::size_t joint_workspace_bytes(std::size_t /*count*/) const { return 0; }
   virtual std::vector<KernelSource> joint_sources(std::size_t /*count*/) const { return sources(); }
+  virtual void prepare_together(std::size_t /*count*/) const { prepare(); }
   // This plan is the first member's, and can join every other. No member writes what another one uses.
   virtual void run_together(std::span<const Joined> members, void* /*joint_workspace*/, Stream stream) const {
     for (const Joined& member : members) member.plan->run(*member.bindings, member.workspace, stream);

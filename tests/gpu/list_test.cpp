@@ -6,9 +6,12 @@
 
 #include "library/product_list.h"
 #include "runtime/stream.h"
+#include "stiletto/error.h"
 #include "stiletto/fill.h"
 #include "stiletto/gemm.h"
+#include "stiletto/warm_up.h"
 #include "support/gpu.h"
+#include "support/scratch.h"
 
 namespace stiletto {
 namespace {
@@ -71,6 +74,25 @@ TEST_P(ListGpu, IsOneLaunchAndSharesItsWorkspaceWithTheNextInAGraph) {
   expect_right(second);
 }
 
+class ListGpuStrictly : public ListGpu {};
+
+TEST_P(ListGpuStrictly, WritesNothingIfALaterLaunchHasNoKernel) {
+  SKIP_WITHOUT_GPU();
+  std::vector<GemmArguments> products = make_products();
+  gemm(products);
+  fill(products.front().d, Distribution::whole_numbers(7, 7));
+  const std::vector<double> before = read_values(products.front().d);
+  const ScratchFolder folder;
+  const ScopedVariable cache("STILETTO_CACHE", folder.path().c_str());
+  products.push_back(
+      {.a = matrix(DataType::f64, 8, 8), .b = matrix(DataType::f32, 8, 8), .d = matrix(DataType::s16, 8, 8)});
+  const bool was_strict = set_strict(true);
+  EXPECT_THROW(gemm(products), Error);
+  set_strict(was_strict);
+  EXPECT_EQ(read_values(products.front().d), before);
+}
+
+INSTANTIATE_TEST_SUITE_P(Lengths, ListGpuStrictly, ::testing::Values(2));
 INSTANTIATE_TEST_SUITE_P(Lengths, ListGpu, ::testing::Values(2, 20, 32, 33, 1025));
 
 }  // namespace

@@ -95,28 +95,34 @@ std::vector<KernelSource> HopperList::sources(const HopperLaunch& launch, std::s
   return {launch.listed_source(Listing::in_table), table_writer_source()};
 }
 
+void HopperList::prepare(const HopperLaunch& launch, std::size_t count, const Target& target) const {
+  const auto load = [&](Listing listing) {
+    return Kernel::load(launch.listed_source(listing), target.gpu, launch.shared_bytes());
+  };
+  if (!needs_table(launch, count))
+    return std::call_once(short_loaded_, [&] { short_kernel_ = load(Listing::in_arguments); });
+  std::call_once(long_loaded_, [&] {
+    long_kernel_ = load(Listing::in_table);
+    table_writer_ = Kernel::load(table_writer_source(), target.gpu);
+  });
+}
+
 void HopperList::enqueue(std::span<ListMember> members, void* table, const Target& target) const {
   std::ranges::stable_sort(members, std::greater(),
                            [](const ListMember& member) { return member.launch->work().k_steps; });
   const HopperLaunch& first = *members.front().launch;
   const Stream stream = members.front().call->stream;
   const auto count = static_cast<u32>(members.size());
+  prepare(first, count, target);
   LaunchShape shape = first.shape();
   ListImage image = image_of(members, target.sm_count / shape.cluster);
   shape.grid[0] = image.clusters * shape.cluster;
 
   if (!needs_table(first, count)) {
-    std::call_once(short_loaded_, [&] {
-      short_kernel_ = Kernel::load(first.listed_source(Listing::in_arguments), target.gpu, first.shared_bytes());
-    });
     image.words.resize(max_list_bytes / sizeof(u32));
     return short_kernel_.launch(shape, stream, image.words.data());
   }
 
-  std::call_once(long_loaded_, [&] {
-    long_kernel_ = Kernel::load(first.listed_source(Listing::in_table), target.gpu, first.shared_bytes());
-    table_writer_ = Kernel::load(table_writer_source(), target.gpu);
-  });
   u32* const words = static_cast<u32*>(table);
   write_table(table_writer_, image.words, words, stream, target);
   ListTable arguments = {table, words + image.words.size() - count, count, 1};

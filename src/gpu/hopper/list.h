@@ -24,7 +24,8 @@ class HopperList {
   static std::size_t table_bytes(const HopperLaunch& launch, std::size_t count);
   static std::vector<KernelSource> sources(const HopperLaunch& launch, std::size_t count);
 
-  // `table` has room for `table_bytes`.
+  void prepare(const HopperLaunch& launch, std::size_t count, const Target& target) const;
+  // Prepares if need be. `table` has room for `table_bytes`.
   void enqueue(std::span<ListMember> members, void* table, const Target& target) const;
 
  private:

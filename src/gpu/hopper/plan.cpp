@@ -56,6 +56,8 @@ class HopperPlan final : public Plan {
     return HopperList::sources(lone_launch(), count);
   }
 
+  void prepare_together(std::size_t count) const override { list_.prepare(lone_launch(), count, way_->target()); }
+
   void run_together(std::span<const Joined> members, void* joint_workspace, Stream stream) const override {
     std::vector<ListMember> list;
     std::vector<Call> calls;
