@@ -67,10 +67,11 @@ def headers_of(path: Path, found: set[Path]) -> set[Path]:
     return found
 
 
-def place_in_batch(path: Path) -> tuple[bool, int]:
+def place_in_batch(path: Path) -> tuple[bool, bool, int]:
     """What a file is using holds for the rest of the unit, and clashes with the short names of device headers."""
+    text = path.read_text(encoding="utf-8")
     device_headers = sum(header.suffix == ".cuh" for header in headers_of(path, set()))
-    return "\nusing namespace " in path.read_text(encoding="utf-8"), -device_headers
+    return "\nusing namespace " in text, "\nusing enum " in text, -device_headers
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <complex>
+#include <concepts>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -42,8 +43,15 @@ struct OperandView {
   Pieces pieces;
 };
 
+// A number or a tensor.
+struct InputValue : std::variant<double, TensorView> {
+  using variant::variant;
+  template <std::integral Whole>
+  InputValue(Whole number) : variant(static_cast<double>(number)) {}
+};
+
 // The epilogue's inputs by name. Tensors broadcast against [batch, M, N] as in NumPy.
-using Inputs = std::map<std::string, std::variant<double, TensorView>, std::less<>>;
+using Inputs = std::map<std::string, InputValue, std::less<>>;
 
 // Views have shape [rows, columns] or [batch, rows, columns], with any strides and alignment. An input without a batch
 // axis, or with one of length 1, serves every entry. D may overlap nothing else, except that it may be C.

@@ -45,7 +45,7 @@ struct PlanOptions {
 
 // Shapes are {M, N, K}. What an engine does not have is 0.
 struct KernelDescription {
-  std::string engine;  // "hopper", "portable", "cpu" or "reference".
+  std::string engine;  // "hopper", "portable", "standalone", "cpu" or "reference".
   bool tensor_cores = false;
   std::array<int, 3> tile = {}, cluster = {}, warps = {}, instruction = {};
   int stages = 0;

@@ -52,8 +52,8 @@ void Call::align(std::span<const Use> uses) {
   if (a.length(-1) != b.length(lacks_columns ? -1 : -2))
     fail(Status::invalid_argument,
          "a has shape {} and b has shape {}, but a needs as many columns as b has rows; for a weight of shape (n, k) "
-         "pass its .T",
-         to_string(a.shape()), to_string(b.shape()));
+         "pass its {}",
+         to_string(a.shape()), to_string(b.shape()), b.data.rank() > 2 && !b.scales ? ".mT" : ".T");
   if (groups) {
     batch = {groups->count(a.data, b.data)};
   } else {

@@ -44,8 +44,10 @@ std::int64_t distance(std::int64_t points, std::int64_t step) {
 void check_operands(const ArrayOperand& a, const ArrayOperand& b) {
   for (const ArrayOperand* operand : {&a, &b})
     if (operand->scales || operand->positions || operand->data.is_planar)
-      fail_type("{} is not a plain array, which a convolution needs; put scales into alpha or the epilogue",
-                operand->data.label.first);
+      fail_type(
+          "{} is not a plain array, which a convolution needs; put scales into alpha or the epilogue, and give "
+          "out_dtype",
+          operand->data.label.first);
   if (a.data.rank() != b.data.rank() || a.data.rank() < 3 || a.data.rank() > 5)
     fail(Status::invalid_argument,
          "{} has shape {} and {} has shape {}; give both two leading axes and the same 1, 2 or 3 spatial ones, as in "

@@ -10,7 +10,7 @@ namespace stiletto::python {
 
 // What `grouped_matmul` adds to a call.
 struct CallGroups {
-  // From the tuple of `as_product` in _groups.py. Offsets run along K if B is a single matrix.
+  // From the tuple of `split_groups` in _groups.py. Offsets run along K if B is a single matrix.
   CallGroups(Exchange& exchange, nb::handle arguments, const Array& b);
 
   // Throws unless the operands have the axes that this kind of groups asks for.

@@ -17,6 +17,8 @@ std::vector<void (*)(nb::module_&)>& definitions() {
 // Python has no `gemm`, and its traceback shows what was called instead. The result is `out` there.
 std::string in_pythons_terms(std::string_view message) {
   constexpr std::string_view caller = "gemm: ";
+  if (const std::size_t end = message.find(": "); message.starts_with("product ") && end != std::string_view::npos)
+    return std::string(message.substr(0, end + 2)) + in_pythons_terms(message.substr(end + 2));
   if (!message.starts_with(caller)) return std::string(message);
   message.remove_prefix(caller.size());
   return message.starts_with("d ") ? "out" + std::string(message.substr(1)) : std::string(message);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "library/request.h"
+#include "library/rounded_results.h"
 #include "numeric/types.h"
 #include "values.h"
 
@@ -10,6 +11,10 @@ namespace stiletto::python {
 namespace {
 
 const Imported stored_as("stiletto._types", "stored_as");
+
+void warn(const char* message) {
+  if (PyErr_WarnEx(PyExc_RuntimeWarning, message, 2) != 0) throw nb::python_error();
+}
 
 bool holds_whole_numbers(DataType type) { return type == DataType::b1 || row_of(type).is_integer(); }
 
@@ -104,6 +109,8 @@ GemmProblem problem_of(Call& call) {
   GemmProblem problem = problem_of({call.epilogue, call.has_product, call.stated}, arguments);
   if (call.groups && call.groups->scatter)
     problem.groups->scatter->rows = call.groups->scatter_rows.value_or(problem.m);
+  if (call.outputs.empty() && call.destinations.empty() && !call.out_type && rounds_fractions_away(problem, arguments))
+    warn("integer operands give int32, which rounds this result to whole numbers; pass out_dtype");
   return problem;
 }
 

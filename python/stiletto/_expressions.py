@@ -54,6 +54,9 @@ class Value:
             "each tensor a parameter, which you pass in inputs"
         )
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a value of an epilogue has no {name}; call the functions of stiletto.epilogue on it")
+
     def __neg__(self) -> Value:
         return Value("-{}", _SIGNED, (self, _POWER))
 

@@ -13,6 +13,13 @@ Epilogue: TypeAlias = str | Callable[..., Any]
 _Extra: TypeAlias = tuple[Any, ...] | None  # What only the bindings read.
 
 _FOR_EACH_PRODUCT = ("a", "b", "inputs", "out", "c", "alpha", "beta")
+_NO_BETA = float("0")  # An object of its own, which a caller's 0 is not.
+
+
+def _warn_of_unread_c(depth: int) -> None:
+    import warnings
+
+    warnings.warn("c is not read, because beta is 0 by default; pass beta=1", RuntimeWarning, stacklevel=depth + 2)
 
 
 def matmul(
@@ -24,7 +31,7 @@ def matmul(
     out_dtype: DType | None = None,
     c: Array | None = None,
     alpha: complex = 1,
-    beta: complex = 0,
+    beta: complex = _NO_BETA,
     *,
     math: str = "standard",
     conjugate_a: bool = False,
@@ -53,7 +60,7 @@ def matmul(
         out_dtype: The type of outputs that the epilogue does not cast. By default that of `a`, or of `b` if only that
             is complex or `a` holds plain integers. But narrower floats and quantized integers give BF16, and other
             integers S32.
-        c: Broadcasts against the product. It is not read when `beta` is 0. `out` may be `c`.
+        c: Broadcasts against the product. It is not read when `beta` is 0, as it is by default. `out` may be `c`.
         math: "standard" sums exact products. For float32, "tf32" rounds the operands and "three_tf32" nearly keeps
             their precision, both on tensor cores. "f16_sums" sums float16 in float16. "three_products" takes three
             real multiplications for a complex one. "xor_count" counts the bits that differ.
@@ -76,6 +83,8 @@ def matmul(
         TypeError, ValueError: The call cannot be right.
         RuntimeError: This machine or back end cannot serve it.
     """
+    if c is not None and beta is _NO_BETA:
+        _warn_of_unread_c(1)
     if epilogue is not None and type(epilogue) is not str:
         epilogue = text_of(epilogue, inputs[0] if type(inputs) is list and inputs else inputs)
     arguments = (
@@ -116,6 +125,8 @@ def _arguments(
     values = {**_DEFAULTS, **options}
     if len(values) != len(_DEFAULTS):
         _refuse_keyword(caller, options)
+    if values["c"] is not None and "beta" not in options:
+        _warn_of_unread_c(3)
     if (epilogue := values["epilogue"]) is not None and type(epilogue) is not str:
         inputs = values["inputs"]
         values["epilogue"] = text_of(epilogue, inputs[0] if type(inputs) is list and inputs else inputs)

@@ -58,3 +58,23 @@ def test_an_epilogue_that_calls_pytorch_is_told_what_to_call():
     for epilogue in (lambda acc: torch.tanh(acc), lambda acc: torch.ones(4) * acc):
         with pytest.raises(TypeError, match="stiletto.epilogue|pass it in inputs"):
             st.matmul(MATRIX, MATRIX, epilogue)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_a_default_would_lose_gets_a_warning():
+    whole = MATRIX.astype(np.int8)
+    for call, phrase in [
+        (lambda **more: st.matmul(whole, whole, alpha=0.01, **more), "out_dtype"),
+        (lambda **more: st.matmul(whole, whole, "acc * s", {"s": MATRIX}, **more), "out_dtype"),
+        (lambda **more: st.matmul(MATRIX, MATRIX, c=MATRIX, **more), "beta"),
+        (lambda **more: CALLS["syrk"](c=MATRIX, **more), "beta"),
+    ]:
+        with pytest.warns(RuntimeWarning, match=phrase):
+            call()
+        call(**{phrase: "f32" if phrase == "out_dtype" else 0})
+    assert st.matmul(whole, whole, alpha=2)[0, 0] == 8
+
+
+def test_a_traced_value_says_where_its_functions_are():
+    with pytest.raises(AttributeError, match="no max; call the functions of stiletto"):
+        st.matmul(MATRIX, MATRIX, lambda acc: acc.max(-1))

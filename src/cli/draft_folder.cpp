@@ -59,16 +59,14 @@ DraftFolder::File::File(const DraftFolder& folder, const fs::path& name) : final
   const fs::path path = folder.draft_ / name;
   std::error_code ignored;  // Opening meets the same obstacle.
   fs::create_directories(path.parent_path(), ignored);
-  descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) complain(errno);
+  file_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file_.is_open()) complain(errno);
 }
-
-DraftFolder::File::~File() { close(descriptor_); }
 
 void DraftFolder::File::write(std::size_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {
     stop_if_asked();
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno != EINTR) complain(errno);
     offset += std::max<ssize_t>(count, 0);
     bytes.remove_prefix(std::max<ssize_t>(count, 0));
@@ -77,7 +75,7 @@ void DraftFolder::File::write(std::size_t offset, std::string_view bytes) const 
 
 void DraftFolder::File::finish() const {
   // A full disk may show only now. Some file systems cannot be asked.
-  if (fsync(descriptor_) != 0 && errno != EINVAL) complain(errno);
+  if (fsync(file_.get()) != 0 && errno != EINVAL) complain(errno);
 }
 
 void DraftFolder::File::complain(int reason) const {
@@ -89,7 +87,6 @@ DraftFolder::DraftFolder(const fs::path& place)
     : place_(free_place(place)),
       draft_(place_.parent_path() / fmt::format(".unfinished-{}-{:08x}", getpid(), std::random_device()())) {
   handle_endings([](int signal) { received_signal = signal; });
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files then fails a write, as a full disk does.
   std::error_code error;
   if (fs::create_directories(draft_, error)) return;
   handle_endings(SIG_DFL);

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/descriptor.h"
+
 namespace stiletto::cli {
 
 // While one lives, Ctrl-C and its kin make the next write throw. The draft is then removed, and the signal ends the
@@ -16,9 +18,6 @@ class DraftFolder {
   class File {
    public:
     File(const DraftFolder& folder, const std::filesystem::path& name);
-    ~File();
-    File(const File&) = delete;
-    File& operator=(const File&) = delete;
 
     void write(std::size_t offset, std::string_view bytes) const;
     void finish() const;  // Returns when the disk has it.
@@ -27,7 +26,7 @@ class DraftFolder {
     [[noreturn]] void complain(int reason) const;
 
     std::string final_path_;
-    int descriptor_;
+    Descriptor file_;
   };
 
   // Throws unless the place is free, or an empty folder.

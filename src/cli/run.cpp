@@ -12,6 +12,7 @@
 #include "files/csv.h"
 #include "files/location.h"
 #include "library/backend.h"
+#include "library/rounded_results.h"
 #include "numeric/scalar.h"
 #include "numeric/types.h"
 #include "problem/convolution.h"
@@ -255,6 +256,8 @@ GemmProblem problem_of(const Request& request, const GemmArguments& arguments) {
   if (problem.convolution) problem.d.layout = problem.a.layout;
   if (problem.groups && problem.groups->scatter)
     problem.groups->scatter->rows = request.scatter_rows.value_or(problem.m);
+  if (!request.output_type && rounds_fractions_away(problem, arguments))
+    profiler::tell("integer operands give s32, which rounds this result to whole numbers; add --output-type");
   return problem;
 }
 
@@ -297,18 +300,39 @@ std::vector<Tensor> allocate_outputs(const Request& request, const Operation& op
   return tensors;
 }
 
-std::vector<Tensor> compute(const Request& request, GemmArguments arguments, const PlanOptions& planning) try {
+struct Computed {
+  std::vector<Tensor> tensors;
+  std::vector<OutputDescription> descriptions;
+};
+
+Computed compute(const Request& request, GemmArguments arguments, const PlanOptions& planning) try {
   const Operation operation(problem_of(request, arguments), planning);
   std::vector<Tensor> outputs = allocate_outputs(request, operation, arguments);
   arguments.d = outputs.front();
   arguments.extra_outputs.assign(outputs.begin() + 1, outputs.end());
   operation.run(arguments);
   synchronize(operation.device());
-  return outputs;
+  return {outputs, outputs_of(operation.problem())};
 } catch (const Error& error) {
   if (error.status() != Status::not_supported) throw;
   fail(error.status(), "{}\nTo change a type, add --a-type, --b-type, --c-type, --input-type or --output-type.",
        error.what());
+}
+
+// Codes and scales that go to FILE:NAME and FILE:NAME_scale become one quantized tensor, as the readers would expect.
+void write_outputs(const Request& request, const Computed& computed) {
+  const std::vector<std::string>& places = request.outputs;
+  for (std::size_t index = 0; index < places.size(); ++index) {
+    const auto output = [&](std::size_t which) { return request.convolution.to_file(computed.tensors[which]); };
+    const std::optional<Block>& block = computed.descriptions[index].scale_block;
+    const bool is_pair = block && places[index + 1] == places[index] + "_scale" && output(index).shape.rank() <= 3;
+    write_tensor(places[index], is_pair ? OperandView(output(index), output(index + 1), *block) : output(index));
+    const auto announce = [&] { fmt::print("{}: {}\n", profiler::printable(places[index]), describe(output(index))); };
+    announce();
+    if (!is_pair) continue;
+    ++index;
+    announce();
+  }
 }
 
 }  // namespace
@@ -322,16 +346,10 @@ ExitStatus run(const Words& words) {
 
   const PlanOptions planning = resolve({.backend = request.backend}, GemmProblem{});
   Loader loader(device_of(planning), request.csv);
-  const std::vector<Tensor> outputs = compute(request, load(request, loader), planning);
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    const TensorView output = request.convolution.to_file(outputs[index]);
-    if (request.outputs.empty()) {
-      profiler::show((index > 0 ? "\n" : "") + files::format_csv(output));
-    } else {
-      write_tensor(request.outputs[index], output);
-      fmt::print("{}: {}\n", profiler::printable(request.outputs[index]), describe(output));
-    }
-  }
+  const Computed computed = compute(request, load(request, loader), planning);
+  write_outputs(request, computed);
+  for (std::size_t index = 0; request.outputs.empty() && index < computed.tensors.size(); ++index)
+    profiler::show((index > 0 ? "\n" : "") + files::format_csv(request.convolution.to_file(computed.tensors[index])));
   return ExitStatus::success;
 }
 

@@ -21,7 +21,7 @@ Extents with_inserted(const Extents& values, int axis, std::int64_t value) {
 }  // namespace
 
 void advance(Located& located, std::int64_t elements) {
-  const std::int64_t bytes = elements * (bits_of(located.storage.type) / 8);
+  const std::int64_t bytes = elements * bits_of(located.storage.type) / 8;
   located.address.offset += bytes;
   located.storage.alignment = 1 << std::countr_zero(static_cast<std::uint64_t>(bytes | located.storage.alignment));
 }

@@ -36,9 +36,7 @@ Needs needs_of(const Results& results, const Schedule& schedule) {
   std::vector<bool> follows_sums;
   for (const Node& node : graph.nodes) {
     const bool is_sums = std::holds_alternative<Accumulator>(node);
-    if (!is_sums && !std::holds_alternative<Load>(node) && !std::holds_alternative<Constant>(node) &&
-        !std::holds_alternative<Apply>(node) && !std::holds_alternative<Cast>(node))
-      return Needs::everything;
+    if (!is_placeless(node)) return Needs::everything;
     follows_sums.push_back(
         is_sums || std::ranges::any_of(operands_of(node), [&](NodeId operand) { return follows_sums[operand]; }));
   }

@@ -49,14 +49,6 @@ bool is_depthwise(const Contraction& contraction) {
          axes[0].taps * axes[1].taps * span_of(axes[2], longest_line_run) <= most_held_pixels;
 }
 
-// Whether its value does not depend on which entry and column it is computed for, other than through tensors.
-bool is_placeless(const epilogue::Node& node) {
-  using namespace epilogue;
-  return std::holds_alternative<Accumulator>(node) || std::holds_alternative<Load>(node) ||
-         std::holds_alternative<Constant>(node) || std::holds_alternative<Apply>(node) ||
-         std::holds_alternative<Cast>(node);
-}
-
 template <class Real>
 Rows<Real> zeroed_rows(std::shared_ptr<void>& memory, std::int64_t rows, std::int64_t columns) {
   const std::int64_t pitch = round_up(columns, column_unit);
@@ -68,7 +60,8 @@ Rows<Real> zeroed_rows(std::shared_ptr<void>& memory, std::int64_t rows, std::in
 }  // namespace
 
 std::optional<Pass> depthwise_epilogue(const Contraction& contraction, Pass epilogue) {
-  if (!is_depthwise(contraction) || !std::ranges::all_of(epilogue.graph.nodes, is_placeless)) return std::nullopt;
+  if (!is_depthwise(contraction) || !std::ranges::all_of(epilogue.graph.nodes, epilogue::is_placeless))
+    return std::nullopt;
   for (epilogue::Shape& shape : epilogue.graph.shapes) shape.columns = epilogue.batch_count;
   for (std::vector<Stored>* tensors : {&epilogue.inputs, &epilogue.outputs})
     for (Stored& tensor : *tensors) tensor.storage.column_stride = std::exchange(tensor.storage.batch_stride, 0);

@@ -10,6 +10,7 @@
 #include "cpu/engine.h"
 #include "cpu/product.h"
 #include "prepare/preparation.h"
+#include "runtime/characters.h"
 #include "runtime/threads.h"
 
 namespace stiletto::cpu {
@@ -21,9 +22,7 @@ class CpuPlan final : public Plan {
 
   std::string variant() const override {
     const std::array<int, 3> registers = describe().instruction;
-    std::string name = fmt::format("cpu_{}_{}x{}", kernels_.target, registers[0], registers[1]);
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return name;
+    return lower_case(fmt::format("cpu_{}_{}x{}", kernels_.target, registers[0], registers[1]));
   }
 
   KernelDescription describe() const override { return describe_product(kernels_, engine_.contraction()); }

@@ -15,7 +15,8 @@ Axis axis_of(const Call& call, const Expression& argument) {
   const std::optional<double> number = call.builder().number(call.scope().value_of(argument));
   if (number != -1 && number != -2)
     call.fail(argument,
-              "an axis is -1 (along a row) or -2 (down a column); to compare two values, use maximum or minimum");
+              "an axis is -1 (along a row) or -2 (down a column){}; to compare two values, use maximum or minimum",
+              number ? fmt::format(", not {}", *number) : "");
   return number == -1 ? Axis::column : Axis::row;
 }
 

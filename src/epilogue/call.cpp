@@ -1,11 +1,11 @@
 #include "epilogue/call.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "numeric/types.h"
+#include "runtime/characters.h"
 #include "stiletto/error.h"
 
 namespace stiletto::epilogue {
@@ -96,12 +96,8 @@ std::int64_t Call::length(std::string_view parameter, Axis axis) const {
 
 std::uint64_t Call::seed_number(const Expression& argument) const {
   // A double would lose the low bits of a long literal.
-  if (argument.kind == Kind::number) {
-    const std::string_view digits = argument.start;
-    std::uint64_t seed = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), seed);
-    if (error == std::errc() && end == digits.data() + digits.size()) return seed;
-  }
+  if (argument.kind == Kind::number)
+    if (const auto seed = number_in<std::uint64_t>(argument.start)) return *seed;
   const std::optional<double> number = builder().number(scope_->value_of(argument));
   if (!number || *number < 0 || *number >= 0x1p53 || *number != std::trunc(*number))
     fail(argument,

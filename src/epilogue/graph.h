@@ -153,6 +153,14 @@ struct Graph {
 std::span<NodeId> operands_of(Node& node);
 std::span<const NodeId> operands_of(const Node& node);
 
+// Whether its value depends on the place that it is computed for only through tensors, so that any part of a result can
+// be computed alone.
+inline bool is_placeless(const Node& node) {
+  return std::holds_alternative<Accumulator>(node) || std::holds_alternative<Load>(node) ||
+         std::holds_alternative<Constant>(node) || std::holds_alternative<Apply>(node) ||
+         std::holds_alternative<Cast>(node);
+}
+
 // The positions in Graph::inputs that a node names.
 std::vector<int*> inputs_of(Node& node);
 

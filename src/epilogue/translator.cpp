@@ -134,8 +134,9 @@ Values Translator::look_up(const Expression& expression) {
   for (const EpilogueInput& declared : environment_.inputs) known.emplace_back(declared.name);
   for (const auto& variable : variables_) known.push_back(variable.first);
   const std::string suggestion = did_you_mean(name, known);
-  source_.fail(name, "unknown name '{}'{}", name,
-               suggestion.empty() ? "; declare it as an input, or assign to it first" : suggestion);
+  source_.fail(
+      name, "unknown name '{}'{}", name,
+      suggestion.empty() ? "; declare it as an input (in inputs, or with --input), or assign to it first" : suggestion);
 }
 
 Value Translator::from_memory(NodeId node, bool holds_pairs, AxisOrigin rows, AxisOrigin columns) {

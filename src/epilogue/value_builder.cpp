@@ -101,11 +101,13 @@ Value ValueBuilder::align(Values& values, std::span<const Axis> axes) const {
     });
     for (const Value& value : values)
       if (length(value) != 1 && length(value) != length(leader))
-        source_.fail(place_, "values of {} x {} and {} x {} meet here, but their {}", shape(leader).rows,
-                     shape(leader).columns, shape(value).rows, shape(value).columns,
-                     axis == Axis::row ? "rows differ; give them equally many, or one of them a single row"
-                                       : "widths differ; declare an input with the width that it meets, cut the wider "
-                                         "value with x[:, first:end], or repeat the narrower with tile(x, like)");
+        source_.fail(
+            place_, "values of {} x {} and {} x {} meet here, but their {}", shape(leader).rows, shape(leader).columns,
+            shape(value).rows, shape(value).columns,
+            axis == Axis::row
+                ? "rows differ; give them equally many, or one of them a single row"
+                : "widths differ; give an input the width that it meets, or the shape [M, 1] for a value per row; or "
+                  "cut the wider value with x[:, first:end], or repeat the narrower with tile(x, like)");
     along(result, axis) = along(leader, axis);
   }
   result.is_reduction = std::ranges::any_of(values, &Value::is_reduction) && std::ranges::none_of(values, is_wide);

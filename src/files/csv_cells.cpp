@@ -4,6 +4,7 @@
 
 #include "numeric/names.h"
 #include "numeric/scalar.h"
+#include "runtime/characters.h"
 
 namespace stiletto::files {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "files/elements.h"
 #include "numeric/names.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 
 namespace stiletto::files {
@@ -25,11 +26,6 @@ std::string from_utf16(std::string_view file, bool big_endian) {
     for (int left = continuations - 1; left >= 0; --left) text += static_cast<char>(0x80 | (unit >> 6 * left & 0x3f));
   }
   return text;
-}
-
-std::string_view trim(std::string_view text, std::string_view blanks = " \t") {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "numeric/names.h"
+#include "runtime/characters.h"
 
 namespace stiletto::files {
 

@@ -1,10 +1,10 @@
 #include "files/sizes.h"
 
-#include <charconv>
 #include <optional>
 #include <vector>
 
 #include "files/elements.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 
 namespace stiletto::files {
@@ -21,8 +21,8 @@ std::optional<std::vector<std::int64_t>> read_sizes(std::string_view text) {
     text.remove_prefix(word.size());
     std::int64_t& size = sizes.emplace_back(Block::whole);
     if (word == whole_axis) continue;
-    const auto [end, error] = std::from_chars(std::to_address(word.begin()), std::to_address(word.end()), size);
-    if (error != std::errc() || end != std::to_address(word.end()) || size < 0) return std::nullopt;
+    size = number_in<std::int64_t>(word).value_or(-1);
+    if (size < 0) return std::nullopt;
   }
   return sizes;
 }

@@ -10,6 +10,7 @@
 #include "gpu/route.h"
 #include "gpu/standalone/planner.h"
 #include "runtime/fail.h"
+#include "runtime/host.h"
 
 namespace stiletto::gpu {
 namespace {
@@ -32,8 +33,7 @@ std::shared_ptr<const Plan> plan_without_product(const Pass& pass, const Target&
 }
 
 bool is_portable_forced() {
-  const char* const variable = std::getenv("STILETTO_ENGINE");
-  const std::string_view engine = variable != nullptr ? variable : "";
+  const std::string_view engine = environment_variable("STILETTO_ENGINE").value_or("");
   if (!engine.empty() && engine != "portable")
     fail(Status::invalid_argument, "STILETTO_ENGINE is '{}'; set it to portable, or leave it unset", engine);
   return !engine.empty();

@@ -2,11 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "numeric/types.h"
-
 namespace stiletto::gpu {
-
-std::string element_name(DataType type) { return fmt::format("element::{}", identifier_of(type)); }
 
 KernelSource assemble(const KernelText& text, int compute_capability) {
   std::string includes;

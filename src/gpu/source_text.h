@@ -6,12 +6,8 @@
 #include <string_view>
 
 #include "runtime/compiler.h"
-#include "stiletto/data_type.h"
 
 namespace stiletto::gpu {
-
-// A number format's device type.
-std::string element_name(DataType type);
 
 struct KernelText {
   std::string name;

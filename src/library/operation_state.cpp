@@ -12,6 +12,13 @@
 namespace stiletto {
 namespace {
 
+std::shared_ptr<const Plan> same_variant_or_best(const Offers& offers, const Plan& plan) {
+  const std::string variant = plan.variant();
+  for (const std::shared_ptr<const Plan>& offer : offers.plans)
+    if (offer->variant() == variant) return offer;
+  return best_of(offers);
+}
+
 // The reference follows only the default stream, so what the caller queued must be done before it starts.
 void run_reference(const GemmProblem& problem, const Passed& arguments, Stream stream) {
   const auto wait_for = [&](const TensorView& view) { synchronize(view.device, stream); };
@@ -57,13 +64,6 @@ void Operation::State::run(const Passed& arguments, Stream stream, Workspace wor
 void Operation::State::run(const Plan& chosen, const Bindings& bindings, Stream stream, Workspace workspace) const {
   with_workspace(workspace, chosen.workspace_bytes(), device_of(options), stream,
                  [&](void* start) { chosen.run(bindings, start, stream); });
-}
-
-std::shared_ptr<const Plan> same_variant_or_best(const Offers& offers, const Plan& plan) {
-  const std::string variant = plan.variant();
-  for (const std::shared_ptr<const Plan>& offer : offers.plans)
-    if (offer->variant() == variant) return offer;
-  return best_of(offers);
 }
 
 std::shared_ptr<const Plan> best_of(const Offers& offers) {

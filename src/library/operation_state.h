@@ -49,7 +49,4 @@ class Operation::State {
 // The first of the plans. Throws Status::not_supported, with the reason of each rejection, if there is none.
 std::shared_ptr<const Plan> best_of(const Offers& offers);
 
-// For other strides. The caller may have picked `plan` from a manifest, so its variant is kept wherever it can serve.
-std::shared_ptr<const Plan> same_variant_or_best(const Offers& offers, const Plan& plan);
-
 }  // namespace stiletto

@@ -1,13 +1,12 @@
 #include "library/tuning_record.h"
 
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <system_error>
 
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/file_lock.h"
 #include "runtime/files.h"
@@ -32,9 +31,7 @@ std::optional<std::string_view> take(std::string_view& text, char terminator) {
 bool read_entry(std::string_view line, TuningRecord& record) {
   const auto time = take(line, '\t'), variant = take(line, '\t');
   if (!time || !variant || line.empty()) return false;
-  TunedPlan plan = {std::string(*variant)};
-  const char* const end = std::to_address(time->end());
-  if (std::from_chars(std::to_address(time->begin()), end, plan.microseconds).ptr != end) return false;
+  const TunedPlan plan = {std::string(*variant), number_in<double>(*time).value_or(0)};
   return std::isfinite(plan.microseconds) && plan.microseconds > 0 && record.plans.emplace(line, plan).second;
 }
 
@@ -57,9 +54,9 @@ fs::path tuning_record_path(const std::string& device) {
   if (folder.empty())
     fail(Status::invalid_argument, "tuning records are off, or have no folder; name one in STILETTO_TUNING");
   std::string name;
-  for (const unsigned char letter : device) {
-    if (std::isalnum(letter) != 0) {
-      name += static_cast<char>(std::tolower(letter));
+  for (const char letter : lower_case(device)) {
+    if ((letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9')) {
+      name += letter;
     } else if (!name.ends_with('-')) {
       name += '-';
     }

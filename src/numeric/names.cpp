@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "numeric/types.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
 #include "stiletto/rounding.h"
@@ -45,13 +46,6 @@ std::string list_types(const TypeSelector& selector) {
 }
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower)
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  return lower;
-}
 
 bool means_any(std::string_view name) { return find_set(name) == TypeSelector().name(); }
 

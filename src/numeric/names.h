@@ -33,7 +33,4 @@ class TypeSelector {
 // Whether a command line leaves a choice open with this name, such as "*".
 bool means_any(std::string_view name);
 
-// Of ASCII letters, in any locale.
-std::string lower_case(std::string_view text);
-
 }  // namespace stiletto

@@ -3,6 +3,7 @@
 #include "numeric/names.h"
 #include "numeric/scalar.h"
 #include "numeric/types.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "stiletto/scalar.h"
 

@@ -10,6 +10,7 @@
 #include "numeric/names.h"
 #include "numeric/types.h"
 #include "peers/peer.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/shared_library.h"
 #include "runtime/threads.h"

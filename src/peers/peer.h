@@ -49,6 +49,7 @@ struct Peer {
 };
 
 extern const Peer cublas, cudnn, openblas;
+inline constexpr const Peer* all[] = {&cublas, &cudnn, &openblas};
 
 // Alpha or beta in a type of the peer's. Throws Status::not_supported if an integer cannot hold it.
 class Number {

@@ -85,7 +85,7 @@ Geometry::Axis axis_of(const Convolution& convolution, int index) {
 // Only scales that can wait until after the sum.
 void check_scales(const char* name, const Operand& operand, const char* of_channels, Block per_channel) {
   if (operand.zero_point_type)
-    fail(unsupported, "{} has zero points, which a convolution cannot; subtract them first", name);
+    fail(unsupported, "{} has zero points, which a convolution cannot take; subtract them first", name);
   if (!operand.scales || operand.scales->block == Block{Block::whole, Block::whole}) return;
   if (of_channels == nullptr || operand.scales->block != per_channel)
     fail(unsupported, "{} has scales in blocks; give it one for the whole tensor{}, or dequantize it", name,
@@ -109,7 +109,7 @@ void check_operands(const GemmProblem& problem, ConvKind kind) {
       fail(unsupported, "{} has type {}; convert it to a type that has a zero", name, name_of(operand->type));
   }
   if (problem.math == Math::xor_count)
-    fail(unsupported, "math is xor_count, which a convolution cannot; pass the bits as +1 and -1 in s2 or s8");
+    fail(unsupported, "math is xor_count, which a convolution cannot take; pass the bits as +1 and -1 in s2 or s8");
   if (is_complex(problem.a.type) != is_complex(problem.b.type))
     fail(unsupported, "{} has type {} and {} {}; make both real, or both complex", names.a, name_of(problem.a.type),
          names.b, name_of(problem.b.type));
@@ -168,7 +168,8 @@ void check_convolution(const GemmProblem& problem) {
   GemmProblem sized{.convolution = problem.convolution};
   take_sizes_from_convolution(sized);
   if (problem.groups)
-    fail(unsupported, "the problem has groups of rows, which a convolution cannot; set the window's groups instead");
+    fail(unsupported,
+         "the problem has groups of rows, which a convolution cannot take; set the window's groups instead");
   if (problem.m != sized.m || problem.n != sized.n || problem.k != sized.k || problem.batch_count != 1)
     fail(invalid,
          "m={}, n={}, k={} and batch_count={}, but the convolution has {}, {}, {} and 1; start from conv_problem",

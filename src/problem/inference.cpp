@@ -104,6 +104,10 @@ void take_sizes_from_product(const Passed& arguments, GemmProblem& problem) {
   problem.m = arguments.a.data.shape[-2];
   problem.n = arguments.b.data.shape[-1];
   problem.k = arguments.a.positions ? arguments.b.data.shape[-2] : arguments.a.data.shape[-1];
+  // Or else D would be blamed.
+  if (!arguments.b.positions && arguments.b.data.shape[-2] != problem.k && problem.n == problem.k)
+    fail(Status::invalid_argument, "b has shape {}, but a has {} columns; for a weight of [n, k] pass its transposed()",
+         to_string(arguments.b.data.shape), problem.k);
 }
 
 // The shape of dx or dw, whose first two axes the operands give.

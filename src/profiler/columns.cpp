@@ -6,12 +6,14 @@
 #include <optional>
 
 #include "library/naming.h"
+#include "peers/peer.h"
 #include "profiler/tile_arguments.h"
 
 namespace stiletto::profiler {
 namespace {
 
-constexpr std::string_view flags_that_shape_a_row = "epilogue|input|backend|sm-count|dist|seed";
+constexpr std::string_view flags_that_shape_a_row =
+    "epilogue|input|backend|sm-count|dist|seed|initialization-enabled|epsilon|nonzero-floor|verification-providers";
 
 std::string shell_flag(std::string_view name, std::string_view value) {
   constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.,:=/";
@@ -34,7 +36,7 @@ Settings as_run(const ProblemResult& result, const Row& row) {
 
 // Empty where the column is.
 std::string text_in_column(std::string_view title, const OperationKind& operation, Settings& settings, const Row& row) {
-  if (is_listed(title, operation.empty_columns)) return "";
+  if (is_listed(title, operation.empty_columns) || (!row.is_ours() && title.starts_with("split_k_"))) return "";
   if (is_listed(title, operation.columns)) return to_string(settings.value(title));
   if (!row.description) return "";
   if (title == "accum") return std::string(settings.has(title) ? settings.word(title) : "f32");
@@ -91,8 +93,10 @@ std::vector<std::string> arguments_of(const Options& options, const ProblemResul
 
   for (const std::string_view text : options.words)
     if (const FlagWord word(text); is_spelled(word.name, flags_that_shape_a_row))
-      flags.push_back(shell_flag(word.name, word.value(false)));
+      flags.push_back(shell_flag(word.name, word.value(/*is_switch=*/true)));
   flags.push_back(shell_flag("operation", operation.name()));
+  for (const peers::Peer* peer : peers::all)
+    if (row.provider == peer->name) flags.push_back(shell_flag("compare", peer->flag_value));
   // Two of our kernels may agree in every column.
   if (row.is_ours() && !row.kernel.empty()) flags.push_back(shell_flag("kernels", row.kernel));
   return flags;

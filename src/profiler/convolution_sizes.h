@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "profiler/arguments.h"
+#include "profiler/settings.h"
 #include "stiletto/convolution.h"
 
 namespace stiletto::profiler {

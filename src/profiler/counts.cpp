@@ -94,6 +94,17 @@ double peak_flops_per_second(const GemmProblem& problem) {
 
 std::int64_t flops_of(const Case& work) { return sum_over_products(work, flop_count); }
 
+std::int64_t reported_flops(const Case& work) {
+  const std::int64_t flops = flops_of(work);  // It also refuses what overflows.
+  const GemmProblem& problem = work.problem();
+  if (!problem.convolution || problem.convolution->kind != ConvKind::data_gradient) return flops;
+  const std::int64_t phases = geometry_of(*problem.convolution).count(&Geometry::Axis::stride);
+  GemmProblem without_sums = implicit_gemm(problem);
+  without_sums.k = 0;
+  const std::int64_t of_results = flop_count(without_sums);
+  return (flop_count(implicit_gemm(problem)) - of_results) / phases + of_results;
+}
+
 std::int64_t bytes_of_tensors(const Case& work) {
   return sum_over_products(work,
                            [&](const GemmProblem& product) { return bytes_of_product(product, std::abs(work.beta)); });

@@ -10,6 +10,8 @@
 namespace stiletto::profiler {
 
 std::int64_t flops_of(const Case& work);
+// As cutlass_profiler counts: a data gradient has the products of its implicit GEMM, over the product of the strides.
+std::int64_t reported_flops(const Case& work);
 
 // Each tensor once, but none of an empty group.
 std::int64_t bytes_of_tensors(const Case& work);

@@ -2,8 +2,8 @@
 // shows what was run.
 #pragma once
 
-#include "profiler/arguments.h"
 #include "profiler/case.h"
+#include "profiler/settings.h"
 
 namespace stiletto::profiler {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "profiler/arguments.h"
 #include "profiler/case.h"
+#include "profiler/settings.h"
 
 namespace stiletto::profiler {
 

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "profiler/flags.h"
 #include "profiler/text.h"
 #include "profiler/tile_arguments.h"
@@ -51,7 +54,16 @@ std::string describe(const OperationKind& operation) {
 
 std::string help_entry(std::string_view name, std::string_view placeholder, std::string_view help) {
   const std::string usage = fmt::format("--{}{}{}", name, placeholder.empty() ? "" : "=", placeholder);
-  return fmt::format("  {:<33} {}\n", usage, help);
+  constexpr std::size_t indent = 36, width = 100;
+  std::string text, line = "  " + usage;
+  const auto end_line = [&] { text += std::exchange(line, "") + '\n'; };
+  if (line.size() + 2 > indent) end_line();
+  for (const std::string_view word : split(help, ' ')) {
+    if (line.size() > indent && line.size() + 1 + word.size() > width) end_line();
+    line.resize(std::max(line.size() + 1, indent), ' ');
+    line += word;
+  }
+  return text + line + '\n';
 }
 
 std::string help_text(const OperationKind* operation) {

@@ -43,7 +43,8 @@ EpilogueInput parse_input_flag(std::string_view text, std::int64_t m, std::int64
   const std::size_t bracket = sides.back().find('[');
   if (sides.size() != 2 || sides[0].empty() || bracket == std::string_view::npos || !sides[1].ends_with(']'))
     fail(Status::invalid_argument,
-         "write NAME=TYPE[SHAPE], as in bias=bf16[n], or NAME=value, with one flag for each input");
+         "write NAME=TYPE[SHAPE], as in bias=bf16[n]; or for a number, which the profiler chooses, NAME=value with "
+         "that very word");
 
   EpilogueInput input = {std::string(sides[0]), parse_data_type(sides[1].substr(0, bracket)), InputShape::scalar};
   std::string shape(sides[1].substr(bracket + 1, sides[1].size() - bracket - 2));

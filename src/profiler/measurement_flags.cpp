@@ -54,11 +54,10 @@ void read_distribution(std::string_view text, Options& options) {
 }
 
 void read_peers(std::string_view text, Options& options) {
-  const peers::Peer* const known[] = {&peers::cublas, &peers::cudnn, &peers::openblas};
   Words names;
-  for (const peers::Peer* peer : known) names.push_back(peer->flag_value);
+  for (const peers::Peer* peer : peers::all) names.push_back(peer->flag_value);
   for (const std::string_view name : split(text, ',')) {
-    const peers::Peer* peer = known[read_choice(name, names)];
+    const peers::Peer* peer = peers::all[read_choice(name, names)];
     if (std::ranges::count(options.peers, peer) == 0) options.peers.push_back(peer);
   }
 }

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "profiler/arguments.h"
 #include "profiler/case.h"
 #include "profiler/counts.h"
+#include "profiler/settings.h"
 
 namespace stiletto::profiler {
 

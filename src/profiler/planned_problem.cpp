@@ -43,7 +43,7 @@ PlannedProblem plan(const Options& options, ProblemResult result, const Variant&
   Settings as_asked = result.settings;
   const Case problem = options.describe(*result.operation, result.settings);
   result.bytes = result.operation->bytes(problem);
-  result.flops = flops_of(problem);
+  result.flops = reported_flops(problem);
   PlannedProblem planned = {std::move(result), std::move(as_asked), problem, {}, {}, variant};
   choose_kernels(planned, options, tuner);
 

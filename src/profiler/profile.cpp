@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "profiler/device_info.h"
 #include "profiler/explain.h"
 #include "profiler/help.h"
 #include "profiler/options.h"
-#include "profiler/reports/reports.h"
 #include "profiler/reports/terminal.h"
 #include "profiler/sweeps/coordinator.h"
 #include "runtime/fail.h"

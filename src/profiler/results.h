@@ -29,14 +29,15 @@ struct DispositionNames {
   std::string_view csv_disposition, csv_status;  // In cutlass_profiler's terms.
 };
 
+inline constexpr DispositionNames disposition_names[] = {
+    {"passed", "passed", "success"},         {"not_verified", "not_verified", "success"},
+    {"not_run", "not_run", "success"},       {"incorrect", "incorrect", "success"},
+    {"failed", "failed", "internal"},        {"not_supported", "not_supported", "not_supported"},
+    {"out_of_memory", "failed", "internal"}, {"invalid_problem", "invalid_problem", "invalid_problem"},
+};
+
 constexpr DispositionNames names_of(Disposition disposition) {
-  constexpr DispositionNames names[] = {
-      {"passed", "passed", "success"},         {"not_verified", "not_verified", "success"},
-      {"not_run", "not_run", "success"},       {"incorrect", "incorrect", "success"},
-      {"failed", "failed", "internal"},        {"not_supported", "not_supported", "not_supported"},
-      {"out_of_memory", "failed", "internal"}, {"invalid_problem", "invalid_problem", "invalid_problem"},
-  };
-  return names[static_cast<int>(disposition)];
+  return disposition_names[static_cast<int>(disposition)];
 }
 
 inline constexpr std::string_view our_provider = "stiletto";

@@ -8,6 +8,7 @@
 #include "files/csv_cells.h"
 #include "numeric/names.h"
 #include "profiler/spreadsheet.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
@@ -40,7 +41,9 @@ bool is_title(const std::vector<std::string>& factors) {
 std::optional<Columns> columns_titled(const files::Record& record) {
   Columns columns{};
   for (std::size_t axis = 0; axis < columns.size(); ++axis) {
-    columns[axis] = std::ranges::find(record.cells, std::string(1, "mnk"[axis]), lower_case) - record.cells.begin();
+    columns[axis] = std::ranges::find(record.cells, std::string(1, "mnk"[axis]),
+                                      [](std::string_view cell) { return lower_case(cell); }) -
+                    record.cells.begin();
     if (columns[axis] == record.cells.size()) return std::nullopt;
   }
   return columns;

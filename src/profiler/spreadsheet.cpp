@@ -1,11 +1,11 @@
 #include "profiler/spreadsheet.h"
 
-#include <charconv>
 #include <cmath>
 #include <memory>
 #include <optional>
 
 #include "files/csv_cells.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/files.h"
 
@@ -41,11 +41,9 @@ std::string Spreadsheet::plain_number(std::string_view cell, bool must_be_whole)
     if (!number) return std::nullopt;
     if (number->starts_with('+')) number->erase(0, 1);
     if (!must_be_whole) return number;
-    double value = 0;
-    const char* const end = std::to_address(number->end());
-    const auto [stop, error] = std::from_chars(number->data(), end, value);
-    const bool is_whole = error == std::errc() && stop == end && std::abs(value) < 0x1p53 && value == std::trunc(value);
-    return is_whole ? std::optional(fmt::format("{:.0f}", value)) : std::nullopt;
+    const std::optional<double> value = number_in<double>(*number);
+    const bool is_whole = value && std::abs(*value) < 0x1p53 && *value == std::trunc(*value);
+    return is_whole ? std::optional(fmt::format("{:.0f}", *value)) : std::nullopt;
   };
   const std::optional<std::string> with_point = with_mark('.');
   // Where commas separate cells, one inside a cell is a decimal mark only if it can be nothing else.

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "profiler/arguments.h"
 #include "profiler/operations.h"
+#include "profiler/settings.h"
 
 namespace stiletto::profiler {
 

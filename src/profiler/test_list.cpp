@@ -6,6 +6,7 @@
 #include "numeric/names.h"
 #include "profiler/text.h"
 #include "profiler/tile_arguments.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
 

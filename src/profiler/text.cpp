@@ -1,22 +1,17 @@
 #include "profiler/text.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <optional>
 
+#include "problem/names.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/spelling.h"
 #include "stiletto/scalar.h"
 
 namespace stiletto::profiler {
 namespace {
-
-std::string_view trim(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
 
 // Without an allocation, since a sweep asks hundreds of times for each problem.
 bool has_piece(std::string_view text, char separator, std::string_view piece) {
@@ -26,14 +21,6 @@ bool has_piece(std::string_view text, char separator, std::string_view piece) {
     if (end == std::string_view::npos) return false;
     text.remove_prefix(end + 1);
   }
-}
-
-template <class Number>
-std::optional<Number> read_whole(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), value);
-  if (error != std::errc() || end != std::to_address(text.end())) return std::nullopt;
-  return value;
 }
 
 }  // namespace
@@ -55,7 +42,7 @@ std::string join(const Words& words, std::string_view separator) {
 }
 
 std::int64_t read_integer(std::string_view text, std::int64_t min, std::int64_t max) {
-  const auto value = read_whole<std::int64_t>(text);
+  const auto value = number_in<std::int64_t>(text);
   if (!value) fail(Status::invalid_argument, "'{}' is not a whole number of 64 bits", text);
   if (*value < min) fail(Status::invalid_argument, "{} is too small; the least is {}", *value, min);
   if (*value > max) fail(Status::invalid_argument, "{} is too large; the most is {}", *value, max);
@@ -63,7 +50,7 @@ std::int64_t read_integer(std::string_view text, std::int64_t min, std::int64_t 
 }
 
 double read_number(std::string_view text) {
-  const auto value = read_whole<double>(text);
+  const auto value = number_in<double>(text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text);
   if (!value || !std::isfinite(*value)) fail(Status::invalid_argument, "'{}' is not a finite number", text);
   return *value;
 }
@@ -87,8 +74,7 @@ bool read_boolean(std::string_view text) {
 }
 
 Backend read_backend(std::string_view text) {
-  constexpr Backend backends[] = {Backend::automatic, Backend::cuda, Backend::cpu, Backend::reference};
-  return backends[read_choice(text, {"auto", "cuda", "cpu", "reference"})];
+  return static_cast<Backend>(read_choice(text, {std::begin(backend_names), std::end(backend_names)}));
 }
 
 FlagWord::FlagWord(std::string_view word) {
@@ -113,12 +99,13 @@ void reject_unknown_flag(std::string_view name, const Words& known) {
 std::size_t read_choice(std::string_view text, const Words& choices) {
   const bool is_bracketed = text.size() > 2 && text.starts_with('<') && text.ends_with('>');
   const std::string_view bare = is_bracketed ? text.substr(1, text.size() - 2) : text;
-  Words usual;
+  Words usual, all;
   for (const std::string_view choice : choices) {
     if (is_spelled(bare, choice)) return usual.size();
     usual.push_back(usual_spelling(choice));
+    for (const std::string_view spelling : split(choice, '|')) all.push_back(spelling);
   }
-  fail(Status::invalid_argument, "'{}' is not one of {}{}", text, join(usual), did_you_mean(text, usual));
+  fail(Status::invalid_argument, "'{}' is not one of {}{}", text, join(usual), did_you_mean(text, all));
 }
 
 bool is_spelled(std::string_view text, std::string_view spellings) { return has_piece(spellings, '|', text); }

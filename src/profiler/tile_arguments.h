@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "profiler/arguments.h"
+#include "profiler/settings.h"
 #include "stiletto/planning.h"
 
 namespace stiletto::profiler {

@@ -5,6 +5,7 @@
 #include "numeric/types.h"
 #include "quantize/checks.h"
 #include "quantize/job.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "stiletto/quantize.h"
 

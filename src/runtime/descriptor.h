@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstddef>
+#include <string_view>
 #include <utility>
 
 namespace stiletto {
@@ -21,6 +23,10 @@ class Descriptor {
 
   bool is_open() const { return number_ >= 0; }
   int get() const { return number_; }
+
+  // How much was written. If that is not all, errno says why. A closed socket raises no signal.
+  std::size_t write(std::string_view bytes) const;
+  bool write_all(std::string_view bytes) const { return write(bytes) == bytes.size(); }
 
  private:
   int number_;

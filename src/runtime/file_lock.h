@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <system_error>
 
+#include "runtime/descriptor.h"
+
 namespace stiletto {
 
 // Makes threads and processes take turns while it lives. It waits for a folder, or for a file, which it creates.
@@ -17,7 +19,7 @@ class FileLock {
   std::error_code error() const { return error_; }
 
  private:
-  int descriptor_;
+  Descriptor file_;
   std::error_code error_;
 };
 

@@ -4,13 +4,12 @@
 #include <cstddef>
 #include <numeric>
 
+#include "runtime/characters.h"
+
 namespace stiletto {
 namespace {
 
-bool same_letter(char left, char right) {
-  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  return lower(left) == lower(right);
-}
+bool same_letter(char left, char right) { return lower_case(left) == lower_case(right); }
 
 // Insertions, deletions, replacements and swaps of neighbours. Only the last three rows of the table are kept.
 std::size_t edit_distance(std::string_view from, std::string_view to) {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -16,6 +15,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/host.h"
 
@@ -151,9 +151,8 @@ Pool& pool() {
 int thread_count() {
   const auto text = environment_variable("STILETTO_THREADS");
   if (!text) return host_core_count();
-  int count = 0;
-  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), count);
-  if (error != std::errc() || *end != '\0' || count < 1 || count > most_threads)
+  const int count = number_in<int>(*text).value_or(0);
+  if (count < 1 || count > most_threads)
     fail(Status::invalid_argument, "STILETTO_THREADS is '{}'; give a whole number from 1 to {}, or unset it", *text,
          most_threads);
   return count;

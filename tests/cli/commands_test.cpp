@@ -226,6 +226,22 @@ TEST_F(Command, RunWritesOrPrintsEachOutput) {
   EXPECT_THAT(run(linear + "--epilogue=f16(acc) --output-type=bf16").transcript(), HasSubstr("has no effect"));
 }
 
+TEST_F(Command, RunStoresCodesBesideTheirScalesAsOneQuantizedTensor) {
+  output_of(
+      "run apply --epilogue=quantize(x,e4m3,block=(1,1)) --input=x=a.npy --output=q.safetensors:q "
+      "--output=q.safetensors:q_scale");
+  EXPECT_THAT(read_values(read_tensor("q.safetensors:q")),
+              testing::Pointwise(testing::DoubleNear(1e-5), read_values(read_tensor("a.npy"))));
+}
+
+TEST_F(Command, RunWarnsOfFractionsThatIntegersWouldLose) {
+  write_tensor("i.npy", tensor_of(s8, {1, 1}, {3}));
+  const std::string product = "run gemm --a=i.npy --b=i.npy ";
+  EXPECT_THAT(run(product + "--alpha=0.01").err, HasSubstr("add --output-type"));
+  for (const char* flags : {"--alpha=2", "--alpha=0.01 --output-type=s32", "--alpha=0.01 --epilogue=s32(acc)"})
+    EXPECT_EQ(run(product + flags).err, "") << flags;
+}
+
 TEST_F(Command, RunAppliesAnEpilogueWithoutAProduct) {
   write_tensor("i.npy", tensor_of(s32, {3}, {1, 1, 0}));
   EXPECT_EQ(output_of("run apply --epilogue=t[i]*g --input=t=a.npy --input=i=i.npy --input=g=2 --input-type=bf16"),

@@ -90,6 +90,13 @@ TEST_F(ReportCommand, ProblemsThatAgreeInEveryColumnPairOffInOrder) {
   EXPECT_THAT(report({"a.csv", "b.csv"}), HasSubstr("2 problems in common, 1 slower;"));
 }
 
+TEST_F(ReportCommand, SaysWhyNothingMatches) {
+  const std::string plain = saved_titles + saved_row(1, "stiletto", 8, 1);
+  save("a.csv", replaced(replaced(plain, "cta_m", "accum"), ",1,64,1073", ",1,f32,1073"));
+  save("b.csv", replaced(replaced(plain, "cta_m", "accum"), ",1,64,1073", ",1,f16,1073"));
+  EXPECT_THAT(report({"a.csv", "b.csv"}), HasSubstr("In the two most alike, accum is f32 before and f16 after."));
+}
+
 TEST_F(ReportCommand, ReadsFilesAsSpreadsheetsAndLogsHaveThem) {
   const std::string plain = saved_titles + saved_row(1, "stiletto", 1024, 1.234);
   const std::string german = replaced(replaced(replaced(plain, ",", ";"), ".", ","), ";1024;", ";1.024;");
@@ -97,7 +104,7 @@ TEST_F(ReportCommand, ReadsFilesAsSpreadsheetsAndLogsHaveThem) {
   for (const std::string& variant :
        {"\xef\xbb\xbf" + replaced(plain, "\n", "\r\n"), german, replaced(plain, ",", "\t"),
         "Results of Monday\n\n" + replaced(plain, "1073741824", "\"1,073,741,824\"") + ",,,\n",
-        "m," + replaced(plain, "\n1,", "\na;b,1,"),
+        "t," + replaced(plain, "\n1,", "\nnew,1,"), "m," + replaced(plain, "\n1,", "\na;b,1,"),
         "=====\n  Provider: x\n Arguments: --a=1,2\n\n=====\n\nCSV Results:\n\n" + plain +
             "\n=====\n Tags: a:1,b:2\n"}) {
     save("variant.csv", variant);

@@ -66,6 +66,13 @@ TEST_P(Calls, AListGivesWhatItsProductsGiveOneByOne) {
   }
 }
 
+TEST_P(Calls, AnInputMayBeAWholeNumber) {
+  const TensorView x = pattern(f32, 2, 3), w = pattern(f32, 4, 3), d = pattern(f32, 2, 4);
+  gemm(x, w.transposed(), d, {.epilogue = "acc * 0 + cap", .inputs = {{"cap", 30}}});
+  EXPECT_EQ(read_values(d), Values(8, 30));
+  EXPECT_TRUE(fails_with(invalid, {"b has shape [4, 3]", "transposed()"}, [&] { gemm(x, w, d); }));
+}
+
 TEST_P(Calls, AListIsCheckedWholeBeforeAnyOfItRuns) {
   const TensorView x = pattern(f32, 2, 2), first = pattern(f32, 2, 2), second = pattern(f32, 2, 2);
   const Values before = read_values(first);

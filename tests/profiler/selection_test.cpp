@@ -214,6 +214,27 @@ TEST(CutlassNames, AreReadForTheProblemThatTheyDescribe) {
     EXPECT_TRUE(KernelPattern(ours).is_ours) << ours;
 }
 
+TEST(OurNames, AreEnoughToAskForTheirKernel) {
+  for (const char* flags : {"--operation=conv2d --Activation=s8:nchw", "--operation=conv3d --Activation=f16",
+                            "--operation=gemm --A=f32 --math=tf32,three_tf32", "--operation=block_scaled_gemm"}) {
+    for (const PlannedProblem& planned : Asked(flags).planned()) {
+      const std::string name = planned.kernels.at(0).name;
+      for (const std::string& pattern : {name, "sgemm=>" + name}) {
+        const std::vector<PlannedProblem> again = Asked("--kernels=" + pattern).planned();
+        ASSERT_EQ(again.size(), 1) << pattern;
+        EXPECT_EQ(again[0].kernels.at(0).name, name);
+      }
+    }
+  }
+}
+
+TEST(Flops, OfADataGradientAreThoseOfItsImplicitGemmOverTheStrides) {
+  const std::string gradient = "--operation=conv2d --Activation=f16 --conv_kind=dgrad ";
+  EXPECT_EQ(Asked(gradient + "--pad_h=0 --pad_w=0").planned().at(0).result.flops, 2 * 256 * 64 * (576 + 1));
+  EXPECT_EQ(Asked(gradient + "--h=7 --w=7 --stride_h=2 --stride_w=2").planned().at(0).result.flops,
+            2 * 49 * 64 * (576 / 4 + 1));
+}
+
 TEST(CutlassNames, MustAgreeWithTheArgumentsAndNotBeIgnored) {
   EXPECT_THAT(Asked("--kernels=sgemm,dgemm --A=f64:column").kernels(),
               ElementsAre("gemm:gemm_f64_f64_f64_void_f64_nnt"));

@@ -192,6 +192,10 @@ TEST_F(LongRuns, ScriptsCanAskThatEveryProblemRuns) {
   EXPECT_EQ(shell("profile --m=8 --kernels=nothing_is_named_so"), 2);
   EXPECT_EQ(shell("profile --m=8 --kernels=nothing_is_named_so --error-on-no-match"), 1);
   EXPECT_THAT(run.err, HasSubstr("--error-on-no-match: 1 problem matched no kernel"));
+  EXPECT_EQ(shell("tiny=${tiny/--A=f32}; profile --m=8,9 $slow --ignore-kernels=s8 --error-on-no-match "
+                  "--error-if-nothing-is-profiled"),
+            0)
+      << "the other common types serve these problems";
   EXPECT_EQ(shell("profile --m=0,8 $slow --error-on-no-match"), 0) << run.transcript();
   EXPECT_EQ(shell("profile --m=0,8 $slow --error-if-nothing-is-profiled"), 1);
   EXPECT_THAT(run.err, HasSubstr("1 problem timed no kernel"));
@@ -217,11 +221,11 @@ TEST_F(LongRuns, FourRanksWriteWhatOneProcessDoes) {
     mkdir one four
     cd one; stiletto profile $sweep >stdout 2>stderr; echo $?
     cd ../four; timeout 100 mpirun -n 4 stiletto profile $sweep >stdout 2>stderr; echo $?; cat stderr >&2
-    sed -i 's/[0-9]* MiB are free/some are free/' ../{one,four}/out.*)sh"),
+    sed -i 's/[0-9]* MiB are free/some are free/' ../{one,four}/{out.*,stdout})sh"),
             0);
   EXPECT_EQ(run.out, "1\n1\n") << run.err;
   EXPECT_GE(csv_rows("one/out.gemm.csv").size(), 15);
-  for (const std::string name : {"out.gemm.csv", "out.json", "out.gemm.junit.xml"})
+  for (const std::string name : {"out.gemm.csv", "out.json", "out.gemm.junit.xml", "stdout"})
     EXPECT_EQ(read_file(path("four/" + name)), read_file(path("one/" + name))) << name;
 }
 

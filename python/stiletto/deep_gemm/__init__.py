@@ -37,6 +37,7 @@ from ._grouped import (
 from .utils import (
     align,
     ceil_div,
+    get_col_major_tma_aligned_tensor,
     get_m_alignment_for_contiguous_layout,
     get_mk_alignment_for_contiguous_layout,
     get_mn_major_tma_aligned_tensor,
@@ -61,6 +62,7 @@ __all__ = [
     "fp8_gemm_tt",
     "fp8_m_grouped_gemm_nt_masked",
     "gemm_fp8_fp8_bf16_nt",
+    "get_col_major_tma_aligned_tensor",
     "get_m_alignment_for_contiguous_layout",
     "get_mk_alignment_for_contiguous_layout",
     "get_mn_major_tma_aligned_tensor",

@@ -47,6 +47,15 @@ def scaled(name: str, operand: Scaled, block: tuple[int, int], transpose: bool, 
     return assemble_quantized(data, scales, block)
 
 
+def in_callers_terms(error: ValueError) -> ValueError:
+    message = str(error).partition("; for a weight of shape")[0]
+    if "shape" in message:
+        message += " (a is seen as [M, K] here, and b and its scales as [K, N], however they were passed)"
+    if "scales has shape" in message:
+        message += "; for other blocks pass a recipe, such as (1, 1, 128)"
+    return ValueError(message)
+
+
 def named(function: Callable[..., None], name: str) -> Callable[..., None]:
     function.__name__ = function.__qualname__ = name
     return function

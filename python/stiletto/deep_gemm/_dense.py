@@ -6,12 +6,16 @@ from typing import Any
 import torch
 
 from .. import matmul
-from ._arguments import blocks, matrix, named, options, scaled
+from ._arguments import blocks, in_callers_terms, matrix, named, options, scaled
 from .utils.math import Scaled
 
 
 def _multiply(a: Any, b: Any, d: torch.Tensor, c: torch.Tensor | None) -> None:
-    matmul(a, b, out=matrix("d", d), c=c, beta=0 if c is None else 1, **options)
+    d = matrix("d", d)
+    try:
+        matmul(a, b, out=d, c=c, beta=0 if c is None else 1, **options)
+    except ValueError as error:
+        raise in_callers_terms(error) from None
 
 
 def _fp8_gemm(layout: str) -> Callable[..., None]:

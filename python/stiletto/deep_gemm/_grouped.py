@@ -7,13 +7,17 @@ import torch
 from torch import Tensor
 
 from .. import grouped_matmul
-from ._arguments import blocks, matrix, named, options, scaled
+from ._arguments import blocks, in_callers_terms, matrix, named, options, scaled
 from .utils.layout import get_mk_alignment_for_contiguous_layout
 from .utils.math import Scaled
 
 
 def _multiply(a: Any, b: Any, d: Tensor, rank: int, **groups: Any) -> None:
-    grouped_matmul(a, b, out=matrix("d", d, rank=rank), **groups, **options)
+    d = matrix("d", d, rank=rank)
+    try:
+        grouped_matmul(a, b, out=d, **groups, **options)
+    except ValueError as error:
+        raise in_callers_terms(error) from None
 
 
 def _contiguous(a: Any, b: Any, d: Tensor, layout: Tensor, has_ends: bool, expected_m: int | None) -> None:

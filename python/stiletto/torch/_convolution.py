@@ -47,7 +47,9 @@ def _derivative(
     """`roles` says which of x, w and dy the two operands are, and in whose place the result's gradient stands."""
     *operands, result = roles
     if call.get("epilogue") or not all(isinstance(call[name], Tensor) for name in operands):
-        raise NotImplementedError(f"a convolution has no derivative with an epilogue; {NO_DERIVATIVE_REMEDY}")
+        raise NotImplementedError(
+            f"a convolution has no derivative with an epilogue or a Packed operand; {NO_DERIVATIVE_REMEDY}"
+        )
     gradients = {}
     if "bias" in wanted:
         gradients["bias"] = _summed_to(gradient, call["bias"], result == "w")

@@ -29,7 +29,9 @@ def beside(operand: Tensor, gradient: Tensor) -> Tensor:
 def _product_derivative(call: dict[str, Any], dy: Tensor, wanted: set[str]) -> dict[str, Tensor]:
     a, b = call["a"], call["b"]
     if call["epilogue"] or not (isinstance(a, Tensor) and isinstance(b, Tensor)):
-        raise NotImplementedError(f"matmul has no derivative with an epilogue or scales; {NO_DERIVATIVE_REMEDY}")
+        raise NotImplementedError(
+            f"matmul has no derivative with an epilogue, scales or a Packed operand; {NO_DERIVATIVE_REMEDY}"
+        )
     gradients = {}
     if "c" in wanted:
         gradients["c"] = (dy * conjugate(call.get("beta", 0))).sum_to_size(call["c"].shape)

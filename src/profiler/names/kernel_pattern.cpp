@@ -6,20 +6,49 @@
 #include <map>
 #include <utility>
 
+#include "problem/names.h"
 #include "profiler/convolution_sizes.h"
 #include "profiler/text.h"
 
 namespace stiletto::profiler {
 namespace {
 
+// "1x32ue8m0xe4m3" is CUTLASS's "ue8m0xe4m3".
+void drop_microscale_blocks(std::string_view& a, std::string_view& b) {
+  const auto has_one = [](std::string_view type) { return type.starts_with("1x32ue") || type.starts_with("1x16ue"); };
+  if (has_one(a) && has_one(b))
+    for (std::string_view* type : {&a, &b}) type->remove_prefix(type->find('u'));
+}
+
 // Our names start as CUTLASS's do: with the types of A, B, the sums, C and D, and then the layouts.
 std::optional<CutlassName> read_start_of_our_name(std::string_view pattern) {
-  constexpr std::string_view prefix = "stiletto_";
-  constexpr std::size_t words_with_layouts = 7;
-  if (!pattern.starts_with("stiletto_gemm_")) return std::nullopt;
-  Words words = split(pattern.substr(prefix.size()), '_');
-  words.resize(std::min(words.size(), words_with_layouts));
-  return read_cutlass_name("cutlass3x_" + join(words, "_"));
+  Words words = split(pattern, '_');
+  if (words.size() < 3 || words[0] != "stiletto" || !is_spelled(words[1], "gemm|conv2d|conv3d")) return std::nullopt;
+  const std::string_view family = words[1];
+  words.erase(words.begin(), words.begin() + (family == "gemm" ? 1 : 2));
+  if (words.size() > 2) drop_microscale_blocks(words[1], words[2]);
+  // A convolution has a word for each layout.
+  const auto known = std::min<std::ptrdiff_t>(std::ssize(words), family == "gemm" ? 7 : 6);
+  std::optional<CutlassName> name = read_cutlass_name("cutlass3x_" + join({words.begin(), words.begin() + known}, "_"));
+  if (!name) return name;
+
+  const Words rest(words.begin() + known, words.end());
+  if (family != "gemm") {
+    name->operation = family == "conv2d" ? "conv2d" : "conv3d";
+    constexpr CutlassName::Place places[] = {CutlassName::a, CutlassName::b, CutlassName::d};
+    for (std::size_t index = 0; rest.size() > std::size(places) && index < std::size(places); ++index)
+      if (is_spelled(rest[index], "nhwc|nchw|ndhwc|ncdhw")) name->layouts[places[index]] = rest[index];
+  }
+  const std::string features = fmt::format("_{}_", join(rest, "_"));
+  for (const std::string_view math : math_names)
+    if (features.find(fmt::format("_{}_", math)) != std::string::npos) name->arguments["math"] = math;
+  return name;
+}
+
+// A report's "THEIRS=>OURS" names our kernel.
+std::string_view after_arrow(std::string_view pattern) {
+  const std::size_t arrow = pattern.rfind("=>");
+  return arrow == std::string_view::npos ? pattern : pattern.substr(arrow + 2);
 }
 
 void assign(Assignments& problem, const OperationKind& operation, std::string_view name, std::string_view text) {
@@ -58,8 +87,8 @@ bool pattern_matches(std::string_view pattern, std::string_view name) {
 }
 
 KernelPattern::KernelPattern(std::string_view pattern)
-    : text(pattern), reading(read_cutlass_name(pattern)), is_ours(!reading) {
-  if (is_ours) reading = read_start_of_our_name(pattern);
+    : text(after_arrow(pattern)), reading(read_cutlass_name(text)), is_ours(!reading) {
+  if (is_ours) reading = read_start_of_our_name(text);
 }
 
 bool KernelPattern::fits(const OperationKind& operation) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "peers/peer.h"
 #include "profiler/operations.h"
 #include "profiler/reports/escaping.h"
 #include "profiler/tile_arguments.h"
@@ -17,7 +18,7 @@ constexpr std::string_view arguments_of_the_kernel =
     "split_k_mode,split_k_slices,raster_order,swizzle_size,use_pdl,iterator_algorithm,eq_gemm_provider,E,"
     "enable_sm90_mixed_dtype_shuffle_test,problem-sizes-file";
 
-bool is_of_a_peer(const FlatRow& row) { return is_listed(row.provider, "cuBLAS,cuDNN,OpenBLAS"); }
+bool is_of_a_peer(const FlatRow& row) { return std::ranges::count(peers::all, row.provider, &peers::Peer::name) > 0; }
 
 bool describes_the_problem(const std::string& name, const std::string& value) {
   if (name.starts_with("scale_vec_size_") && value == "0") return false;  // cutlass_profiler's "any".
@@ -58,6 +59,7 @@ std::string Differences::summary() const {
   if (mean_time_ratio) text += fmt::format("; time {:+.1f}% in the geometric mean", 100 * (*mean_time_ratio - 1));
   if (only_before > 0) text += fmt::format("; {} only before", only_before);
   if (only_after > 0) text += fmt::format("; {} only after", only_after);
+  if (!nearest_miss.empty()) text += ". In the two most alike, " + nearest_miss;
   return text + '.';
 }
 
@@ -130,10 +132,29 @@ Differences Comparison::differences(int run, double threshold) const {
       if (change.trend != Trend::unchanged) found.changes.push_back(change);
     }
   }
+  if (found.matched == 0) found.nearest_miss = nearest_miss(run);
   if (timed > 0) found.mean_time_ratio = std::exp(sum_of_logarithms / static_cast<double>(timed));
   std::ranges::stable_sort(found.changes, {},
                            [](const Change& each) { return std::pair(each.trend, -each.time_ratio()); });
   return found;
+}
+
+// Among the baseline's problems, for the later run's first.
+std::string Comparison::nearest_miss(int run) const {
+  const auto later = std::ranges::find_if(attempts_, [&](const auto& each) { return each.second.contains(run); });
+  if (later == attempts_.end()) return "";
+  const NamedTexts after = Change{.arguments = later->first.second}.named_arguments();
+  std::vector<std::string> fewest;
+  for (const auto& [key, runs] : attempts_) {
+    if (!runs.contains(0) || key.first != later->first.first) continue;
+    std::vector<std::string> phrases;
+    for (const auto& [name, value] : Change{.arguments = key.second}.named_arguments())
+      if (const auto same = std::ranges::find(after, name, &NamedTexts::value_type::first);
+          same != after.end() && same->second != value)
+        phrases.push_back(fmt::format("{} is {} before and {} after", name, value, same->second));
+    if (fewest.empty() || (!phrases.empty() && phrases.size() < fewest.size())) fewest = std::move(phrases);
+  }
+  return join(Words(fewest.begin(), fewest.end()));
 }
 
 // Problems of one sweep can agree in every column, as under --math=standard,tf32. If both runs have as many of them,

@@ -33,6 +33,7 @@ struct Differences {
   std::vector<Change> changes;  // The worst first; without the unchanged.
   std::int64_t matched = 0, only_before = 0, only_after = 0;
   std::optional<double> mean_time_ratio;  // Geometric.
+  std::string nearest_miss;               // If nothing matched, how the two most alike problems differ.
 
   std::string summary() const;
 };
@@ -59,6 +60,7 @@ class Comparison {
   using Attempts = std::vector<Attempt>;
   using Key = std::pair<std::string, std::string>;  // The operation, and "name=value" lines.
 
+  std::string nearest_miss(int run) const;
   bool all_runs_have(const std::string& operation, const std::string& argument) const;
   static std::vector<std::pair<Attempt, Attempt>> pairs_of(Attempts before, Attempts after);
   static Trend trend_of(const Attempt& before, const Attempt& after, double threshold);

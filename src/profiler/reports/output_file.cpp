@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,32 +16,33 @@
 namespace stiletto::profiler {
 namespace {
 
-// How much was written. If that is not all, errno says why.
-std::size_t write_fully(int descriptor, std::string_view text) {
-  std::size_t done = 0;
-  while (done < text.size()) {
-    const ssize_t count = ::write(descriptor, text.data() + done, text.size() - done);
-    if (count < 0 && errno != EINTR) break;
-    if (count > 0) done += count;
+Descriptor open_for_writing(const std::string& path, int flags) {
+  Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666));
+  if (!file.is_open())
+    fail(Status::invalid_argument, "cannot write to '{}': {}; choose another path", path,
+         std::generic_category().message(errno));
+  return file;
+}
+
+// The lock keeps replace_tail away in other processes. One that is already under way leaves another file at the path.
+Descriptor open_for_appending(const std::string& path) {
+  while (true) {
+    Descriptor file = open_for_writing(path, O_APPEND);
+    struct stat opened = {}, named = {};
+    if (fstat(file.get(), &opened) != 0 || !S_ISREG(opened.st_mode)) return file;
+    while (flock(file.get(), LOCK_SH) != 0 && errno == EINTR) continue;
+    if (stat(path.c_str(), &named) == 0 && named.st_ino == opened.st_ino) return file;
   }
-  return done;
 }
 
 }  // namespace
 
 OutputFile::OutputFile(std::string path, Opening opening)
     : path_(std::move(path)),
-      descriptor_(open(path_.c_str(),
-                       O_WRONLY | O_CREAT | O_CLOEXEC | (opening == Opening::append ? O_APPEND : O_TRUNC), 0666)) {
-  if (descriptor_ < 0)
-    fail(Status::invalid_argument, "cannot write to '{}': {}; choose another path", path_,
-         std::generic_category().message(errno));
+      file_(opening == Opening::append ? open_for_appending(path_) : open_for_writing(path_, O_TRUNC)) {
   std::error_code ignored;
   is_regular_ = std::filesystem::is_regular_file(path_, ignored);
-  if (opening == Opening::append) flock(descriptor_, LOCK_SH | LOCK_NB);  // For replace_tail in other processes.
 }
-
-OutputFile::~OutputFile() { close(descriptor_); }
 
 void OutputFile::check(const std::string& path) {
   std::error_code error;
@@ -61,25 +63,26 @@ std::int64_t OutputFile::size() const {
 void OutputFile::write(std::string_view text, std::string_view ending) {
   if (!is_regular_) ending = {};
   const std::string whole = std::string(text).append(ending);
-  const std::size_t written = write_fully(descriptor_, whole);
+  const std::size_t written = file_.write(whole);
   const int reason = errno;
   if (written < whole.size()) {
     if (is_regular_ && written > 0) {
       // The former ending goes back first, while the blocks that held it are still ours.
-      const off_t start = lseek(descriptor_, -static_cast<off_t>(written), SEEK_CUR);
-      std::ignore = pwrite(descriptor_, ending_.data(), ending_.size(), start);
-      std::ignore = ftruncate(descriptor_, start + static_cast<off_t>(ending_.size()));
+      const off_t start = lseek(file_.get(), -static_cast<off_t>(written), SEEK_CUR);
+      std::ignore = pwrite(file_.get(), ending_.data(), ending_.size(), start);
+      std::ignore = ftruncate(file_.get(), start + static_cast<off_t>(ending_.size()));
     }
     fail(Status::io_failed, "writing to '{}' failed: {}; the rows before this one are whole", path_,
          std::generic_category().message(reason));
   }
-  if (!ending.empty()) lseek(descriptor_, -static_cast<off_t>(ending.size()), SEEK_CUR);
+  if (!ending.empty()) lseek(file_.get(), -static_cast<off_t>(ending.size()), SEEK_CUR);
   ending_ = ending;
 }
 
 bool OutputFile::replace_tail(std::int64_t count, std::int64_t total,
                               const std::function<void(OutputFile&)>& write_tail) {
-  const bool is_in_use = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  const bool is_in_use = flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  const Descriptor lock = std::move(file_);  // Others wait to open the file until this is closed.
   if (is_in_use || size() != total) return false;
   std::string draft;
   try {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/descriptor.h"
+
 namespace stiletto::profiler {
 
 // A report's file, which is whole after every write, even after one that fails.
@@ -14,9 +16,6 @@ class OutputFile {
 
   // Throws Status::invalid_argument if it cannot be opened.
   OutputFile(std::string path, Opening opening);
-  ~OutputFile();
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
 
   // Throws as the constructor would, but leaves what is at `path` as it is.
   static void check(const std::string& path);
@@ -35,7 +34,7 @@ class OutputFile {
 
  private:
   std::string path_;
-  int descriptor_;
+  Descriptor file_;
   bool is_regular_ = false;
   std::string ending_;
 };

@@ -9,10 +9,12 @@ namespace {
 
 NamedTexts page_arguments(const Options& options, const ProblemResult& result) {
   NamedTexts arguments;
-  for (const Settings::Entry& entry : result.settings.entries())
-    if (entry.given || is_listed(entry.argument->name(), result.operation->columns))
-      if (std::string text = to_string(entry.value); !text.empty())
-        arguments.emplace_back(entry.argument->name(), std::move(text));
+  for (const auto& [argument, value, given] : result.settings.entries()) {
+    const std::string_view name = argument->name();
+    const bool is_left_to_the_planner = is_listed(name, "split_k_mode,split_k_slices,swizzle_size");
+    if (given || (is_listed(name, result.operation->columns) && !is_left_to_the_planner))
+      if (std::string text = to_string(value); !text.empty()) arguments.emplace_back(name, std::move(text));
+  }
   if (!options.epilogue.text.empty()) arguments.emplace_back("epilogue", options.epilogue.text);
   return arguments;
 }

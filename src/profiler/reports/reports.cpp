@@ -1,6 +1,5 @@
 #include "profiler/reports/reports.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <set>
 
@@ -9,7 +8,6 @@
 #include "profiler/reports/output_file.h"
 #include "profiler/reports/progress_bar.h"
 #include "profiler/reports/terminal.h"
-#include "runtime/device.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
@@ -115,20 +113,6 @@ std::unique_ptr<Report> open_reports(const Options& options, const AppendMarks* 
 void announce_kernel(const Options& options, std::string_view name) {
   if (options.announces_kernels)
     show(fmt::format("Profiling kernel for JUnit test {}: {}\n", printable(options.junit_path), printable(name)));
-}
-
-void print_device_info() {
-  show("Device Name,SM,CUDA Device ID,Phy Device ID\n");
-  // The driver numbers the visible cards from 0. Where they were picked by number, those are the machine's own.
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  const Words picked = visible != nullptr ? split(visible, ',') : Words();
-  for (int gpu = 0; gpu < gpu_count(); ++gpu) {
-    const bool is_picked = gpu < std::ssize(picked) && picked[gpu].find_first_not_of("0123456789") == std::string::npos;
-    const GpuProperties& card = gpu_properties(gpu);
-    show(fmt::format("{},{},{},{}\n", csv_cell(card.name), card.compute_capability, gpu,
-                     is_picked ? std::string(picked[gpu]) : std::to_string(gpu)));
-  }
-  if (gpu_count() == 0) tell("no GPU: " + why_no_gpu());
 }
 
 }  // namespace stiletto::profiler

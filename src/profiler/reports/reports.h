@@ -30,6 +30,4 @@ std::unique_ptr<Report> open_reports(const Options& options, const AppendMarks* 
 // For --print-kernel-before-running; nothing without it.
 void announce_kernel(const Options& options, std::string_view name);
 
-void print_device_info();
-
 }  // namespace stiletto::profiler

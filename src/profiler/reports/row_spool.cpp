@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "runtime/fail.h"
+#include "runtime/host.h"
 
 namespace stiletto::profiler {
 namespace {
@@ -19,10 +20,7 @@ namespace {
 constexpr std::int64_t entries_per_block = 4096;
 constexpr std::size_t bytes_per_delivery = 1 << 16;
 
-std::string temporary_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
+std::string temporary_folder() { return std::string(environment_variable("TMPDIR").value_or("/tmp")); }
 
 void check_spool(bool succeeded) {
   if (!succeeded)

@@ -1,7 +1,6 @@
 // The CSV of either profiler, of any release, as it was written or as a spreadsheet saved it again.
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -9,9 +8,11 @@
 #include "files/csv_records.h"
 #include "files/elements.h"
 #include "numeric/names.h"
+#include "profiler/columns.h"
 #include "profiler/operations.h"
 #include "profiler/reports/saved_results.h"
 #include "profiler/tile_arguments.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 
 namespace stiletto::profiler {
@@ -20,7 +21,7 @@ namespace {
 using files::Record;
 
 constexpr std::string_view needed_titles = "Provider,OperationKind,Operation,Disposition,Bytes,Flops,Runtime";
-constexpr std::string_view other_titles = "Problem,Status,Flops/Byte,GB/s,GFLOPs,accum";
+constexpr std::string_view other_titles = "Problem,Status,Flops/Byte,GB/s,GFLOPs";
 
 // Undoes the doubling of quotes, the mark that keeps a formula text, and the quotes around problem-sizes.
 std::string text_of_cell(std::string_view cell) {
@@ -34,10 +35,8 @@ std::string text_of_cell(std::string_view cell) {
 std::optional<double> number_of_cell(std::string_view cell, char decimal_mark) {
   const std::optional<std::string> text = files::plain_number(cell, decimal_mark);
   if (!text) return std::nullopt;
-  double number = 0;
-  const char* const last = text->data() + text->size();
-  const auto [end, error] = std::from_chars(text->data() + (text->starts_with('+') ? 1 : 0), last, number);
-  return error == std::errc() && end == last && std::isfinite(number) ? std::optional(number) : std::nullopt;
+  const auto number = number_in<double>(std::string_view(*text).substr(text->starts_with('+') ? 1 : 0));
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 // What each column of a table is.
@@ -86,6 +85,15 @@ class ResultHeader {
   }
 
  private:
+  // Or else it is a tag that only happens to have an argument's name.
+  bool goes_with_the_others(const Argument& argument) const {
+    return std::ranges::any_of(all_operations(), [&](const OperationKind& operation) {
+      const Words titles = column_titles(operation);
+      const auto is_column = [&](const Argument* each) { return std::ranges::count(titles, each->name()) > 0; };
+      return is_column(&argument) && std::ranges::all_of(arguments_, is_column);
+    });
+  }
+
   bool claim(std::string_view title, std::size_t column, bool leads, const Record& record) {
     std::string_view known;
     for (const std::string_view list : {needed_titles, other_titles})
@@ -94,6 +102,7 @@ class ResultHeader {
     const Argument* argument = known.empty() ? find_argument(title) : nullptr;
     if (argument != nullptr) known = argument->name();
     if (known.empty()) return title.starts_with("Runtime_");  // Of one of several devices.
+    if (leads && argument != nullptr && !goes_with_the_others(*argument)) return false;
     if (has(known)) {
       if (leads) return false;
       fail(Status::invalid_argument, "line {}: two columns are called {}; remove one", record.line,
@@ -102,7 +111,7 @@ class ResultHeader {
     places_[known] = column;
     if (argument != nullptr && !is_tile_argument(*argument)) {
       arguments_.push_back(argument);
-      argument_titles_.append(argument_titles_.empty() ? "" : ",").append(known);
+      if (known != "accum") argument_titles_.append(argument_titles_.empty() ? "" : ",").append(known);
     }
     return true;
   }
@@ -182,7 +191,8 @@ FlatRow flat_row_of(const ResultHeader& header, const Record& record, char decim
               .disposition = lower_case(text("Disposition")),
               .bytes = amount("Bytes"),
               .flops = amount("Flops")};
-  if (!is_listed(row.disposition, "passed,not_verified,not_run,incorrect,failed,not_supported,invalid_problem,invalid"))
+  if (row.disposition != "invalid" &&
+      std::ranges::count(disposition_names, row.disposition, &DispositionNames::csv_disposition) == 0)
     fail(Status::invalid_argument, "line {}: Disposition is {}; write one such as passed or incorrect", record.line,
          files::in_quotes(row.disposition));
   if (const double milliseconds = amount("Runtime"); milliseconds > 0 && row.ran_well())

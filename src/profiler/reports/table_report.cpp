@@ -16,7 +16,10 @@
 namespace stiletto::profiler {
 namespace {
 
-void add_arguments(const Settings& settings, std::vector<TableCell>& cells) {
+// What a narrow window does without, in that order. The kernel's name, on a line of its own, still has the types.
+enum class Omitted { nothing, kernel, tensors, bytes_per_second };
+
+void add_arguments(const Settings& settings, Omitted omitted, std::vector<TableCell>& cells) {
   using Kind = Argument::Kind;
   constexpr std::size_t shapes_width = 32;
   for (const Settings::Entry& entry : settings.entries()) {
@@ -25,6 +28,7 @@ void add_arguments(const Settings& settings, std::vector<TableCell>& cells) {
     const bool is_always_shown =
         kind == Kind::size || is_spelled(name, "num_groups|conv_kind|A|B|D|Activation|Filter|Output");
     if ((!entry.given && !is_always_shown) || std::holds_alternative<std::monostate>(entry.value)) continue;
+    if (kind == Kind::tensor && omitted >= Omitted::tensors) continue;
     std::string text = to_string(entry.value);
     if (kind == Kind::shapes && text.size() > shapes_width) text.replace(shapes_width - 3, text.size(), "...");
     const bool is_number = kind == Kind::size || kind == Kind::count || kind == Kind::number || kind == Kind::boolean;
@@ -88,7 +92,8 @@ class TableReport : public Report {
 
     layout_ = {};
     last_names_.clear();
-    shows_limit_ = names_have_own_lines_ = false;
+    shows_limit_ = false;
+    omitted_ = Omitted::nothing;
     if (options_.sorts()) sorted_.emplace();
     if (!options_.csv_path.empty()) written_.insert(csv_path_for(options_.csv_path, *operation_));
     if (!options_.junit_path.empty()) written_.insert(junit_path_for(options_.junit_path, *operation_));
@@ -106,17 +111,21 @@ class TableReport : public Report {
       return row.timing ? figure(static_cast<double>(amount) / unit / row.timing->median) : "-";
     };
     std::vector<TableCell> cells = {{"#", std::to_string(result.number), 3, true, Style::faint}};
-    add_arguments(result.settings, cells);
+    add_arguments(result.settings, omitted_, cells);
     cells.push_back({"Result", std::string(names_of(row.disposition).name), 0, false, style_of(row)});
     if (options_.times()) {
       cells.push_back({"Time/us", row.timing ? figure(row.timing->median * 1e6) : "-", 8, true});
       cells.push_back({"TFLOP/s", rate(result.flops, 1e12), 7, true});
-      cells.push_back({"GB/s", rate(result.bytes, 1e9), 6, true});
+      if (omitted_ < Omitted::bytes_per_second) cells.push_back({"GB/s", rate(result.bytes, 1e9), 6, true});
       const std::optional<double> share = result.share_of_limit(row);
       if (shows_limit_) cells.push_back({"Of limit", share ? fmt::format("{:.1f}%", 100 * *share) : "-", 0, true});
       if (!options_.peers.empty()) cells.push_back(speedup_cell(row));
     }
-    cells.push_back({"Kernel", reported_name(row)});
+    if (omitted_ == Omitted::nothing) {
+      cells.push_back({"Kernel", reported_name(row)});
+    } else {
+      cells.push_back(options_.peers.empty() ? TableCell() : TableCell{"By", std::string(row.provider)});
+    }
     return cells;
   }
 
@@ -126,16 +135,17 @@ class TableReport : public Report {
     bool needs_titles = layout_.fit(cells);
 
     // Lines that wrap would ruin the columns.
-    const std::string name = cells.back().text;
-    if (const std::optional<int> columns = terminal_columns(STDOUT_FILENO); columns && !names_have_own_lines_) {
-      names_have_own_lines_ = layout_.start_of_last_column() + name.size() > static_cast<std::size_t>(*columns);
-      needs_titles |= names_have_own_lines_;
+    const auto columns = static_cast<std::size_t>(terminal_columns(STDOUT_FILENO).value_or(1 << 30));
+    while (omitted_ < Omitted::bytes_per_second &&
+           layout_.start_of_last_column() + cells.back().text.size() > columns) {
+      omitted_ = static_cast<Omitted>(static_cast<int>(omitted_) + 1);
+      cells = cells_of(result, row);
+      needs_titles |= layout_.fit(cells);
     }
-    if (names_have_own_lines_)
-      cells.back() = options_.peers.empty() ? TableCell() : TableCell{"By", std::string(row.provider)};
 
     if (needs_titles) show(titles_ = layout_.titles(cells));
-    const std::string line = layout_.line(cells), name_line = names_have_own_lines_ ? remark(name) : "";
+    const std::string name = reported_name(row), line = layout_.line(cells);
+    const std::string name_line = omitted_ == Omitted::nothing ? "" : remark(name);
     const bool is_new_name = std::exchange(last_names_[std::string(row.provider)], name) != name;
     // The faults of our own kernels go to stderr.
     show(line + (is_new_name ? name_line : "") + (row.is_ours() || row.note.empty() ? "" : remark(row.note)));
@@ -146,7 +156,8 @@ class TableReport : public Report {
   const OperationKind* operation_ = nullptr;
   TableLayout layout_;
   std::string titles_;
-  bool shows_limit_ = false, names_have_own_lines_ = false;
+  bool shows_limit_ = false;
+  Omitted omitted_ = Omitted::nothing;
   std::map<std::string, std::string> last_names_;  // By provider.
   std::optional<RowSpool> sorted_;
   std::set<std::string> written_;

@@ -6,23 +6,21 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <system_error>
 
 #include "profiler/reports/escaping.h"
 #include "runtime/fail.h"
+#include "runtime/host.h"
 
 namespace stiletto::profiler {
 namespace {
 
 constexpr std::string_view wipe_line = "\r\x1b[K";
 
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
+// Open MPI gives each rank a terminal of its own, wherever mpirun's output goes.
+bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && !environment_variable("OMPI_COMM_WORLD_SIZE"); }
 
-bool understands_codes(int descriptor) { return isatty(descriptor) != 0 && environment_value("TERM") != "dumb"; }
+bool understands_codes(int descriptor) { return is_terminal(descriptor) && environment_variable("TERM") != "dumb"; }
 
 // In one piece, because several processes share stderr. If it fails there is nowhere left to say so.
 void write_to_stderr(const std::string& text) { static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr)); }
@@ -46,8 +44,8 @@ void show(std::string_view text) {
 }
 
 bool stdout_is_terminal() {
-  static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
-  return is_terminal;
+  static const bool is_so = is_terminal(STDOUT_FILENO);
+  return is_so;
 }
 
 std::optional<int> terminal_columns(int descriptor) {
@@ -69,7 +67,7 @@ void draw_status(std::string_view text) {
 }
 
 std::string styled(Style style, std::string_view text) {
-  static const bool has_colour = understands_codes(STDOUT_FILENO) && environment_value("NO_COLOR").empty();
+  static const bool has_colour = understands_codes(STDOUT_FILENO) && !environment_variable("NO_COLOR");
   if (!has_colour || style == Style::plain) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(style), text);
 }

@@ -27,7 +27,7 @@ namespace {
 }
 
 // It never returns, so that nothing of the parent's is destroyed or flushed twice.
-[[noreturn]] void be_child(pid_t parent, int socket,
+[[noreturn]] void be_child(pid_t parent, const Descriptor& socket,
                            const std::function<std::string(std::string_view)>& answer) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(0);
@@ -36,9 +36,9 @@ namespace {
   for (const int number : polite_signals) static_cast<void>(std::signal(number, SIG_IGN));
   // If memory runs out, the system should kill this process and not the one with the results.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
-  FrameReader reader(socket);
+  FrameReader reader(socket.get());
   while (const std::optional<std::string> message = reader.next())
-    if (!write_all(socket, framed(answer(*message)))) break;
+    if (!socket.write_all(framed(answer(*message)))) break;
   _exit(0);
 }
 
@@ -57,7 +57,7 @@ ChildProcess::ChildProcess(const std::function<std::string(std::string_view)>& a
   if (id_ < 0) fail_to_start();
   if (id_ == 0) {
     socket_ = Descriptor();
-    be_child(parent, other_end.get(), answer);
+    be_child(parent, other_end, answer);
   }
   fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
   reader_.emplace(socket_.get());
@@ -68,7 +68,7 @@ ChildProcess::~ChildProcess() {
 }
 
 // A child that is gone shows in has_ended().
-void ChildProcess::send(std::string_view message) const { write_all(socket_.get(), framed(message)); }
+void ChildProcess::send(std::string_view message) const { socket_.write_all(framed(message)); }
 
 std::string ChildProcess::end() {
   const pid_t id = std::exchange(id_, 0);

@@ -1,7 +1,6 @@
 #include "profiler/sweeps/frames.h"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,16 +18,6 @@ constexpr std::size_t length_digits = 8, frame_head_bytes = length_digits + dige
 
 std::string framed(std::string_view message) {
   return fmt::format("{:0{}x}{}", message.size(), length_digits, digest(message)).append(message);
-}
-
-bool write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    ssize_t count = send(descriptor, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno == ENOTSOCK) count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes.remove_prefix(count);
-  }
-  return true;
 }
 
 bool FrameReader::fill_to(std::size_t size) {

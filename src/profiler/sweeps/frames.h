@@ -10,9 +10,6 @@ namespace stiletto::profiler {
 
 std::string framed(std::string_view message);
 
-// False if not all could be written; errno then says why. A closed socket raises no signal.
-bool write_all(int descriptor, std::string_view bytes);
-
 class FrameReader {
  public:
   explicit FrameReader(int descriptor) : descriptor_(descriptor) {}

@@ -22,6 +22,11 @@ std::pair<const Sweep&, std::int64_t> Job::locate(std::int64_t position) const {
   return {sweeps[index], position};
 }
 
+bool Job::ends_problem(std::int64_t position) const {
+  const auto [sweep, index] = locate(position);
+  return index + 1 == sweep.size() || sweep.number(index + 1) != sweep.number(index);
+}
+
 std::string Job::name_of_problem(std::int64_t position) const {
   const auto [sweep, index] = locate(position);
   return fmt::format("{} problem {}", sweep.operation().name(), sweep.number(index));

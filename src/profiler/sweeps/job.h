@@ -24,6 +24,7 @@ struct Job {
   // Positions run through the sweeps one after another, from 0.
   std::int64_t size() const;
   std::pair<const Sweep&, std::int64_t> locate(std::int64_t position) const;
+  bool ends_problem(std::int64_t position) const;            // Each variant of a problem has a position.
   std::string name_of_problem(std::int64_t position) const;  // "gemm problem 3"
 
   // Its command and flags, but for those that only say where and how patiently it runs. A flag that names an input

@@ -115,11 +115,11 @@ void Journal::begin(const std::string& device) {
   }
   head_.device = device;
   head_.marks = append_marks(options_);
-  check_written(ftruncate(file_.get(), 0) == 0 && write_all(file_.get(), opening_of(head_)));
+  check_written(ftruncate(file_.get(), 0) == 0 && file_.write_all(opening_of(head_)));
 }
 
 void Journal::add(const JournalEntry& entry) {
-  if (is_kept()) check_written(write_all(file_.get(), framed(serialise(entry))));
+  if (is_kept()) check_written(file_.write_all(framed(serialise(entry))));
 }
 
 void Journal::finish(Outcome outcome) {

@@ -6,13 +6,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 #include <map>
 #include <system_error>
 
 #include "profiler/help.h"
 #include "profiler/sweeps/serialisation.h"
+#include "runtime/characters.h"
 #include "runtime/fail.h"
 #include "runtime/host.h"
 
@@ -100,8 +100,7 @@ std::optional<Launcher> launcher_of_several_ranks() {
   for (const char* variable : rank_count_variables) {
     const std::optional<std::string_view> text = environment_variable(variable);
     if (!text) continue;
-    int count = 0;
-    std::from_chars(text->data(), text->data() + text->size(), count);
+    const int count = number_in<int>(*text).value_or(0);
     // The first one decides, since mpirun may itself run in a step of Slurm's.
     return count > 1 ? std::optional(Launcher{variable, count}) : std::nullopt;
   }

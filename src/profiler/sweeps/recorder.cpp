@@ -57,7 +57,7 @@ void Recorder::begin(const std::string& device) {
 
 void Recorder::add(Finding finding) {
   for (const std::string& warning : finding.warnings) warn_once("", warning);
-  tally_.count(finding);
+  tally_.count(finding, job_.ends_problem(done_));
   if (finding.result) {
     add_result(std::move(*finding.result));
   } else {

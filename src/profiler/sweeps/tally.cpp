@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "profiler/reports/terminal.h"
 
 namespace stiletto::profiler {
 
-void Tally::count(const Finding& finding) {
-  bool was_timed = false;
+void Tally::count(const Finding& finding, bool ends_problem) {
+  has_result |= finding.result.has_value();
+  has_match |= finding.obstacle != Finding::Obstacle::no_kernel;
   if (finding.result) {
     for (const Row& row : finding.result->rows) {
       if (!row.is_ours()) continue;
@@ -15,15 +18,16 @@ void Tally::count(const Finding& finding) {
       any_ran |= row.ran_well() || end == Disposition::not_run;
       any_fault |= end == Disposition::incorrect || end == Disposition::failed;
       any_impossible |= end == Disposition::out_of_memory || end == Disposition::invalid_problem;
-      was_timed |= row.timing.has_value();
+      has_time |= row.timing.has_value();
     }
   } else {
-    ++skipped;
-    if (finding.obstacle == Finding::Obstacle::no_kernel) ++unmatched;
     any_impossible |= finding.obstacle == Finding::Obstacle::invalid_problem;
     any_fault |= finding.obstacle == Finding::Obstacle::fault;
   }
-  if (!was_timed) ++untimed;
+  if (!ends_problem) return;
+  if (!std::exchange(has_result, false)) ++skipped;
+  if (!std::exchange(has_match, false)) ++unmatched;
+  if (!std::exchange(has_time, false)) ++untimed;
 }
 
 Outcome Tally::conclude(const Options& options) const {

@@ -12,8 +12,10 @@ namespace stiletto::profiler {
 struct Tally {
   bool any_ran = false, any_fault = false, any_impossible = false;
   std::int64_t skipped = 0, unmatched = 0, untimed = 0;  // Problems.
+  // Of the variants so far of the current problem.
+  bool has_result = false, has_match = false, has_time = false;
 
-  void count(const Finding& finding);
+  void count(const Finding& finding, bool ends_problem = true);
 
   // Says on stderr what the rows do not show.
   Outcome conclude(const Options& options) const;

@@ -5,6 +5,7 @@ import torch
 from .math import align
 
 __all__ = [
+    "get_col_major_tma_aligned_tensor",
     "get_m_alignment_for_contiguous_layout",
     "get_mk_alignment_for_contiguous_layout",
     "get_mn_major_tma_aligned_tensor",
@@ -45,3 +46,6 @@ def get_mn_major_tma_aligned_tensor(sf: torch.Tensor) -> torch.Tensor:
     pitch = get_tma_aligned_size(rows, sf.element_size())
     strides = (pitch * columns, 1, pitch)[-sf.dim() :]
     return sf if sf.stride() == strides else sf.new_empty_strided(sf.shape, strides).copy_(sf)
+
+
+get_col_major_tma_aligned_tensor = get_mn_major_tma_aligned_tensor

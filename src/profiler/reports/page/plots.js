@@ -29,7 +29,10 @@ function roofline(rows, colourOf, unit) {
   const surroundings = ridges.flatMap(({ x, y }) => [{ x: x / 2, y: y / 2 }, { x: x * 3, y: y * 1.3 }]);
   const framed = points.concat(surroundings);
   let note = "No limit is known here";
-  if (roofs.length > 0) note = `${roofs[0].isMeasured ? "No limit is known; dashed: the best rates seen" : "The card's limits"}, with ${figure(roofs[0].bytes / 1e9)} GB/s`;
+  if (roofs.length > 0) {
+    const [{ isMeasured, flops, bytes }] = roofs;
+    note = `${isMeasured ? "Dashed: the best rates seen" : "The card's limits"} (${figure(flops / unit.size)} ${unit.title}, ${figure(bytes / 1e9)} GB/s)`;
+  }
   return {
     points,
     note: points.length > 0 ? note : "",
