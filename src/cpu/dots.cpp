@@ -36,7 +36,8 @@ using Bytes = hn::Vec<decltype(bytes)>;
 struct Decoder {
   using Codes = const std::uint8_t*;
   static constexpr int parts = 1, per_part = 8, interleave = 1;
-  static constexpr bool has_zero_points = false;
+  static constexpr int repeats = 1;  // A step is so many of the shortest, one after another.
+  static constexpr bool has_zero_points = false, loads_ahead = false;
   static constexpr float gain = 1;
 
   explicit Decoder(const Dots& /*dots*/) {}
@@ -82,6 +83,7 @@ struct Fp8Decoder : Decoder {
     HWY_ALIGN std::uint8_t widened[2 * vector_bytes];
   };
   static constexpr int bits = 8, per_part = 4, interleave = 2;
+  static constexpr bool loads_ahead = true;  // Its codes go through memory, which takes a while.
   static constexpr float gain = is_e4m3 ? 0x1p-8F : 1;
 
   explicit Fp8Decoder(const Dots& dots) : Decoder(dots), highest(hn::Zero(bytes)) {}
@@ -92,7 +94,12 @@ struct Fp8Decoder : Decoder {
     if constexpr (is_e4m3) {
       highest = hn::Max(highest, hn::Or(all, hn::Set(bytes, 0x80)));
       const auto without_second_sign = hn::Set(halves, ~0x407f);
-      even = hn::And(hn::ShiftRight<1>(even), without_second_sign);
+      even = hn::ShiftRight<1>(even);
+#if HWY_TARGET == HWY_AVX2
+      // The same in one instruction, and on the multipliers: the shifters are shared with the conversions.
+      even.raw = _mm256_maddubs_epi16(_mm256_set1_epi16(128), all.raw);
+#endif
+      even = hn::And(even, without_second_sign);
       odd = hn::And(hn::ShiftRight<1>(odd), without_second_sign);
     } else {
       odd = hn::And(odd, hn::Set(halves, ~0xff));
@@ -163,6 +170,13 @@ struct NibbleDecoder : S8Decoder<subtracts> {
   Bytes table;
 };
 
+// Where scale blocks are long enough, fewer scales are applied and fewer prefetches made.
+template <class Format>
+struct Twice : Format {
+  using Format::Format;
+  static constexpr int repeats = 2;
+};
+
 // In F64, which keeps sums of whole numbers exact.
 HWY_INLINE double sum_of_lanes(Floats values) {
   const hn::ScalableTag<double> doubles;
@@ -175,8 +189,8 @@ HWY_INLINE double sum_of_lanes(Floats values) {
 // products of a step are summed before they are scaled.
 template <class Format, int height, int width>
 HWY_INLINE void multiply_tile(const Dots& dots, int first_row, int first_column) {
-  constexpr int vectors = Format::parts * Format::per_part, step = vectors * lanes,
-                step_bytes = step * Format::bits / 8;
+  constexpr int shortest = Format::parts * Format::per_part, vectors = shortest * Format::repeats;
+  constexpr int step = vectors * lanes, step_bytes = step * Format::bits / 8;
   const int block_shift = dots.block_shift;
   const bool lanes_differ = Format::interleave == vectors && step > 1 << block_shift;
   const auto lane_blocks =
@@ -208,7 +222,7 @@ HWY_INLINE void multiply_tile(const Dots& dots, int first_row, int first_column)
   for (std::int64_t done = 0; done < steps; ++done) {
     const std::int64_t block = done * step >> block_shift;
     Floats sums[height][width], offsets[width];
-    typename Format::Codes codes[width];
+    typename Format::Codes codes[Format::repeats][width];
 #pragma GCC unroll 4
     for (int j = 0; j < width; ++j) {
       prefetch(address_of(weights[j] + done * step_bytes, ahead), step_bytes);
@@ -216,17 +230,22 @@ HWY_INLINE void multiply_tile(const Dots& dots, int first_row, int first_column)
         offsets[j] = hn::MulSub(of_lanes(zero_points[j] + block), hn::Set(floats, Format::gain),
                                 hn::Set(floats, Format::bias * Format::gain));
     }
-    // The columns take turns, since the additions of each one must wait for each other.
-#pragma GCC unroll 8
-    for (int turn = 0; turn < vectors; ++turn) {
-      const int part = turn / Format::per_part, index = turn % Format::per_part;
-      const std::int64_t place = done * step + (index * Format::parts + part) * lanes;
+    const auto load = [&](int repeat, int part) HWY_ATTR __attribute__((always_inline)) {
 #pragma GCC unroll 4
       for (int j = 0; j < width; ++j)
-        if (index == 0) decoder.load(weights[j] + done * step_bytes, part, codes[j]);
+        decoder.load(weights[j] + done * step_bytes + repeat * step_bytes / Format::repeats, part, codes[repeat][j]);
+    };
+#pragma GCC unroll 2
+    for (int repeat = 0; Format::loads_ahead && repeat < Format::repeats; ++repeat) load(repeat, 0);
+    // The columns take turns, since the additions of each one must wait for each other.
+#pragma GCC unroll 16
+    for (int turn = 0; turn < vectors; ++turn) {
+      const int repeat = turn / shortest, part = turn % shortest / Format::per_part, index = turn % Format::per_part;
+      const std::int64_t place = done * step + (repeat * shortest + index * Format::parts + part) * lanes;
+      if (index == 0 && !Format::loads_ahead) load(repeat, part);
 #pragma GCC unroll 4
       for (int j = 0; j < width; ++j) {
-        Floats values = Format::vector(codes[j], index);
+        Floats values = Format::vector(codes[repeat][j], index);
         if constexpr (Format::has_zero_points) values = hn::Sub(values, offsets[j]);
 #pragma GCC unroll 4
         for (int i = 0; i < height; ++i) {
@@ -267,8 +286,8 @@ void multiply(const Dots& dots) {
 }
 
 template <class Format>
-constexpr DotKernel kernel = {Format::parts * Format::per_part, lanes, Format::interleave, Format::gain,
-                              multiply<Format>};
+constexpr DotKernel kernel = {Format::parts * Format::per_part * Format::repeats, lanes, Format::interleave,
+                              Format::gain, multiply<Format>};
 
 const DotKernels* narrower_kernels() {
 #if HWY_TARGET == HWY_AVX3 && (HWY_TARGETS & HWY_AVX2)
@@ -290,7 +309,15 @@ const DotKernels* dot_kernels() {
                                    {kernel<U8Decoder>, kernel<U8Decoder>},
                                    {kernel<NibbleDecoder<false>>, kernel<NibbleDecoder<true>>},
                                    narrower_kernels()};
-  return &table;
+  static const DotKernels with_long_steps = [] {
+    DotKernels all = table;
+    all.e4m3 = kernel<Twice<Fp8Decoder<true>>>;
+    all.e5m2 = kernel<Twice<Fp8Decoder<false>>>;
+    all.s8[0] = kernel<Twice<S8Decoder<false>>>;
+    all.narrower = &table;
+    return all;
+  }();
+  return &with_long_steps;
 }
 #else
 const DotKernels* dot_kernels() { return nullptr; }

@@ -34,7 +34,7 @@ struct DotKernels {
   DotKernel f32, f16, bf16, e4m3, e5m2;
   // Without zero points, and with them.
   std::array<DotKernel, 2> s8, u8, nibbles;
-  const DotKernels* narrower;  // Those of another target, if any, whose shorter steps suit smaller blocks.
+  const DotKernels* narrower;  // Others, if any, whose shorter steps suit smaller blocks.
 };
 
 namespace N_AVX2 {  // NOLINT(readability-identifier-naming): Highway names it.

@@ -72,6 +72,7 @@ std::optional<Streaming> Streaming::of(const Kernels& kernels, const Source& wei
     const DotKernel* kernel = kernel_for(*dots, storage.type, weights.zero_points.has_value());
     if (kernel == nullptr || block < (kernel->interleave == kernel->vectors ? smallest_block : kernel->step()))
       continue;
+    if (k < kernel->step() && dots->narrower != nullptr) continue;
     // If a lane sums at most 256 products of 8-bit integers, that is exact.
     const std::int64_t limit = sums == DataType::s32 ? 256L * kernel->lanes : longest_stretch;
     const std::int64_t stretch = std::min(limit, std::min(block, limit) * most_blocks);
