@@ -1,8 +1,8 @@
-"""Writes the tables of docs/performance.md and its chart, docs/performance.svg, from bench/results.json.
+"""Writes the tables of docs/performance.md, its chart and the README's, from bench/results.json.
 
     python bench/report.py                 # After bench/run.py
     python bench/report.py other.json      # First takes over the families that were measured elsewhere
-    python bench/report.py --check         # Changes nothing, and fails if the page or the chart is out of date
+    python bench/report.py --check         # Changes nothing, and fails if the page or a chart is out of date
 
 A table goes between `<!-- results: NAME ... -->` and `<!-- end of results -->`. The names are those of families, or
 `summary`, or `others` for every family that has no place of its own. Random shapes show only in the summary.
@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from suite import results as results_file
-from suite.chart import chart
+from suite.chart import chart, headline_chart
 from suite.results import Results
 from suite.tables import case_table, summary_table
 
@@ -55,7 +55,11 @@ def main() -> int:
         parser.error(str(error))
 
     page = DOCS / "performance.md"
-    wanted = {page: filled_in(page.read_text(encoding="utf-8"), results), DOCS / "performance.svg": chart(results)}
+    wanted = {
+        page: filled_in(page.read_text(encoding="utf-8"), results),
+        DOCS / "performance.svg": chart(results),
+        DOCS / "headline.svg": headline_chart(results),
+    }
     stale = [path for path, text in wanted.items() if not path.exists() or path.read_text(encoding="utf-8") != text]
     for path in stale:
         if arguments.check:

@@ -44,6 +44,19 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 
+def test_readme():
+    pytest.importorskip("torch")
+    assert run_python("../README.md")["h8"].scales.shape == (16, 16)
+
+
+# The sizes are a GPU's, so these only plan.
+@pytest.mark.parametrize("page", ["profiler.md", "from-cutlass.md"])
+def test_profiler_commands(shell, page):
+    commands = blocks(page, "sh")[0].replace("\\\n", "").splitlines()
+    for command in (each.partition("#")[0] for each in commands if "profile" in each):
+        assert "not_run" in shell(command + " --mode=dry_run --format=table")
+
+
 def test_python(capsys):
     run_python("python.md")
     assert "digraph" in capsys.readouterr().out
