@@ -1,4 +1,5 @@
 // A command that cannot write its output says so, and leaves the folder as it was.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -30,9 +31,9 @@ TEST(FullDisk, EachCommandSaysSoAndKeepsTheOldOutput) {
                                        {"convert a.npy --to=f16", "old.csv"},
                                        {"quantize a.npy --to=mxfp8", "old.safetensors"}}) {
       const std::string before = read_file(output);
-      const ProgramRun result = command("stiletto " + line + " --output=" + output);
+      const ProgramRun result = command(fmt::format("stiletto {} --output={}", line, output));
       EXPECT_EQ(result.status, 1) << line << '\n' << result.transcript();
-      EXPECT_THAT(result.err, testing::HasSubstr("cannot write '" + output + "': File too large"));
+      EXPECT_THAT(result.err, testing::HasSubstr(fmt::format("cannot write '{}': File too large", output)));
       EXPECT_EQ(read_file(output), before) << line;
     }
   });

@@ -78,7 +78,7 @@ std::span<const MatrixColumn> matrix_columns() {
       {"SplitWithReductions", "Split K", "K split among blocks, with sums of D's rows and columns as further outputs",
        [](RandomCase& cell) {
          cell.gemm.problem.m = 24;
-         cell.gemm.problem.k = 1024 * (cell.gemm.problem.a.type == b1 ? 4 : 1);
+         cell.gemm.problem.k = cell.gemm.problem.a.type == b1 ? 4096 : 1024;
          cell.gemm.problem.epilogue = "acc, sum(acc, axis=-1), sum(acc, axis=-2)";
          cell.planning.split_k = SplitK::parallel;
        }},

@@ -111,7 +111,7 @@ void HopperList::enqueue(std::span<ListMember> members, void* table, const Targe
   std::ranges::stable_sort(members, std::greater(),
                            [](const ListMember& member) { return member.launch->work().k_steps; });
   const HopperLaunch& first = *members.front().launch;
-  const Stream stream = members.front().call->stream;
+  Stream stream = members.front().call->stream;
   const auto count = static_cast<u32>(members.size());
   prepare(first, count, target);
   LaunchShape shape = first.shape();

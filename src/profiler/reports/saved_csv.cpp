@@ -77,7 +77,7 @@ class ResultHeader {
 
   // The scaled GEMMs call themselves "gemm", but each has columns of its own.
   std::string operation_of(const Record& record) const {
-    const std::string kind = lower_case(cell(record, "OperationKind"));
+    std::string kind = lower_case(cell(record, "OperationKind"));
     for (const OperationKind& operation : all_operations())
       if (operation.reported_kind == kind && operation.columns == argument_titles_)
         return std::string(operation.name());
