@@ -78,3 +78,8 @@ def test_what_a_default_would_lose_gets_a_warning():
 def test_a_traced_value_says_where_its_functions_are():
     with pytest.raises(AttributeError, match="no max; call the functions of stiletto"):
         st.matmul(MATRIX, MATRIX, lambda acc: acc.max(-1))
+
+
+def test_a_bias_for_each_group_is_told_its_shape():
+    with pytest.raises(ValueError, match=r"make it \[groups, 1, n\]"):
+        st.grouped_matmul(MATRIX, np.stack([MATRIX] * 2), np.array([1, 4]), "acc + b", {"b": MATRIX[:2]})

@@ -55,7 +55,12 @@ auto Call::word(std::string_view parameter, std::string_view example, Parse pars
   }
 }
 
-DataType Call::type(std::string_view parameter) const { return word(parameter, "e4m3", parse_data_type); }
+DataType Call::type(std::string_view parameter) const {
+  const Expression& argument = (*this)[parameter];
+  if (argument.start.starts_with("mxfp") || argument.start == "nvfp4")
+    fail(argument, "'{}' is a scheme; write its parts, as in e2m1, block=(1, 32), scale_type=ue8m0", argument.start);
+  return word(parameter, "e4m3", parse_data_type);
+}
 
 Rounding Call::rounding(std::string_view parameter) const { return word(parameter, "toward_zero", parse_rounding); }
 

@@ -67,9 +67,11 @@ void check_shape(const Slot& slot, const TensorView& view, const Axes& axes, con
     return extent == wanted || (broadcasts && extent == 1);
   };
   if (!fits(rows, slot.rows) || !fits(columns, slot.columns))
-    fail(Status::invalid_argument, "{} has shape {}, but with {} it must {} [{}, {}]{}", slot.label,
+    fail(Status::invalid_argument, "{} has shape {}, but with {} it must {} [{}, {}]{}{}", slot.label,
          to_string(view.shape), reason_for_shape(slot, problem), broadcasts ? "broadcast to" : "end in", slot.rows,
-         slot.columns, slot.needs_row_axis && slot.needs_column_axis ? "" : ", with or without the 1");
+         slot.columns, slot.needs_row_axis && slot.needs_column_axis ? "" : ", with or without the 1",
+         broadcasts && problem.groups && rows == problem.batch_count ? "; for a row per group, make it [groups, 1, n]"
+                                                                     : "");
   if (slot.batch == Slot::Batch::none) {
     if (entries != 1)
       fail(Status::invalid_argument, "{} has shape {}, but all groups share it; leave out the batch axis", slot.label,

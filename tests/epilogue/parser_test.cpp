@@ -162,6 +162,7 @@ TEST(Parser, NamesEachFaultAndItsPlace) {
       {"acc[:, ::2]", 9, "pairs(x)"},
       {"acc[1:2, :]", 5, "only columns"},
       {"acc[:, 1]", 8, "j:j + 1"},
+      {"quantize(acc, mxfp4)", 15, "scale_type=ue8m0"},
       {"acc[:, 0]", 8, "x[:, 0:1]"},
       {"acc[0, :]", 5, "only columns can be cut"},
       {"acc[:, None]", 8, "has 24 columns"},

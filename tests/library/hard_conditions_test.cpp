@@ -53,6 +53,12 @@ void hide_nvrtc() {
   ASSERT_FALSE(was_found);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+#define SKIP_IF_NVRTC_CANNOT_BE_HIDDEN() GTEST_SKIP() << "UndefinedBehaviorSanitizer opens a pipe to check an object"
+#else
+#define SKIP_IF_NVRTC_CANNOT_BE_HIDDEN() static_cast<void>(0)
+#endif
+
 class HardConditions : public OnEachBackend {};
 RUN_ON_EACH_BACKEND(HardConditions);
 
@@ -92,6 +98,7 @@ TEST(FullDisk, LeavesATuningRecordAsItWas) {
 }
 
 TEST(WithoutNvrtc, TheCpuWorksAndCompilingSaysWhatToInstall) {
+  SKIP_IF_NVRTC_CANNOT_BE_HIDDEN();
   expect_in_new_process([] {
     hide_nvrtc();
     expect_right_product(Device::host());
@@ -100,6 +107,7 @@ TEST(WithoutNvrtc, TheCpuWorksAndCompilingSaysWhatToInstall) {
 }
 
 TEST(WithoutNvrtc, AGpuSaysWhatToInstallUntilTheCacheHasItsKernels) {
+  SKIP_IF_NVRTC_CANNOT_BE_HIDDEN();
   SKIP_WITHOUT_GPU();
   // This fills the usual cache. The new process must not repeat it, or it would have the kernels in memory.
   if (std::getenv("STILETTO_TEST_CACHE_IS_FILLED") == nullptr) expect_right_product(Device::cuda());

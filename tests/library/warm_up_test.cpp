@@ -85,7 +85,8 @@ TEST(WarmUp, IndicesOfGroupsGrowButNotTheMatricesThatTheyName) {
   const Tensor a(bf16, {9, 8}), b(bf16, {3, 8, 6}), d(bf16, {11, 6}), labels(s32, {4}), indices(s64, {4});
   const GemmOptions options = {
       .groups = labels, .gather = indices, .scatter = indices, .grouping = Grouping::row_labels};
-  const OneLineCall call(a, b, d, options);
+  const GemmArguments views = {.a = a, .b = b, .d = d};  // The call only refers to them.
+  const OneLineCall call(views.a, views.b, views.d, options);
   const GemmArguments grown = resized(call, 5);
   GemmProblem expected = problem_of(call.request, call.arguments);
   expected.m = 5;

@@ -4,7 +4,7 @@ if(NOT STILETTO_NETLIB_PROGRAM)
   message(WARNING "Netlib's test programs are not installed, so their tests are left out; install libblas-test")
   return()
 endif()
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize" OR CMAKE_CROSSCOMPILING)
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize" OR CMAKE_CROSSCOMPILING)
   return() # The installed programs could not load such a library.
 endif()
 

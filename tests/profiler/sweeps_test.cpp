@@ -27,6 +27,7 @@ start() {
   worker=$(grep -ls "^PPid:\s$run\$" /proc/[0-9]*/status | cut -d/ -f3)
 }
 slow="--profiling-iterations=0 --profiling-duration=10 --quick-verification"
+on_ranks() { LSAN_OPTIONS=detect_leaks=0 timeout 100 mpirun "$@"; }  # Open MPI leaks.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
 export OMPI_MCA_btl_vader_single_copy_mechanism=none HYDRA_IFACE=lo UCX_TLS=self,sm
@@ -220,7 +221,7 @@ TEST_F(LongRuns, FourRanksWriteWhatOneProcessDoes) {
            --math=standard,three_tf32 --profiling-enabled=false --json=out.json --output=out --junit-output=out"
     mkdir one four
     cd one; stiletto profile $sweep >stdout 2>stderr; echo $?
-    cd ../four; timeout 100 mpirun -n 4 stiletto profile $sweep >stdout 2>stderr; echo $?; cat stderr >&2
+    cd ../four; on_ranks -n 4 stiletto profile $sweep >stdout 2>stderr; echo $?; cat stderr >&2
     sed -i 's/[0-9]* MiB are free/some are free/' ../{one,four}/{out.*,stdout})sh"),
             0);
   EXPECT_EQ(run.out, "1\n1\n") << run.err;
@@ -232,14 +233,14 @@ TEST_F(LongRuns, FourRanksWriteWhatOneProcessDoes) {
 TEST_F(LongRuns, RanksTuneIntoTheRecordOfTheFirst) {
   if (!has_mpi()) GTEST_SKIP() << "this build has no MPI";
   ASSERT_EQ(shell(R"sh(tune="stiletto tune $tiny --m=1:12 $slow --output=out"
-                       timeout 100 mpirun -n 1 env STILETTO_TUNING=first $tune : -n 1 env STILETTO_TUNING=other $tune)sh"),
+                       on_ranks -n 1 env STILETTO_TUNING=first $tune : -n 1 env STILETTO_TUNING=other $tune)sh"),
             0)
       << run.transcript();
   expect_each_problem_once(12);
   EXPECT_EQ(lines("first/cpu.tuning").size(), 2 + 12);
   EXPECT_FALSE(std::filesystem::exists(path("other")));
 
-  EXPECT_EQ(shell("timeout 100 mpirun -n 1 stiletto profile $tiny --m=8 : -n 1 stiletto profile $tiny --m=9"), 2);
+  EXPECT_EQ(shell("on_ranks -n 1 stiletto profile $tiny --m=8 : -n 1 stiletto profile $tiny --m=9"), 2);
   EXPECT_THAT(run.err, HasSubstr("differs from rank 0"));
 }
 
