@@ -44,7 +44,7 @@ def run(framework, script, **variables):
 def test_a_full_disk_and_then_an_unwritable_home_still_give_the_result(framework, tmp_path):
     run(framework, "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); check()", STILETTO_CACHE=str(tmp_path))
     assert not list(tmp_path.iterdir())
-    run(framework, "check()", HOME="/dev/null/home")
+    run(framework, "check()", HOME="/dev/null/home", CUPY_CACHE_DIR=str(tmp_path / "cupy"))
 
 
 def test_the_cpu_needs_no_nvrtc():

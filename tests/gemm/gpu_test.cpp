@@ -180,7 +180,8 @@ TEST(GemmOnGpu, TooLittleMemoryIsAClearError) {
 void expect_processes_to_succeed(int count, const std::filesystem::path& cache) {
   const ScopedVariable shared_cache("STILETTO_CACHE", cache.c_str());
   const ScopedVariable program("STILETTO_TEST_PROGRAM", std::filesystem::read_symlink("/proc/self/exe").c_str());
-  const char* command = R"("$STILETTO_TEST_PROGRAM" --gtest_filter=GemmOnGpu.OnesAddUp --gtest_color=no 2>&1)";
+  const char* command = R"(unset GTEST_TOTAL_SHARDS GTEST_SHARD_INDEX
+                           "$STILETTO_TEST_PROGRAM" --gtest_filter=GemmOnGpu.OnesAddUp --gtest_color=no 2>&1)";
   std::vector<std::FILE*> processes(count);
   // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
   for (std::FILE*& process : processes) process = popen(command, "r");

@@ -314,6 +314,7 @@ TEST(RowArguments, RepeatExactlyThatRow) { expect_every_operation_to_repeat("--b
 TEST(RowArguments, RepeatExactlyThatRowOnTheGpuHoweverKIsSplit) {
   SKIP_WITHOUT_GPU();
   expect_every_operation_to_repeat("--backend=cuda");
+  if (!uses_hopper_engine()) return;  // The rest names its tiles and splits.
   for (const char* flags : {"--shapes=2304x2048x8192 --kernels=128x128x64_1x1", "--m=16 --split_k_mode=stream",
                             "--k=128 --split_k_slices=5 --split_k_mode=serial,parallel"})
     expect_rows_to_repeat(std::string("--operation=gemm --A=f16 ") + flags);
