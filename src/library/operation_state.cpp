@@ -12,6 +12,7 @@
 namespace stiletto {
 namespace {
 
+// For other strides. The caller may have picked `plan` from a manifest, so its variant is kept wherever it can serve.
 std::shared_ptr<const Plan> same_variant_or_best(const Offers& offers, const Plan& plan) {
   const std::string variant = plan.variant();
   for (const std::shared_ptr<const Plan>& offer : offers.plans)
